@@ -37,6 +37,11 @@ class LockHeld(EkgError):
     exit_code = 75
 
 
+def install_advice(extra: str) -> str:
+    """The sentence that tells how to get an extra. The project is installed from its checkout, not from PyPI."""
+    return f"In the checkout, run: pip install '.[{extra}]'"
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known name, or nothing if none is near."""
     by_lower = {candidate.lower(): candidate for candidate in known}

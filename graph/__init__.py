@@ -52,7 +52,7 @@ def _load(name: str, reference: str) -> object:
         return resolve_name(reference)
     except ModuleNotFoundError as error:
         if name in _EXTRAS:
-            fix = f"Run: pip install 'ekg-etl[{_EXTRAS[name]}]'"
+            fix = f"In the checkout, run: pip install '.[{_EXTRAS[name]}]'"
         else:
             fix = "Reinstall the package that provides the target, with its dependencies."
         raise GraphConfigError(

@@ -93,7 +93,8 @@ class LoggingBuilder:
         try:
             service = resolve_name(f"{__package__}.{reference}")(self._setting)
         except ImportError as error:
-            raise TargetUnavailable(f"it lacks the module {error.name}. Run: pip install 'ekg-etl[{extra}]'") from None
+            fix = f"In the checkout, run: pip install '.[{extra}]'"
+            raise TargetUnavailable(f"it lacks the module {error.name}. {fix}") from None
         except TargetUnavailable:
             raise
         except Exception as error:

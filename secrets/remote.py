@@ -58,7 +58,7 @@ def importing(extra: str, failure: type[SecretsError] = SecretsError) -> Iterato
         yield
     except ImportError as error:
         raise failure(
-            f"The secret provider lacks the module {error.name}. Run: pip install 'ekg-etl[{extra}]'"
+            f"The secret provider lacks the module {error.name}. In the checkout, run: pip install '.[{extra}]'"
         ) from None
 
 

@@ -21,7 +21,7 @@ def report(
 ) -> None:
     """Write one HTML page: the model with its counts, runs, rejects, personal data and lineage.
 
-    The page works offline, and holds no row's id or value. It needs: pip install 'ekg-etl[report]'
+    The page works offline, and holds no row's id or value. It needs the extra report.
 
     \b
     Example:

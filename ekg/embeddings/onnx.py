@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from ekg.embeddings.embedder import Embedder, Vector
-from ekg.errors import EkgError, SettingsError
+from ekg.errors import EkgError, SettingsError, install_advice
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _POOLING = "1_Pooling/config.json"
@@ -128,4 +128,4 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _lacking(module: str | None) -> SettingsError:
-    return SettingsError(f"The local embedder needs the module {module!r}. Run: pip install 'ekg-etl[onnx]'")
+    return SettingsError(f"The local embedder needs the module {module!r}. {install_advice('onnx')}")

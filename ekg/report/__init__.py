@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from ekg.errors import SettingsError
+from ekg.errors import SettingsError, install_advice
 from ekg.replacing import replacing
 from ekg.settings import Settings
 from ekg.workspace import Workspace
@@ -23,10 +23,7 @@ class Report:
 def write_report(settings: Settings, path: Path) -> Report:
     """Write the page whole, or leave the file as it was."""
     if missing := [name for name in ("jinja2", "pygraphviz") if not find_spec(name)]:
-        raise SettingsError(
-            f"The report needs {' and '.join(missing)}. Run: pip install 'ekg-etl[report]' "
-            "(in a checkout: pip install '.[report]')"
-        )
+        raise SettingsError(f"The report needs {' and '.join(missing)}. {install_advice('report')}")
     if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"{path} is not named as a web page. Give a name that ends in .html.")
     from ekg.report.facts import gather

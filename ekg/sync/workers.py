@@ -21,7 +21,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ekg.errors import EkgError, SettingsError
+from ekg.errors import EkgError, SettingsError, install_advice
 from ekg.sync.tasks import Errand, release
 from logging_.relay import Relayed, relaying
 
@@ -91,7 +91,7 @@ class Workers(ExitStack):
         try:
             from distributed import Client
         except ModuleNotFoundError:
-            raise SettingsError("EKG_DASK_SCHEDULER needs Dask. Run: pip install 'ekg-etl[dask]'") from None
+            raise SettingsError(f"EKG_DASK_SCHEDULER needs Dask. {install_advice('dask')}") from None
         try:
             client: Any = self.enter_context(Client(settings.ekg_dask_scheduler, timeout=10, set_as_default=False))  # type: ignore[no-untyped-call]
             client.wait_for_workers(1, timeout=60)

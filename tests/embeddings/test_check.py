@@ -22,7 +22,7 @@ def test_a_sound_set_up_passes_and_nothing_is_made_or_sent(make_shop, endpoint, 
 def test_a_missing_package_and_a_missing_folder_are_both_named(make_shop, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     found = errors(make_shop(ekg_embedder="onnx", vector_db_path=tmp_path / "nowhere" / "vectors.duckdb"))
-    assert "pip install 'ekg-etl[onnx]'" in found["embedder"] and "VECTOR_DB_PATH" in found["vector store"]
+    assert "pip install '.[onnx]'" in found["embedder"] and "VECTOR_DB_PATH" in found["vector store"]
 
 
 def test_a_store_that_cannot_be_reached_is_an_error_only_if_a_run_needs_it(make_shop):

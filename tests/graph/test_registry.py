@@ -53,7 +53,7 @@ def test_an_unknown_name_lists_the_valid_ones():
 
 def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setitem(_REGISTRY, "spanner", "absent_driver:Target")
-    with pytest.raises(GraphConfigError, match=r"absent_driver.*pip install 'ekg-etl\[gcp\]'"):
+    with pytest.raises(GraphConfigError, match=r"absent_driver.*pip install '\.\[gcp\]'"):
         target_class("spanner")
 
 

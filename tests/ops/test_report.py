@@ -121,5 +121,5 @@ def test_the_command_and_its_refusals(tmp_path, monkeypatch):
     with pytest.raises(SettingsError, match=r"ends in \.html"):
         write_report(site.settings(), tmp_path / "credentials.ini")
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
-    with pytest.raises(SettingsError, match=r"needs pygraphviz. Run: pip install 'ekg-etl\[report\]'"):
+    with pytest.raises(SettingsError, match=r"needs pygraphviz. In the checkout, run: pip install '\.\[report\]'"):
         write_report(site.settings(), tmp_path / "report.html")

@@ -162,7 +162,9 @@ def test_a_skipped_target_is_told_on_the_console_while_another_works(arrived, ca
     log.info("here")
     close_logging()
     (notice,) = capsys.readouterr().out.splitlines()
-    assert notice.endswith("cloudwatch is skipped: it lacks the module boto3. Run: pip install 'ekg-etl[aws]'.")
+    assert notice.endswith(
+        "cloudwatch is skipped: it lacks the module boto3. In the checkout, run: pip install '.[aws]'."
+    )
     assert [message for _, message, *_ in arrived()] == ["here"]
 
 

@@ -137,7 +137,7 @@ def test_a_missing_client_names_its_extra(provider, chain, monkeypatch):
         "vault": ("hvac", "vault"),
     }[provider]
     monkeypatch.setitem(sys.modules, module, None)
-    assert f"pip install 'ekg-etl[{extra}]'" in str(refusal(chain, REF))
+    assert f"pip install '.[{extra}]'" in str(refusal(chain, REF))
 
 
 @pytest.mark.parametrize("provider", ["aws"])
