@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from ekg.credentials import Credentials
 from ekg.errors import SettingsError
+from ekg.metadata import Metadata
 from ekg.model.mapping import Definitions
 from ekg.settings import Settings
-from ekg.store.applied import AppliedState
-from ekg.store.connect import open_database
+from ekg.store.applied import AppliedMapping, AppliedState
+from ekg.store.connect import is_unmade, open_database
 from ekg.store.database import Database
 from ekg.store.meta import MetaRepository
 from ekg.store.registry import SqlRegistry
@@ -28,40 +29,44 @@ if TYPE_CHECKING:
 
 
 class Workspace(ExitStack):
-    """A context manager that closes all it opened. With `read_only`, the run database cannot be written."""
+    """A context manager that closes all it opened. With `read_only`, the run database is neither written nor made."""
 
     def __init__(self, settings: Settings, read_only: bool) -> None:
         super().__init__()
         self.settings = settings
         self.target_class = target_class(settings.ekg_graph_target)
         self.credentials = Credentials.from_settings(settings)
-        self._read_only = read_only
+        self.read_only = read_only
 
     @cached_property
     def definitions(self) -> Definitions:
         with closing(open_database("meta", self.settings, self.credentials, read_only=True)) as database:
             meta = MetaRepository(database, self.settings.gsr_client_id, self.settings.gsr_inst_id)
-            return self.vedana.definitions(meta) if self.vedana else meta.load()
+            return self.metadata.definitions(meta)
 
     @cached_property
-    def vedana(self) -> VedanaJob | None:
-        """Set if a Grist data model gives mappings too."""
-        if not self.settings.is_vedana:
-            if self.settings.ekg_vedana:
-                raise SettingsError(
-                    "EKG_VEDANA is true, and no Grist data model is named. Set GRIST_DATA_MODEL_DOC_ID, "
-                    f"or check that Vedana's .env is in {self.settings.home} and can be read."
-                )
-            return None
-        from ekg.vedana.job import VedanaJob
+    def metadata(self) -> Metadata:
+        if self.settings.is_vedana:
+            from ekg.vedana.job import VedanaJob
 
-        return VedanaJob(self)
+            return VedanaJob(self)
+        if self.settings.ekg_vedana:
+            raise SettingsError(
+                "EKG_VEDANA is true, and no Grist data model is named. Set GRIST_DATA_MODEL_DOC_ID, "
+                f"or check that Vedana's .env is in {self.settings.home} and can be read."
+            )
+        return Metadata()
+
+    @property
+    def vedana(self) -> VedanaJob | None:
+        return self.metadata if self.settings.is_vedana else None  # type: ignore[return-value]
 
     @cached_property
     def run_database(self) -> Database:
-        path = self.settings.run_db_path
-        read_only = self._read_only and (path is None or path.exists())
-        return self.enter_context(closing(open_database("run", self.settings, self.credentials, read_only)))
+        settings, read_only = self.settings, self.read_only
+        if read_only and is_unmade("run", settings):
+            settings, read_only = settings.model_copy(update={"run_db_path": self._throwaway("run.duckdb")}), False
+        return self.enter_context(closing(open_database("run", settings, self.credentials, read_only)))
 
     @cached_property
     def runs(self) -> RunRepository:
@@ -74,18 +79,20 @@ class Workspace(ExitStack):
 
         registry = SqlRegistry(self.settings.ekg_queries_file)
         factory = SourceConnectionFactory(self.credentials, registry, self.settings.home)
-        if self.vedana:
-            factory.provided |= self.vedana.sources
+        factory.provided |= self.metadata.sources()
         return self.enter_context(closing(factory))
 
-    def mappings_of(self, source: str, only: Collection[str]) -> list[str]:
-        """The ids of a data source's mappings, removed ones too. With `only`, just of those that it names."""
+    @cached_property
+    def loaded_mappings(self) -> list[AppliedMapping]:
+        """This tenant's mappings that the ledger had when this was first asked, removed ones too."""
         applied = AppliedState(self.run_database, self.graph_name).mappings()
-        known = {
-            a.mapping_id: (a.source_name, a.mapping_name, a.footprint.label)
-            for a in applied
-            if not (a.is_foreign or a.is_withdrawn)
-        }
+        return [item for item in applied if not (item.is_foreign or item.is_withdrawn)]
+
+    def mappings_of(self, source: str | None, only: list[str]) -> list[str]:
+        """`only`, narrowed to the mappings of a data source if one is given."""
+        if source is None:
+            return only
+        known = {a.mapping_id: (a.source_name, a.mapping_name, a.footprint.label) for a in self.loaded_mappings}
         known |= {m.mapping_id: (m.table.source.name, m.name, m.label) for m in self.definitions.mappings}
         ids = [
             key
@@ -102,16 +109,22 @@ class Workspace(ExitStack):
         return self.enter_context(closing(self.target_class(self.target_config)))
 
     @cached_property
+    def target_as_found(self) -> GraphTarget:
+        """The graph, for a command that must change nothing. A missing file reads as empty, and is not made."""
+        config, path = self.target_config, Path(self.target_config.endpoint)
+        if self.target_class.is_file and path.parent.is_dir() and not path.exists():
+            config = replace(config, endpoint=str(self._throwaway("graph")))
+            return self.enter_context(closing(self.target_class(config)))
+        return self.target
+
+    @cached_property
     def target_config(self) -> GraphTargetConfig:
         """A secret's endpoint, dbname and region are used where the matching variable is not set."""
         settings, ref = self.settings, self.settings.ekg_target_secret_ref
         look_up = self.credentials.resolve if self.target_class.needs_login else self.credentials.find
         secret = (look_up(ref) if ref else None) or {}
         endpoint = settings.ekg_target_endpoint or secret.pop("endpoint", "")
-        if endpoint == settings.memgraph_uri and settings.memgraph_pwd is not None:
-            # A worker's copy of the settings lacks the password.
-            password = settings.memgraph_pwd.get_secret_value() or os.environ.get("MEMGRAPH_PWD")
-            secret = {"username": settings.memgraph_user, "password": password} | secret
+        secret = settings.login_at(endpoint) | secret
         if self.target_class.is_file and endpoint:
             endpoint = os.path.abspath(settings.home / os.path.expanduser(endpoint))
         return GraphTargetConfig(
@@ -132,3 +145,6 @@ class Workspace(ExitStack):
             relative = os.path.relpath(os.path.realpath(config.endpoint), ledger.resolve().parent)
             config = replace(config, endpoint=Path(relative).as_posix())
         return self.settings.ekg_graph_name or f"{self.settings.ekg_graph_target}:{self.target_class.address(config)}"
+
+    def _throwaway(self, name: str) -> Path:
+        return Path(self.enter_context(TemporaryDirectory(prefix="ekg-")), name)

@@ -2,18 +2,15 @@
 
 import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ekg.cli.invocation import AllowMassDelete, Debug, EnvFile, Invocation, Json, Only
 from ekg.cli.output import say, say_json
 from ekg.cli.progress import showing_progress
-from ekg.cli.summary import say_run
+from ekg.cli.summary import say_run, say_stored_tables
 from ekg.errors import SettingsError
-
-if TYPE_CHECKING:
-    from ekg.model.results import RunResult
 
 
 class Mode(StrEnum):
@@ -89,15 +86,7 @@ def run(
     if as_json:
         say_json(result.to_dict() | {"dry_run": dry_run})
     else:
-        _say(result, dry_run)
+        if result.mappings or not result.vedana:
+            say_run(result)
+        say_stored_tables(result, dry_run)
     raise typer.Exit(result.exit_code)
-
-
-def _say(result: "RunResult", dry_run: bool) -> None:
-    if result.mappings or not result.vedana:
-        say_run(result)
-    if result.vedana and result.vedana["tables"]:
-        tables = ", ".join(f"{name} {count}" for name, count in result.vedana["tables"].items())
-        why_not = "this is a dry run" if dry_run else "DB_CONN_URI is not set"
-        fate = "stored" if result.vedana["stored"] else f"read, and not stored as {why_not}"
-        say(f"Vedana's tables were {fate}: {tables}.")

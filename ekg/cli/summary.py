@@ -47,6 +47,14 @@ def say_run(result: RunResult) -> None:
         say(f"Run {result.run_id} ({result.mode}) {outcome}: {totals['written']} written, {totals['deleted']} deleted.")
 
 
+def say_stored_tables(result: RunResult, dry_run: bool) -> None:
+    if result.vedana and result.vedana["tables"]:
+        tables = ", ".join(f"{name} {count}" for name, count in result.vedana["tables"].items())
+        why_not = "this is a dry run" if dry_run else "DB_CONN_URI is not set"
+        fate = "stored" if result.vedana["stored"] else f"read, and not stored as {why_not}"
+        say(f"Vedana's tables were {fate}: {tables}.")
+
+
 def say_drift(result: VerifyResult) -> None:
     _say_mappings(result.mappings, _DRIFT_COLUMNS, _DRIFT_NOTES)
     totals = result.totals

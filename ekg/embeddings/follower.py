@@ -8,7 +8,7 @@ from __future__ import annotations
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import orjson
@@ -20,6 +20,7 @@ from ekg.errors import EkgError
 from ekg.model.footprint import Property
 from ekg.model.results import EmbeddingResult, MappingDrift
 from ekg.sync.changes import elements
+from ekg.sync.follower import Follower
 from ekg.sync.job import Job
 from ekg.sync.owners import Owner, Role
 from ekg.workspace import Workspace
@@ -43,31 +44,31 @@ class _Note:
     tally: list[int] = field(default_factory=list)
 
 
-class Follower:
-    def __init__(self, workspace: Workspace, job: Job, writes: bool) -> None:
+class StoreFollower(Follower):
+    def __init__(self, workspace: Workspace, job: Job) -> None:
         self._workspace = workspace
         self._job = job
-        self._writes = writes
         self._embedder = None if job.settings.embedder == "none" else open_embedder(workspace)
-        self._store = open_store(workspace, read_only=not writes)
+        self._store = open_store(workspace, workspace.read_only)
         self._labels = self._describe(job.owners.ours)
         self._edges_have_texts = any(o.footprint.is_edge and self._follows(o.footprint.label) for o in job.owners.ours)
         self._note = _Note(**orjson.loads(self._store.note() or "{}"))
         self._surplus = self._shortfall = 0
         self._check_step()
-        self.result = EmbeddingResult()
+        self.result = None if workspace.read_only else EmbeddingResult()
 
     def join_run(self) -> None:
-        """Call it once the run is recorded. The next run can then tell that the store has missed nothing."""
+        """The next run can then tell that the store has missed nothing."""
         self._note.run = self._last_run()
         self._save()
 
     def unfilled(self) -> list[Owner]:
-        """The mappings that this run must write whole, because the store lacks them."""
         unfilled = [owner for owner in self._job.owners.having(Role.READ) if owner.key not in self._note.filled]
         return [owner for owner in unfilled if self._follows(owner.footprint.label)]
 
-    def write(self, batch: Batch, properties: Sequence[Property]) -> None:
+    def write(self, batch: Batch, properties: Sequence[Property], refused: Collection[str]) -> None:
+        if refused:
+            batch = batch.take([at for at, element_id in enumerate(batch.ids) if element_id not in refused])
         if len(batch) and self._follows(batch.kind.label):
             self._unsettle()
             self._store.write(batch, self._attributes(batch), list(_texts(batch, properties)))
@@ -78,8 +79,9 @@ class Follower:
             self._store.delete(batch)
 
     def finish(self, is_full: bool, is_repair: bool) -> None:
-        """Call it once the graph is written. A failure to embed goes into the result, and the texts stay pending."""
-        note, store, embedder = self._note, self._store, self._embedder
+        """A failure to embed goes into the result, and the texts stay pending."""
+        note, store, embedder, result = self._note, self._store, self._embedder, self.result
+        assert result
         filled = [owner.key for owner in self.unfilled() if not owner.result.error]
         labels = self._labels_now({*note.filled, *filled})
         if filled or is_repair or not note.filled:
@@ -90,19 +92,18 @@ class Follower:
             self._unsettle()
             try:
                 if embedder:
-                    embed_pending(self._job, store, embedder, self.result, is_full)
+                    embed_pending(self._job, store, embedder, result, is_full)
             except EkgError as error:
                 log.debug("embedding failed", exc_info=True)
-                self.result.error = str(error)
+                result.error = str(error)
             store.settle(labels)
             note.census, note.tally = store.census(), list(store.tally())
             self._save()
         tally = Tally(*note.tally)
-        self.result.texts, self.result.pending = tally.texts, self._sendable(tally)
-        self.result.withheld = tally.pending - self.result.pending
+        result.texts, result.pending = tally.texts, self._sendable(tally)
+        result.withheld = tally.pending - result.pending
 
     def differences(self, batch: Batch, properties: Sequence[Property]) -> dict[str, set[str]]:
-        """By id, the properties that the store has otherwise than the batch."""
         wrong: dict[str, set[str]] = defaultdict(set)
         if self._follows(batch.kind.label):
             attributes = self._attributes(batch)
@@ -113,13 +114,14 @@ class Follower:
                 wrong[element_id].add(name)
         return wrong
 
-    def drift(self) -> MappingDrift:
+    def drift(self) -> list[MappingDrift]:
         """`missing` is the vectors yet to be made or since removed, and `extra` the rows that another program added."""
         tally = self._store.tally()
         missing = self._sendable(tally) if self._embedder else 0
         if self._has_other_model():
             missing += tally.texts - tally.pending
-        return MappingDrift("", "embeddings", missing=max(missing, self._shortfall), extra=self._surplus)
+        drift = MappingDrift("", "embeddings", missing=max(missing, self._shortfall), extra=self._surplus)
+        return [drift] if drift.faults else []
 
     def _check_step(self) -> None:
         """A store that missed a run, or was changed since the last, is filled again. Its vectors stay."""
@@ -130,7 +132,7 @@ class Follower:
         if any(changes) or note.run != self._last_run():
             self._note = _Note()
             if any(owner.is_stored for owner in self.unfilled()):
-                then = "so it is filled again" if self._writes else "so the next run fills it again"
+                then = "so the next run fills it again" if self._workspace.read_only else "so it is filled again"
                 log.warning("The vector store is new, emptied, restored or edited since the last run, %s.", then)
 
     def _last_run(self) -> str | None:

@@ -8,16 +8,17 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from http.client import HTTPException
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import Request, build_opener
 
 import orjson
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from ekg.embeddings.embedder import Embedder, TextRefused, Vector
 from ekg.errors import EkgError, SettingsError
+from ekg.web import NoRedirects, seconds_to_wait
 
 if TYPE_CHECKING:
     from ekg.credentials import Credentials
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 OPENAI = "https://api.openai.com/v1"
 ATTEMPTS = 8
 FIRST_WAIT = 0.5
-LONGEST_WAIT = 60
 TIMEOUT = 300
 # More than any model reads. The rest of a text is not sent.
 _MOST_CHARACTERS = 200_000
@@ -35,14 +35,9 @@ log = logging.getLogger(__name__)
 
 
 class _Passing(EkgError):
-    retry_after = 0.0
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """A redirect would take the key to another host."""
-
-    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
-        return None
+    def __init__(self, message: str, reply: HTTPError | None = None) -> None:
+        super().__init__(message)
+        self.reply = reply
 
 
 class OpenAiEmbedder(Embedder):
@@ -86,7 +81,7 @@ class OpenAiEmbedder(Embedder):
         body = {"model": self.model, "input": texts} | ({"dimensions": self.dimension} if self.dimension else {})
         request = Request(self._url, orjson.dumps(body), {"Content-Type": "application/json"} | self._login())
         try:
-            with build_opener(_NoRedirects).open(request, timeout=TIMEOUT) as response:
+            with build_opener(NoRedirects).open(request, timeout=TIMEOUT) as response:
                 reply = response.read()
         except HTTPError as error:
             with error:
@@ -118,10 +113,7 @@ class OpenAiEmbedder(Embedder):
         if code == "insufficient_quota":
             return EkgError(f"{fact} Add credit to the account, then run again.")
         if error.code in (408, 409, 429) or error.code >= 500:
-            passing = _Passing(f"{fact} Run again later, or lower EMBEDDINGS_MAX_BATCH_SIZE.")
-            with suppress(ValueError):
-                passing.retry_after = float(error.headers.get("Retry-After", ""))
-            return passing
+            return _Passing(f"{fact} Run again later, or lower EMBEDDINGS_MAX_BATCH_SIZE.", error)
         if error.code in (400, 413, 422):
             return TextRefused(f"{fact} Check EMBEDDINGS_MODEL, and unset EMBEDDINGS_DIM if its length is fixed.")
         if error.code in (401, 403):
@@ -130,8 +122,8 @@ class OpenAiEmbedder(Embedder):
 
 
 def _wait(state: RetryCallState) -> float:
-    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
-    seconds: float = min(max(FIRST_WAIT * 2 ** (state.attempt_number - 1), asked), LONGEST_WAIT)
+    reply = getattr(state.outcome and state.outcome.exception(), "reply", None)
+    seconds = seconds_to_wait(FIRST_WAIT, state.attempt_number, reply)
     if state.attempt_number < ATTEMPTS:
         log.warning("The embeddings endpoint is busy or away. Trying again in %.1f s.", seconds)
     return seconds

@@ -14,7 +14,6 @@ from ekg.embeddings.embedder import Vector
 from ekg.embeddings.making import checked
 from ekg.errors import EkgError, SettingsError, did_you_mean
 from ekg.model.mapping import Attribute
-from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger
 from ekg.sync.scratch import id_table
 from ekg.workspace import Workspace
@@ -74,9 +73,7 @@ class Searcher:
         if pending := self._store.tally().pending:
             log.warning("Texts that have no vector cannot be found. There are %d.", pending)
         self._ledger = Ledger(workspace.run_database, workspace.graph_name)
-        applied = AppliedState(workspace.run_database, workspace.graph_name).mappings()
-        ours = [item for item in applied if not (item.is_foreign or item.is_withdrawn)]
-        self._footprints = {item.mapping_key: item.footprint for item in ours}
+        self._footprints = {item.mapping_key: item.footprint for item in workspace.loaded_mappings}
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         size = self._settings.embeddings_max_batch_size
@@ -132,7 +129,7 @@ class Searcher:
             for text in self._store.texts(list(nodes)):
                 nodes[text.id].properties[text.attribute] = text.text
             return nodes
-        target = self._workspace.target
+        target = self._workspace.target_as_found
         for label, group in by_label.items():
             given = [item for f in self._footprints.values() if f.label == label for item in f.properties]
             names = [item.name for item in sorted(given, key=lambda item: not item.embeddable)]

@@ -63,6 +63,14 @@ class GristSettings(Section):
         """Whether a Grist data model says what to load."""
         return bool(self.grist_data_model_file or self.grist_data_model_doc_id)
 
+    def login_at(self, endpoint: str) -> dict[str, str | None]:
+        """The login that Vedana's variables give for this graph, as a secret would. It is sent to no other."""
+        if endpoint != self.memgraph_uri or self.memgraph_pwd is None:
+            return {}
+        # A worker's copy of the settings lacks the password.
+        password = self.memgraph_pwd.get_secret_value() or os.environ.get("MEMGRAPH_PWD")
+        return {"username": self.memgraph_user, "password": password}
+
 
 def vedana_variables(folder: Path) -> dict[str, str]:
     """The ETL's variables in the folder's .env, if that is Vedana's. Many other programs keep a file of this name."""

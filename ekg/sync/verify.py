@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
 from ekg.model.expressions import Expression
-from ekg.model.results import MappingDrift
+from ekg.model.results import MappingDrift, RunResult
 from ekg.sync.changes import EXAMPLES, PARCEL_SIZE, ChangeSet, batches, check_share
+from ekg.sync.follower import Follower
 from ekg.sync.job import Job
 from ekg.sync.owners import Owner, Role
 from ekg.sync.plan import Planner
@@ -19,21 +20,12 @@ from ekg.sync.writer import GraphWriter
 from graph.base import GraphTarget
 from graph.records import TAG_LABEL, TAGGED_AS, Batch
 
-if TYPE_CHECKING:
-    from ekg.embeddings.follower import Follower
-
 
 class Comparison:
     """Made once every source has been read in full. It changes nothing until `start_repair`."""
 
     def __init__(
-        self,
-        job: Job,
-        planner: Planner,
-        target: GraphTarget,
-        tags: Tags,
-        maybe_restored: bool,
-        follower: Follower | None,
+        self, job: Job, planner: Planner, target: GraphTarget, tags: Tags, maybe_restored: bool, follower: Follower
     ) -> None:
         self._follower = follower
         self._job = job
@@ -59,6 +51,15 @@ class Comparison:
     def check_mass_delete(self) -> None:
         for row in self._run("verify.count_strays", tagged_as=TAGGED_AS):
             check_share(self._job, self._job.owners[row["key"]], row["count"], row["total"])
+
+    def count_strays(self, result: RunResult) -> None:
+        """Count as deleted what `start_repair` deletes. The change set does not know of it."""
+        for row in self._run("verify.strays_by_owner"):
+            counts = self._job.owners[row["key"]].result
+            counts.deleted += row["count"]
+            # A withdrawn mapping has no part in a run, until an older copy of the graph brings its elements back.
+            if counts not in result.mappings:
+                result.mappings.append(counts)
 
     def start_repair(self, writer: GraphWriter, run_id: int) -> None:
         """Put the damaged entries in doubt, for the change set to settle, and delete what the ledger never had."""
@@ -141,7 +142,7 @@ class Comparison:
     def _differences(self, batch: Batch, owner: Owner) -> Iterator[tuple[str, str]]:
         assert owner.mapping
         unwatched = owner.mapping.unwatched
-        stale = self._follower.differences(batch, owner.footprint.properties) if self._follower else {}
+        stale = self._follower.differences(batch, owner.footprint.properties)
         position = {element_id: at for at, element_id in enumerate(batch.ids)}
         for record in self._target.fetch(batch):
             wrong = set(stale.get(record.id, ()))
@@ -170,8 +171,7 @@ class Comparison:
         tags = MappingDrift("", TAG_LABEL, checked=len(self._job.definitions.tags))
         for tag_id, fault in self.tag_faults.items():
             tags.add(fault, 1, [tag_id])
-        vectors = [self._follower.drift()] if self._follower else []
-        return [*drifts.values(), *([tags] if tags.checked or tags.faults else []), *(v for v in vectors if v.faults)]
+        return [*drifts.values(), *([tags] if tags.checked or tags.faults else []), *self._follower.drift()]
 
 
 def _same(ours: Any, theirs: Any) -> bool:

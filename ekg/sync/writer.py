@@ -7,24 +7,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
+from ekg.model.footprint import Property
 from ekg.sync.changes import PARCEL_SIZE
+from ekg.sync.follower import Follower
 from ekg.sync.job import Job
 from ekg.sync.tasks import write_bisecting
 from graph.base import GraphTarget
 from graph.errors import GraphRefused
 from graph.records import Batch, Kind
 
-if TYPE_CHECKING:
-    from ekg.embeddings.follower import Follower
-    from ekg.model.footprint import Property
-
 
 class GraphWriter:
-    """The vector store follows each write and delete, so whatever is in doubt in the graph is settled there too."""
-
-    def __init__(self, job: Job, target: GraphTarget, follower: Follower | None = None) -> None:
+    def __init__(self, job: Job, target: GraphTarget, follower: Follower) -> None:
         self.target = target
         self._follower = follower
         self._job = job
@@ -62,9 +57,7 @@ class GraphWriter:
             send = target.write_bulk_batch if self._in_bulk else target.write_batch
             outcomes = [write_bisecting(send, part, self._check_lock) for part in batch.split(self._size)]
         refused = {element_id: reason for outcome in outcomes for element_id, reason in outcome.items()}
-        if self._follower:
-            taken = batch.take([at for at, name in enumerate(batch.ids) if name not in refused]) if refused else batch
-            self._follower.write(taken, properties)
+        self._follower.write(batch, properties, refused)
         return refused
 
     def write_all(self, batch: Batch) -> None:
@@ -75,8 +68,7 @@ class GraphWriter:
         for part in batch.split(self._size):
             self._check_lock()
             self.target.delete_batch(part)
-        if self._follower:
-            self._follower.delete(batch)
+        self._follower.delete(batch)
 
     @contextmanager
     def bulk(self, note_job: Callable[[str], None]) -> Iterator[None]:

@@ -11,11 +11,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ekg.errors import EkgError, SettingsError
+from ekg.metadata import Metadata
 from ekg.model.mapping import DataSource, Definitions, Mapping, Scope
 from ekg.model.results import MappingResult, RunResult
 from ekg.model.stages import Stages
 from ekg.sources.session import Session
-from ekg.store.applied import AppliedMapping, AppliedState
+from ekg.store.applied import AppliedMapping
 from ekg.store.ledger import Ledger
 from ekg.store.meta import MetaRepository
 from ekg.vedana.documents import NO_GOLDEN_SET, Documents
@@ -32,7 +33,7 @@ _NO_SNAPSHOT = datetime(1970, 1, 1)
 log = logging.getLogger(__name__)
 
 
-class VedanaJob:
+class VedanaJob(Metadata):
     """Each document is read once, when it is first needed."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -53,7 +54,6 @@ class VedanaJob:
     def data(self) -> Data:
         return Data(self._settings, self.documents, self.model, self.notices, self._was_loaded)
 
-    @property
     def sources(self) -> dict[str, Callable[[DataSource], Session]]:
         return {SOURCE.driver_module: lambda source: DataSession(self.data, self._settings)}
 
@@ -63,17 +63,11 @@ class VedanaJob:
         stored = meta.load() if meta.load_mappings() else Definitions(scope, (), ())
         return replace(stored, mappings=(*stored.mappings, *self.mappings))
 
-    def run_alone(self, result: RunResult, stages: Stages, dry_run: bool) -> RunResult:
-        """A run that is only of the data model's tables or of the golden set. It leaves no record."""
-        if stages.golden and not self.documents.has("test_set"):
-            raise SettingsError(NO_GOLDEN_SET)
-        self._workspace.runs.lock()
-        with self.around(result, stages, dry_run):
-            return result
-
     @contextmanager
-    def around(self, result: RunResult, stages: Stages, dry_run: bool) -> Iterator[None]:
+    def own_stages(self, result: RunResult, stages: Stages, dry_run: bool) -> Iterator[None]:
         """Store the data model before the block. After it, store the golden set, and report what was left out."""
+        if stages.golden and not (stages.read or self.documents.has("test_set")):
+            raise SettingsError(NO_GOLDEN_SET)
         tables: dict[Sheet, list[Row]] = {}
         if stages.model:
             tables = {sheet: self.model.tables[name] for name, sheet in MODEL.items()}
@@ -95,7 +89,7 @@ class VedanaJob:
             "notices": [notice.to_dict() for notice in self.notices.values()],
         }
 
-    def ready_graph(self, results: list[MappingResult], is_suspect: bool) -> bool:
+    def adopt(self, results: list[MappingResult], is_suspect: bool) -> bool:
         """Make Vedana's constraints and indexes. Say whether the graph may hold elements that the ledger lacks.
 
         Those are what Vedana wrote before a mapping's first run, or since, if the graph `is_suspect`. They get our ids.
@@ -134,13 +128,8 @@ class VedanaJob:
 
             store_tables(self._settings, tables)
 
-    @cached_property
-    def _ledgers_mappings(self) -> list[AppliedMapping]:
-        stored = AppliedState(self._workspace.run_database, self._workspace.graph_name).mappings()
-        return [item for item in stored if not (item.is_foreign or item.is_withdrawn)]
-
     def _applied(self, name: str) -> list[AppliedMapping]:
-        return [item for item in self._ledgers_mappings if item.mapping_id == mapping_id(name)]
+        return [item for item in self._workspace.loaded_mappings if item.mapping_id == mapping_id(name)]
 
     def _was_loaded(self, name: str) -> bool:
         ledger = Ledger(self._workspace.run_database, self._workspace.graph_name)

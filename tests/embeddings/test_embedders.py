@@ -9,12 +9,12 @@ import pytest
 
 from ekg import embeddings
 from ekg.credentials import Credentials
-from ekg.embeddings import openai
 from ekg.embeddings.making import checked
 from ekg.embeddings.onnx import OnnxEmbedder, download
 from ekg.errors import EkgError, SettingsError
 from ekg.root import root_file
 from ekg.settings import Settings
+from ekg.web import LONGEST_WAIT
 from tests.kit import CLIENT, INST
 from tests.servers.openai import vector_of
 
@@ -46,7 +46,7 @@ def test_a_busy_endpoint_is_given_the_time_it_asks_for(endpoint, monkeypatch):
     monkeypatch.setattr("tenacity.nap.time.sleep", waits.append)
     endpoint.script = [(429, {"Retry-After": "7"}, {}), (502, {}, "gateway"), (429, {"Retry-After": "9999"}, {})]
     assert len(embedder(ekg_embeddings_url=endpoint.url).embed(["a"])) == 1
-    assert waits == [7, 0, openai.LONGEST_WAIT]
+    assert waits == [7, 0, LONGEST_WAIT]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from ekg.errors import SettingsError
 from ekg.model.results import COUNTS
+from tests.kit import Site
 from tests.sync.customers import LATER, create_tables, delete_row, held, map_customers, map_sales, named
 
 
@@ -45,6 +46,17 @@ def test_a_dry_run_changes_nothing_and_has_the_real_runs_counts(site, mode, run_
     assert (customer["deleted"], customer["rejected"]) == (["C1"], ["C2"])
     assert "C4" in customer["written"] and "M4" in named(dry, "MADE").samples["written"]
     assert "M1" in named(dry, "MADE").samples["waiting"]
+
+
+def test_a_dry_run_and_verify_make_neither_a_missing_run_database_nor_a_missing_graph(tmp_path):
+    site = Site(tmp_path)
+    create_tables(site, customers=2)
+    map_customers(site)
+    site.fields["run_db_path"] = tmp_path / "unmade.duckdb"
+    before = set(tmp_path.iterdir())
+    assert site.run(dry_run=True).totals["written"] == 2
+    assert site.verify().totals["missing"] == 2
+    assert set(tmp_path.iterdir()) == before
 
 
 def test_a_dry_run_shows_a_removed_mapping_and_warns_of_the_stop(site, caplog):

@@ -50,26 +50,27 @@ def test_edits_by_hand_are_named_and_only_ours_are_mended(loaded, neo4j):
     assert not loaded.verify().has_drift
 
 
-@pytest.mark.parametrize(
-    "edge",
-    [
-        "(c1)-[:MADE {_ekg_id: 'M1'}]->(s2)",
-        "(c1)-[:LIKES {_ekg_id: 'M1'}]->(s1)",
-        "(c1)-[:MADE {_ekg_id: 'M1', n: 1}]->(s1)",
-        "(c1)-[:MADE {_ekg_id: 'M1'}]->(theirs)",
-        "(bare)-[:MADE {_ekg_id: 'M1'}]->(s1)",
-        "(bare)-[:MADE {_ekg_id: 'M9'}]->(theirs)",
-    ],
-    ids=["other ends", "other type", "duplicate", "to their node", "from a bare node", "between theirs"],
-)
-def test_a_foreign_edge_that_carries_our_id_is_removed(loaded, neo4j, edge):
+FOREIGN_EDGES = {
+    "other ends": "(c1)-[:MADE {_ekg_id: 'M1'}]->(s2)",
+    "other type": "(c1)-[:LIKES {_ekg_id: 'M1'}]->(s1)",
+    "duplicate": "(c1)-[:MADE {_ekg_id: 'M1', n: 1}]->(s1)",
+    "to their node": "(c1)-[:MADE {_ekg_id: 'M1'}]->(theirs)",
+    "from a bare node": "(bare)-[:MADE {_ekg_id: 'M1'}]->(s1)",
+    "between theirs": "(bare)-[:MADE {_ekg_id: 'M9'}]->(theirs)",
+}
+
+
+def test_a_foreign_edge_that_carries_our_id_is_removed(loaded, neo4j):
+    """Each case ends by showing that the graph is as it was, so the next starts from the same one."""
     neo4j.query("CREATE (:Sale {theirs: true})<-[:MADE]-({bare: true})")
     wanted = everything(neo4j)
-    neo4j.query(f"{ENDS}, (theirs {{theirs: true}}), (bare {{bare: true}}) CREATE {edge}")
-    drift = loaded.verify(repair=True)
-    assert everything(neo4j) == wanted
-    assert not loaded.verify().has_drift
-    assert faults(drift) == {("MADE", "extra", "M9" if "M9" in edge else "M1")}
+    for case, edge in FOREIGN_EDGES.items():
+        neo4j.query(f"{ENDS}, (theirs {{theirs: true}}), (bare {{bare: true}}) CREATE {edge}")
+        drift = loaded.verify(repair=True)
+        assert everything(neo4j) == wanted, case
+        assert not loaded.verify().has_drift, case
+        assert faults(drift) == {("MADE", "extra", "M9" if "M9" in edge else "M1")}, case
+        assert drift.repair.totals["deleted"] == 1, case
 
 
 def test_repair_restores_a_node_with_its_edges_and_tags(site):
@@ -131,7 +132,9 @@ def test_after_the_run_database_is_lost_verify_finds_the_orphans(site):
     site.run("full")
 
     assert faults(site.verify()) >= {("Customer", "extra", "C2"), ("Sale", "extra", "S2"), ("MADE", "extra", "M2")}
-    site.verify(repair=True)
+    mended = site.verify(repair=True)
+    assert {m.name: m.deleted for m in mended.repair.mappings} == {"Customer": 1, "Sale": 1, "MADE": 1}
+    assert mended.totals["extra"] == 3
     nodes, edges = site.graph()
     assert sorted(label for label, *_ in (*nodes.values(), *edges.values())) == [
         *("ConceptTag", "Customer", "MADE", "Sale", "TAGGED_AS")
@@ -167,3 +170,20 @@ def test_a_graph_restored_from_an_older_copy_is_noticed_and_reloaded(site, mode,
     assert site.run().reloaded
     assert held(site) == new
     assert not site.run().reloaded
+
+
+def test_a_removed_mapping_that_an_older_copy_brings_back_counts_as_deleted(tmp_path):
+    site = Site(tmp_path)
+    create_tables(site, sales=2)
+    map_customers(site)
+    sales = site.node("Sale", "sale", "'S' + str(id)")
+    site.run()
+    shutil.copy(tmp_path / "graph.lbug", tmp_path / "backup")
+    site.remove(sales)
+    site.sql("UPDATE customer SET email = 'new'")
+    site.run()
+    shutil.copy(tmp_path / "backup", tmp_path / "graph.lbug")
+    for dry_run in True, False:
+        result = site.run(dry_run=dry_run)
+        assert (named(result, "Sale").deleted, result.totals["deleted"]) == (2, 2)
+    assert held(site, "Sale") == {}

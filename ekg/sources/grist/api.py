@@ -11,16 +11,16 @@ from ssl import SSLCertVerificationError
 from typing import IO, Any
 from urllib.error import HTTPError
 from urllib.parse import quote
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import Request, build_opener
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from ekg.errors import MappingError
+from ekg.web import NoRedirects, seconds_to_wait
 
 ATTEMPTS = 6
 FIRST_WAIT = 1.0
 MAX_REPLY_BYTES = 2**30
-_LONGEST_WAIT = 60
 _TIMEOUT = 120
 
 log = logging.getLogger(__name__)
@@ -28,13 +28,6 @@ log = logging.getLogger(__name__)
 
 class Withheld(MappingError):
     """The server will not give this part of a document, or not at one go. It may give others."""
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """The key must reach no other address than the one that was given."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
 
 
 class Api:
@@ -45,7 +38,7 @@ class Api:
         if key and not (key.isascii() and key.isprintable()):
             raise MappingError("the Grist API key holds a character that no key has. Copy it from Grist again.")
         self._headers = {"User-Agent": "ekg-etl"} | ({"Authorization": f"Bearer {key}"} if key else {})
-        self._opener = build_opener(_NoRedirects)
+        self._opener = build_opener(NoRedirects)
 
     def get(self, path: str) -> Any:
         self.save(path, body := BytesIO())
@@ -115,9 +108,7 @@ def _may_pass(error: BaseException) -> bool:
 
 def _wait(state: RetryCallState) -> float:
     """Grist sends no Retry-After, but a proxy before it may."""
-    error = state.outcome.exception() if state.outcome else None
-    asked = error.headers.get("Retry-After", "") if isinstance(error, HTTPError) else ""
-    return float(min(int(asked) if asked.isdecimal() else FIRST_WAIT * 2 ** (state.attempt_number - 1), _LONGEST_WAIT))
+    return seconds_to_wait(FIRST_WAIT, state.attempt_number, state.outcome.exception() if state.outcome else None)
 
 
 def _cause(error: BaseException | None) -> str:

@@ -1,0 +1,34 @@
+"""Where a tenant's mappings come from, and what that adds to a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ekg.model.mapping import DataSource, Definitions
+    from ekg.model.results import MappingResult, RunResult
+    from ekg.model.stages import Stages
+    from ekg.sources.session import Session
+    from ekg.store.meta import MetaRepository
+
+
+class Metadata:
+    """The meta database alone, which adds nothing. `VedanaJob` adds a Grist data model."""
+
+    def definitions(self, meta: MetaRepository) -> Definitions:
+        return meta.load()
+
+    def sources(self) -> dict[str, Callable[[DataSource], Session]]:
+        """The data sources that it reads itself, by driver_module."""
+        return {}
+
+    @contextmanager
+    def own_stages(self, result: RunResult, stages: Stages, dry_run: bool) -> Iterator[None]:
+        """Do the stages that come before and after the graph's."""
+        yield
+
+    def adopt(self, results: list[MappingResult], is_suspect: bool) -> bool:
+        """Take over what an earlier loader left in the graph. Say whether there was any, which must be compared."""
+        return False
