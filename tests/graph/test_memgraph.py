@@ -140,6 +140,7 @@ def test_a_refusal_writes_nothing_and_quotes_no_value(neo4j, memgraph, target, v
 
 
 def test_copies_of_an_id_stop_the_constraint_with_the_fix(neo4j, target):
+    neo4j.clear()
     neo4j.query("CREATE (:A {_ekg_id: 'a'}), (:A {_ekg_id: 'a'})")
     with pytest.raises(GraphError, match="Delete the copies"):
         target.prepare(A, {})

@@ -67,6 +67,7 @@ class TestNeo4j(TargetConformance):
 
 
 def test_names_reach_the_server_as_they_are(neo4j, target):
+    neo4j.clear()
     awkward = [*AWKWARD_NAMES, "\\u005Cu0060", "\\\\u0060", "\\uu0060", "a\\", "\\`", "\\u", "` {x: 1}) //", "a\r\nb"]
     for name in awkward:
         target.write_batch(Batch(Kind(name), ["a"], columns={name: [1]}, new=True))
@@ -119,6 +120,7 @@ def test_a_refusal_writes_nothing_and_quotes_no_value(neo4j, target, caplog, nod
 
 
 def test_copies_of_an_id_stop_the_constraint_with_the_fix(neo4j, target):
+    neo4j.clear()
     neo4j.query("CREATE (:A {_ekg_id: $id}), (:A {_ekg_id: $id})", id=SECRET)
     with pytest.raises(GraphError, match="Delete the copies") as caught:
         target.prepare(A, {})
@@ -205,6 +207,8 @@ def test_four_writers_on_three_hubs_lose_no_edge(neo4j, target, new):
 
 
 def test_several_targets_prepare_one_label_at_once(neo4j):
+    neo4j.clear()
+
     def write(node_id):
         with open_graph(neo4j) as target:
             for label in names("L", 4):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -16,32 +17,43 @@ _POM = """<project><modelVersion>4.0.0</modelVersion>
 <dependencies>{}</dependencies></project>"""
 _DEPENDENCY = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
 
-# A test ends before Java's optimising compiler has paid for itself.
-SHORT_LIVED = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+SHORT_LIVED = (
+    # A test ends before Java's optimising compiler has paid for itself.
+    *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
+    # Without that compiler the code cache shrinks to 48 MB, and a server would compile the same methods over and over.
+    *("-XX:ReservedCodeCacheSize=256m", "-XX:MetaspaceSize=256m"),
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
+)
 
 
 def classpath(*artifacts):
-    """The class path of these `group:artifact:version`s and all they need. Processes may ask at the same time."""
+    """The class path of these `group:artifact:version`s and all they need."""
     if not shutil.which("java"):
         raise ServerMissing(f"Java is not installed. {_INSTALL}")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ekg-etl"
-    cache.mkdir(parents=True, exist_ok=True)
-    jars = cache / "+".join("-".join(artifact.split(":")[1:]) for artifact in artifacts)
-    if not jars.is_dir():
-        with FileLock(cache / "maven.lock"):
-            if not jars.is_dir():
-                _fetch(artifacts, jars)
-    return str(jars / "*")
+    name = "+".join("-".join(artifact.split(":")[1:]) for artifact in artifacts)
+    return str(cached(name, partial(_fetch, artifacts)) / "*")
+
+
+def cached(name, fill):
+    """A folder in the user's cache, which `fill(folder)` fills if it is absent. It is whole, even after a kill."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ekg-etl" / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.is_dir():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                new = Path(scratch, name)
+                new.mkdir()
+                fill(new)
+                new.rename(folder)
+    return folder
 
 
 def _fetch(artifacts, jars):
     if not shutil.which("mvn"):
         raise ServerMissing(f"Maven is not installed, and is needed to fetch {artifacts[0]}. {_INSTALL}")
-    with tempfile.TemporaryDirectory(dir=jars.parent) as folder:
-        dependencies = "".join(_DEPENDENCY.format(*artifact.split(":")) for artifact in artifacts)
-        Path(folder, "pom.xml").write_text(_POM.format(dependencies))
-        command = ["mvn", "-B", "-q", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if done.returncode:
-            raise ServerMissing(f"Maven cannot fetch {artifacts[0]}. Check the network.\n{done.stdout[-1000:]}")
-        Path(folder, "jars").rename(jars)  # The folder is whole or absent, even after a kill.
+    dependencies = "".join(_DEPENDENCY.format(*artifact.split(":")) for artifact in artifacts)
+    (jars.parent / "pom.xml").write_text(_POM.format(dependencies))
+    command = ["mvn", "-B", "-q", "dependency:copy-dependencies", f"-DoutputDirectory={jars}"]
+    done = subprocess.run(command, cwd=jars.parent, capture_output=True, text=True)
+    if done.returncode:
+        raise ServerMissing(f"Maven cannot fetch {artifacts[0]}. Check the network.\n{done.stdout[-1000:]}")

@@ -1,5 +1,6 @@
 """A Neo4j Community server in a temporary folder."""
 
+import shutil
 import signal
 import tempfile
 from contextlib import ExitStack
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import neo4j
 
-from .maven import SHORT_LIVED, classpath
+from .maven import SHORT_LIVED, cached, classpath
 from .process import HOST, ServerProcess, free_port
 
 VERSION = "5.26.30"
@@ -24,7 +25,20 @@ _SETTINGS = {
     "server.default_advertised_address": HOST,
     "db.tx_log.preallocate": "false",
 }
+_SHORT_LIVED_SETTINGS = {
+    "internal.dbms.dump_diagnostics": "false",
+    "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
+    # Otherwise a statement is planned anew for each size of batch.
+    "internal.cypher.use_parameter_size": "false",
+}
 _OPENED = ("java.nio", "java.io", "sun.nio.ch")
+_MOST_CONSTRAINTS_KEPT = 16
+_WARM_UP = (
+    "CREATE CONSTRAINT IF NOT EXISTS FOR (n:Warm) REQUIRE n.k IS UNIQUE",
+    "UNWIND range(0, 1) AS i MERGE (n:Warm {k: i}) SET n.v = date() RETURN count(DISTINCT i)",
+    "UNWIND [0] AS i MATCH (a:Warm {k: i}) WITH a MATCH (b:Warm {k: 1}) MERGE (a)-[:UP {k: 'e'}]->(b)",
+    "MATCH (:Warm)-[e:UP]->() WHERE e.k STARTS WITH '' RETURN collect(properties(e))",
+)
 
 
 class Neo4jServer:
@@ -34,28 +48,21 @@ class Neo4jServer:
     password = "neo4j-test-password"
 
     def __init__(self, *, heap="1g", page_cache="256m", settings=None, optimise=False):
-        self._java = [
-            *("java", f"-Xmx{heap}", "-cp", classpath(f"org.neo4j:neo4j:{VERSION}")),
-            *(() if optimise else SHORT_LIVED),
-            *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
-        ]
-        self._settings = {**_SETTINGS, "server.memory.pagecache.size": page_cache, **(settings or {})}
+        self._classpath = classpath(f"org.neo4j:neo4j:{VERSION}")
+        self._settings = {**_SETTINGS, "server.memory.pagecache.size": page_cache}
+        self._settings |= {**({} if optimise else _SHORT_LIVED_SETTINGS), **(settings or {})}
+        java_built = int(Path(shutil.which("java")).stat().st_mtime)
+        self._seed = cached(f"neo4j-{VERSION}-java-{java_built}", self._make_seed)
+        quick = (*SHORT_LIVED, f"-Xms{heap}", f"-XX:SharedArchiveFile={self._seed / 'classes.jsa'}")
+        self._java_options = [f"-Xmx{heap}", *(() if optimise else quick)]
 
     def __enter__(self):
         with ExitStack() as stack:
-            self._home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ekg-neo4j-")))
-            self.port = free_port()
-            self.uri = f"bolt://{HOST}:{self.port}"
-            address = f"{HOST}:{self.port}"
-            settings = {"server.bolt.listen_address": address, "server.bolt.advertised_address": address}
-            lines = (f"{name}={value}\n" for name, value in (settings | self._settings).items())
-            (self._home / "neo4j.conf").write_text("".join(lines))
-            self._start("neo4j")
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ekg-neo4j-")))
+            shutil.copytree(self._seed / "data", home / "data")
+            self._configure(home)
+            self._start(self.password)
             stack.callback(self._stop, signal.SIGKILL)
-            with self._driver.session(database="system") as session:
-                session.run("ALTER CURRENT USER SET PASSWORD FROM 'neo4j' TO $new", new=self.password).consume()
-            self._driver.close()
-            self._driver = self._connect(self.password)
             self._stack = stack.pop_all()
         return self
 
@@ -73,27 +80,57 @@ class Neo4jServer:
 
     def clear(self):
         """Remove all data, constraints and indexes, but for the lookup indexes that a new database has."""
+        self.empty(most_kept=0)
+
+    def empty(self, most_kept=_MOST_CONSTRAINTS_KEPT):
+        """As `clear`, but the constraints that a target put on its ids stay, while they are few.
+
+        Any change of schema makes the server plan every statement again, which is most of what a small test costs.
+        """
         self.query("MATCH ()-[e]->() CALL (e) { DELETE e } IN TRANSACTIONS OF 10000 ROWS")
         self.query("MATCH (n) CALL (n) { DELETE n } IN TRANSACTIONS OF 10000 ROWS")
-        for sort, listing in ("CONSTRAINT", "CONSTRAINTS YIELD name"), ("INDEX", "INDEXES YIELD name, type"):
-            for name, *index_type in self.query(f"SHOW {listing}"):
-                if index_type != ["LOOKUP"]:
-                    self.query(f"DROP {sort} `{name.replace('`', '``')}`")
+        indexes = self.query("SHOW INDEXES YIELD name, type, owningConstraint, properties WHERE type <> 'LOOKUP'")
+        for name, _, constraint, properties in indexes:
+            if len(indexes) > most_kept or not constraint or properties != ["_ekg_id"]:
+                self.query(f"DROP {'CONSTRAINT' if constraint else 'INDEX'} `{name.replace('`', '``')}`")
 
     def restart(self, kill=False):
         """Stop the server, at once if `kill`, and return when it answers again on the same port."""
         self._stop(signal.SIGKILL if kill else signal.SIGTERM)
         self._start(self.password)
 
+    def _make_seed(self, folder):
+        """Leave an empty store with our password, and Java's archive of the loaded classes. They halve a start."""
+        self._java_options = [*SHORT_LIVED, f"-XX:ArchiveClassesAtExit={folder / 'classes.jsa'}"]
+        self._configure(folder)
+        self._start("neo4j")
+        try:
+            change = "ALTER CURRENT USER SET PASSWORD FROM 'neo4j' TO $new"
+            self._driver.execute_query(change, new=self.password, database_="system")
+            self._driver.close()
+            self._driver = self._connect(self.password)
+            for statement in _WARM_UP:
+                self.query(statement)
+            self.clear()
+        finally:
+            self._stop(signal.SIGTERM)
+
+    def _configure(self, home):
+        self._home, self.port = home, free_port()
+        address = f"{HOST}:{self.port}"
+        self.uri = f"bolt://{address}"
+        settings = {"server.bolt.listen_address": address, "server.bolt.advertised_address": address} | self._settings
+        (home / "neo4j.conf").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+
     def _start(self, password):
         self._driver = self._connect(password)
-        folders = [f"--home-dir={self._home}", f"--config-dir={self._home}"]
-        self._process = ServerProcess(
-            [*self._java, "org.neo4j.server.CommunityEntryPoint", *folders],
-            self._home / "server.log",
-            self._driver.verify_connectivity,
-            (neo4j.exceptions.DriverError, neo4j.exceptions.TransientError),
-        )
+        command = [
+            *("java", *self._java_options, "-cp", self._classpath),
+            *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
+            *("org.neo4j.server.CommunityEntryPoint", f"--home-dir={self._home}", f"--config-dir={self._home}"),
+        ]
+        not_ready = neo4j.exceptions.DriverError, neo4j.exceptions.TransientError
+        self._process = ServerProcess(command, self._home / "server.log", self._driver.verify_connectivity, not_ready)
 
     def _stop(self, how):
         self._driver.close()

@@ -8,8 +8,7 @@ from pathlib import Path
 
 HOST = "127.0.0.1"
 
-_START_SECONDS = 240
-_STOP_SECONDS = 60
+_PATIENCE_SECONDS = 240
 
 
 class ServerMissing(RuntimeError):
@@ -31,7 +30,7 @@ class ServerProcess:
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=log.parent, **options
             )
         self.pid = self._process.pid
-        deadline = time.monotonic() + _START_SECONDS
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         try:
             while self._process.poll() is None and time.monotonic() < deadline:
                 try:
@@ -48,7 +47,7 @@ class ServerProcess:
     def stop(self, how=signal.SIGTERM):
         self._process.send_signal(how)
         try:
-            self._process.wait(_STOP_SECONDS)
+            self._process.wait(_PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()

@@ -21,12 +21,16 @@ def test_postgres_gives_separate_databases_behind_a_password(postgres):
         psycopg2.connect(host=postgres.host, port=postgres.port, user=postgres.user, password="wrong", dbname=first)
 
 
-def test_neo4j_is_cleared_of_data_and_schema(neo4j):
+def test_neo4j_is_emptied_of_all_but_id_constraints_and_cleared_of_those_too(neo4j):
+    neo4j.clear()
+    neo4j.query("CREATE CONSTRAINT kept FOR (n:A) REQUIRE n._ekg_id IS UNIQUE")
     neo4j.query("CREATE CONSTRAINT FOR (n:A) REQUIRE n.k IS UNIQUE")
     neo4j.query("CREATE INDEX FOR (n:A) ON (n.other)")
     assert neo4j.query("CREATE (a:A {k: $text})-[:R]->(:B) RETURN a.k", text="x") == [("x",)]
-    neo4j.clear()
+    neo4j.empty()
     assert neo4j.query("MATCH (n) RETURN count(n)") == [(0,)]
+    assert neo4j.query("SHOW INDEXES YIELD name, type WHERE type <> 'LOOKUP' RETURN name") == [("kept",)]
+    neo4j.clear()
     assert neo4j.query("SHOW INDEXES YIELD type") == [("LOOKUP",), ("LOOKUP",)]
 
 
