@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ekg.model.mapping import DataSource, Definitions
+    from ekg.model.mapping import DataSource, Definitions, Mapping
     from ekg.model.results import MappingResult, RunResult
     from ekg.model.stages import Stages
     from ekg.sources.session import Session
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 class Metadata:
     """The meta database alone, which adds nothing. `VedanaJob` adds a Grist data model."""
+
+    @property
+    def mappings(self) -> tuple[Mapping, ...]:
+        """Those that are not rows of the meta database."""
+        return ()
 
     def definitions(self, meta: MetaRepository) -> Definitions:
         return meta.load()
@@ -30,5 +35,5 @@ class Metadata:
         yield
 
     def adopt(self, results: list[MappingResult], is_suspect: bool) -> bool:
-        """Take over what an earlier loader left in the graph. Say whether there was any, which must be compared."""
+        """Ready the graph, and take over what an earlier loader left there. Say whether there was any to compare."""
         return False

@@ -34,7 +34,6 @@ class Workspace(ExitStack):
     def __init__(self, settings: Settings, read_only: bool) -> None:
         super().__init__()
         self.settings = settings
-        self.target_class = target_class(settings.ekg_graph_target)
         self.credentials = Credentials.from_settings(settings)
         self.read_only = read_only
 
@@ -70,8 +69,9 @@ class Workspace(ExitStack):
 
     @cached_property
     def runs(self) -> RunRepository:
-        tenant = f"{self.settings.gsr_client_id} {self.settings.gsr_inst_id}"
-        return RunRepository(self.run_database, tenant, self.graph_name)
+        # The name comes first, so that a wrong target is told before a run database is made.
+        graph, tenant = self.graph_name, f"{self.settings.gsr_client_id} {self.settings.gsr_inst_id}"
+        return RunRepository(self.run_database, tenant, graph)
 
     @cached_property
     def sources(self) -> SourceConnectionFactory:
@@ -103,6 +103,10 @@ class Workspace(ExitStack):
             sources = ", ".join(sorted({name for name, *_ in known.values()}))
             raise SettingsError(f'No selected mapping has the data source "{source}". The sources are: {sources}.')
         return ids
+
+    @cached_property
+    def target_class(self) -> type[GraphTarget]:
+        return target_class(self.settings.ekg_graph_target)
 
     @cached_property
     def target(self) -> GraphTarget:

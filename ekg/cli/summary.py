@@ -83,8 +83,9 @@ def _say_embeddings(result: EmbeddingResult) -> None:
 def _say_mappings(
     mappings: Iterable[MappingResult | MappingDrift], columns: tuple[str, ...], notes: dict[str, tuple[str, str]]
 ) -> None:
-    """By name. Mappings that --only left out are not shown."""
-    shown = [mapping for mapping in mappings if mapping.status != "skipped" or mapping.error]
+    """By name. A mapping that --only left out is shown only if it failed, or has orphans."""
+    orphans = "extra" if "extra" in columns else "deleted"
+    shown = [item for item in mappings if item.status != "skipped" or item.error or getattr(item, orphans)]
     shown.sort(key=lambda mapping: mapping.name.casefold())
     say_table(("mapping", *columns), ([item.name, *(getattr(item, name) for name in columns)] for item in shown))
     say()

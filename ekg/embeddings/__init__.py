@@ -41,7 +41,9 @@ def open_store(workspace: Workspace, read_only: bool) -> VectorStore:
 
 
 def _find(name: str, variable: str, registry: dict[str, Any], group: str, base: type) -> Any:
-    known = {point.name.lower(): point.value for point in entry_points(group=group)} | registry
+    # Finding plug-ins reads the metadata of every installed package.
+    plug_ins = () if name in registry else entry_points(group=group)
+    known = {point.name.lower(): point.value for point in plug_ins} | registry
     if name not in known:
         raise SettingsError(f"{variable} is {name!r}. Set it to one of: {', '.join(sorted(known))}.")
     try:

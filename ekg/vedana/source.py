@@ -36,6 +36,8 @@ class Data:
             raise SettingsError("The data model has no data. Set GRIST_DATA_DOC_ID or GRIST_DATA_FILE.")
         self._settings, self._model = settings, model
         self._clean: Callable[[Any], Any] = cleaned if settings.ekg_vedana_clean_strings else lambda value: value
+        # Such a function may make any element of any other, so no mapping is known in full without all tables.
+        self._needs_all = bool(settings.ekg_vedana_prepare_nodes or settings.ekg_vedana_prepare_edges)
         mappings = [mapping.table.name for mapping in model.mappings()]
         extract = Extract()
         try:
@@ -64,7 +66,7 @@ class Data:
                     "missing_table", name, f"the data model has a row for it, but the Data document has {lack}."
                 )
         extract.hold_back_links()
-        if self.failures and (settings.ekg_vedana_prepare_nodes or settings.ekg_vedana_prepare_edges):
+        if self.failures and self._needs_all:
             self.failures = dict.fromkeys(mappings, next(iter(self.failures.values()))) | self.failures
 
     def _prepare(self, extract: Extract) -> None:
@@ -76,8 +78,7 @@ class Data:
             elements: list[Node | Edge] = [*extract.nodes, *extract.edges]
             for element in elements:
                 self._normalise(element)
-        if extract.failures and (settings.ekg_vedana_prepare_nodes or settings.ekg_vedana_prepare_edges):
-            # Such a function may make any element of any other.
+        if extract.failures and self._needs_all:
             raise MappingError(next(iter(extract.failures.values())))
         if settings.ekg_vedana_prepare_nodes:
             extract.nodes = Extension(settings, "ekg_vedana_prepare_nodes", Node)(extract.nodes)
@@ -93,9 +94,9 @@ class Data:
             element.from_node_id, element.to_node_id = clean(element.from_node_id), clean(element.to_node_id)
             described = self._model.sentences.get(element.edge_label, {})
         element.attributes = {name: clean(value) for name, value in element.attributes.items()}
-        for name in [
-            name for name in element.attributes if name in described and self._settings.ekg_vedana_cast_dtypes
-        ]:
+        if not self._settings.ekg_vedana_cast_dtypes:
+            return
+        for name in [name for name in element.attributes if name in described]:
             try:
                 if (value := cast(element.attributes.pop(name), described[name]["dtype"])) is not None:
                     element.attributes[name] = value

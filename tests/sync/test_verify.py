@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from ekg.cli.summary import say_drift
 from ekg.root import root_file
 from graph.records import Batch, Kind
 from tests.kit import Site
@@ -119,7 +120,7 @@ def test_the_stated_exceptions_are_reported_apart(site):
     assert (faults(drift), named(drift, "Receipt").until_sweep) == ({("Receipt", "extra", "R1")}, 1)
 
 
-def test_after_the_run_database_is_lost_verify_finds_the_orphans(site):
+def test_after_the_run_database_is_lost_verify_finds_the_orphans(site, capsys):
     create_tables(site, customers=2, sales=2)
     site.tag("People", map_customers(site))
     map_sales(site)
@@ -132,6 +133,8 @@ def test_after_the_run_database_is_lost_verify_finds_the_orphans(site):
     site.run("full")
 
     assert faults(site.verify()) >= {("Customer", "extra", "C2"), ("Sale", "extra", "S2"), ("MADE", "extra", "M2")}
+    say_drift(site.verify(only=["Customer"]))
+    assert "Sale: extra, such as S2" in capsys.readouterr().out
     mended = site.verify(repair=True)
     assert {m.name: m.deleted for m in mended.repair.mappings} == {"Customer": 1, "Sale": 1, "MADE": 1}
     assert mended.totals["extra"] == 3
