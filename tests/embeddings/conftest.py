@@ -1,14 +1,11 @@
-import os
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
 
 from ekg.embeddings import open_store, openai
 from ekg.embeddings.search import Searcher
-from ekg.root import root_file
 from ekg.workspace import Workspace
+from tests.cli.program import ekg
 from tests.conftest import running
 from tests.kit import Site
 from tests.servers.minilm import MiniLm
@@ -18,33 +15,26 @@ from tests.servers.pgvector import PgvectorServer
 TEXT = {"embeddable": True}
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def pgvector():
     with running(PgvectorServer) as server:
         yield server
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def minilm():
     with running(MiniLm):
         yield
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def openai_server():
     with OpenAiServer() as server:
         yield server
 
 
-@pytest.fixture(autouse=True)
-def _no_user_settings():
-    for name in list(os.environ):
-        if name.startswith(("OPENAI_", "EMBEDDINGS_", "DB_CONN_", "VECTOR_DB_", "CREATE_PGVECTOR_")):
-            del os.environ[name]
-
-
 @pytest.fixture
-def endpoint(openai_server, _no_user_settings, monkeypatch):
+def endpoint(openai_server, monkeypatch):
     openai_server.reset()
     monkeypatch.setenv("OPENAI_API_KEY", openai_server.key)
     monkeypatch.setattr(openai, "FIRST_WAIT", 0)
@@ -81,14 +71,13 @@ class Shop(Site):
 
     def found(self):
         """{id: text} of all that a search can find."""
-        return {hit.id: hit.text for hit in self.search("anything", top=1000, threshold=-1)}
+        with Workspace(self.settings(), read_only=True) as workspace:
+            searcher = Searcher(workspace)
+            return {hit.id: hit.text for hit in searcher.hits(searcher.embed(["anything"])[0], 1000, -1)}
 
     def wanted(self):
         """The same, by the graph."""
-        nodes, edges = self.graph()
-        texts = {name: props.get("name") for name, (label, props) in nodes.items() if label == "Product"}
-        texts |= {name: edge[-1].get("body") for name, edge in edges.items()}
-        return {name: text for name, text in texts.items() if text}
+        return texts_of(*self.graph())
 
     def search(self, text, only=(), **options):
         with Workspace(self.settings(), read_only=True) as workspace:
@@ -105,11 +94,15 @@ class Shop(Site):
         return query(self.server, self.vectors, statement, *params)
 
 
+def texts_of(nodes, edges):
+    texts = {name: props.get("name") for name, (label, props) in nodes.items() if label == "Product"}
+    texts |= {name: edge[-1].get("body") for name, edge in edges.items()}
+    return {name: text for name, text in texts.items() if text}
+
+
 def command(site, *arguments):
     """A real process in the site's folder. It finds the model in the cache, or not at all."""
-    environment = os.environ | site.environment() | {"HF_HUB_OFFLINE": "1"}
-    program = [sys.executable, root_file("ekg_etl.py"), *arguments]
-    return subprocess.run(program, cwd=site.folder, env=environment, capture_output=True, text=True)
+    return ekg(site, *arguments, HF_HUB_OFFLINE=1)
 
 
 def query(server, database, statement, *params):

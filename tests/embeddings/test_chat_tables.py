@@ -3,6 +3,7 @@
 import pytest
 
 from ekg.errors import EkgError, SettingsError
+from tests.embeddings.conftest import texts_of
 from tests.servers.openai import vector_of
 
 LARGE = "text-embedding-3-large"
@@ -50,7 +51,7 @@ def assert_tables_equal_the_graph(shop, length):
     rows = shop.pg("SELECT node_id, attribute_value, embedding::real[] FROM rag_anchor_embeddings")
     of_edges = shop.pg("SELECT from_node_id, to_node_id, attribute_value, embedding::real[] FROM rag_edge_embeddings")
     rows += [(ids[a, b], text, vector) for a, b, text, vector in of_edges]
-    assert {name: text for name, text, _ in rows} == shop.wanted()
+    assert {name: text for name, text, _ in rows} == texts_of(nodes, edges)
     for _, text, vector in rows:
         assert vector == pytest.approx(vector_of(text, LARGE, length), abs=1e-6)
     indexes = shop.pg("SELECT indexname FROM pg_indexes WHERE indexdef LIKE '%hnsw (embedding vector_cosine_ops)'")

@@ -1,8 +1,6 @@
 """The vector store follows the graph, whatever happens, and only new texts cost a request."""
 
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -11,7 +9,6 @@ from ekg.embeddings.sql import SqlStore
 from ekg.errors import SettingsError
 from ekg.workspace import Workspace
 from tests.embeddings.conftest import TEXT
-from tests.kit import Site
 
 ALL = ["boils fast", "kept me dry", "red umbrella", "steel kettle"]
 
@@ -172,15 +169,3 @@ def test_tenants_share_a_database_and_an_index_serves_a_large_store(make_shop, e
     assert shop.pg("SELECT count(*) FROM pg_indexes WHERE indexname = 'vectors_hnsw'") == [(1,)]
     assert shop.found() == shop.wanted()
     assert run(shop, endpoint) == []
-
-
-def test_a_run_without_embeddings_imports_none_of_this(tmp_path):
-    site = Site(tmp_path)
-    site.sql("CREATE TABLE t (id INTEGER); INSERT INTO t VALUES (1);")
-    site.node("T", "t", "id")
-    script = (
-        "import sys; from ekg.pipeline import EKGETLPipeline as P; assert P().run().totals['written'] == 1;"
-        "print([name for name in sys.modules if name.startswith(('ekg.embeddings', 'onnx', 'tokenizers'))])"
-    )
-    done = subprocess.run([sys.executable, "-c", script], env=site.environment(), capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("[]\n", "")

@@ -32,9 +32,11 @@ def test_limit(pgvector, minilm, shared_data, tmp_path):
             file.executescript(";".join(edits))
         return site.run().embeddings.embedded
 
+    with Workspace(site.settings(), read_only=True) as workspace:
+        embedder = open_embedder(workspace)
+
     def chat_search(label, text):
-        with Workspace(site.settings(), read_only=True) as workspace:
-            vector = str(open_embedder(workspace).embed([text])[0])
+        vector = str(embedder.embed([text])[0])
         return rows(CHAT_SEARCH, label, f"{label}_name", vector, vector)
 
     assert made_after() == 1114

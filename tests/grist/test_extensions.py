@@ -40,20 +40,17 @@ def test_nodes_and_edges_pass_through_custom_rules(extended):
     )
 
 
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
+def test_a_function_that_fails_deletes_nothing(shop):
+    shop.run()
+    for body, message in (
         ("yield nodes[0]; raise KeyError('Ann')", "raised KeyError in .*broken.py, line 2"),
         ("pass", "gave a NoneType"),
         ("nodes[0].node_id = 1; return nodes", "with text for its ids"),
-    ],
-)
-def test_a_function_that_fails_deletes_nothing(shop, body, message):
-    shop.run()
-    (shop.folder / "broken.py").write_text(f"def prepare(nodes):\n    {body}\n")
-    result = shop.pipeline(ekg_vedana_prepare_nodes="broken.py:prepare").run()
-    assert re.search(message, result.errors[0]) and "Ann" not in result.errors[0]
-    assert shop.elements() == SHOP
+    ):
+        (shop.folder / "broken.py").write_text(f"def prepare(nodes):\n    {body}\n")
+        result = shop.pipeline(ekg_vedana_prepare_nodes="broken.py:prepare").run()
+        assert re.search(message, result.errors[0]) and "Ann" not in result.errors[0]
+        assert shop.elements() == SHOP, body
 
 
 @pytest.mark.parametrize("name", ["absent.py:prepare", "json:prepare"])

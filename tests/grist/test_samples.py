@@ -9,14 +9,12 @@ import pytest
 from ekg.embeddings.search import Searcher
 from ekg.errors import MassDeleteError
 from ekg.workspace import Workspace
-from tests.conftest import running
 from tests.embeddings.conftest import query
 from tests.embeddings.test_chat_tables import LARGE, VEDANA
 from tests.grist.conftest import SHOP, VedanaSite, notices, recorded, shop_data, shop_model
 from tests.grist.documents import link, model, table
 from tests.servers.memgraph import MemgraphStandIn
 from tests.servers.openai import OpenAiServer, vector_of
-from tests.servers.pgvector import PgvectorServer
 
 
 def expected(folder):
@@ -110,14 +108,14 @@ def identities(neo4j):
 
 
 @pytest.fixture
-def chat():
+def chat(pgvector):
     """Settings for a database with the tables that Vedana left, and a function that runs SQL there."""
-    with running(PgvectorServer) as server, OpenAiServer() as endpoint:
-        name = server.create_database()
-        query(server, name, VEDANA.partition("INSERT")[0])
+    with OpenAiServer() as endpoint:
+        name = pgvector.create_database()
+        query(pgvector, name, VEDANA.partition("INSERT")[0])
         os.environ["OPENAI_API_KEY"] = endpoint.key
-        settings = {"db_conn_uri": server.uri(name), "ekg_embedder": None, "ekg_embeddings_url": endpoint.url}
-        yield settings, partial(query, server, name)
+        settings = {"db_conn_uri": pgvector.uri(name), "ekg_embedder": None, "ekg_embeddings_url": endpoint.url}
+        yield settings, partial(query, pgvector, name)
 
 
 def test_a_graph_and_tables_that_vedana_left_are_adopted(samples, memgraph, neo4j, chat, tmp_path):

@@ -1,6 +1,5 @@
 """`init --grist`, Vedana's variables, and the command line."""
 
-import json
 import os
 import pickle
 import subprocess
@@ -10,10 +9,10 @@ import pytest
 
 from ekg.errors import EkgError, SettingsError
 from ekg.pipeline import EKGETLPipeline
-from ekg.root import root_file
 from ekg.settings import export_variables, load_settings
 from ekg.vedana.setup import init_grist
 from ekg.workspace import Workspace
+from tests.cli.program import ROOT, document, program
 from tests.grist.conftest import shop_data, shop_model
 from tests.grist.documents import save, table
 from tests.kit import CLIENT, Site
@@ -26,16 +25,11 @@ def files(tmp_path):
     return [save(tmp_path / "my model.grist", shop_model()), save(tmp_path / "data.grist", data)]
 
 
-def program(folder, *arguments):
-    done = subprocess.run([sys.executable, root_file("ekg_etl.py"), *arguments], cwd=folder, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode()
-
-
 def test_two_commands_make_a_graph_of_files(tmp_path, files):
-    assert "person 2, toy 1, OWNS 1" in program(tmp_path, "init", "--grist", *(file.name for file in files))
+    done = program("init", "--grist", *(file.name for file in files), cwd=tmp_path)
+    assert done.returncode == 0 and "person 2, toy 1, OWNS 1" in done.stdout, done.stderr
     assert "EKG_EMBEDDER=onnx" in (tmp_path / "ekg.env").read_text()
-    result = json.loads(program(tmp_path, "--mode", "full", "--label", "flow=regular", "--json"))
+    result = document(program("--mode", "full", "--label", "flow=regular", "--json", cwd=tmp_path))
     assert result["totals"]["written"] == 4 and result["vedana"]["tables"]["dm_anchors"] == 2
     assert [notice["table"] for notice in result["vedana"]["notices"]] == ["Anchor_pet"]
 
@@ -116,13 +110,14 @@ def test_a_later_line_outranks_an_earlier_one_and_vedanas_file_even_if_blank(tmp
     assert (settings.gds_table_name, settings.ekg_graph_name) == ("Ours", "café one")
 
 
-def test_a_sql_run_imports_nothing_of_grist(tmp_path):
+def test_a_plain_run_imports_nothing_of_vedana_or_embeddings(tmp_path):
     site = Site(tmp_path)
     site.sql("CREATE TABLE toys (id INTEGER); INSERT INTO toys VALUES (1);")
     site.node("Toy", "toys", "id")
+    unwanted = ("ekg.vedana", "ekg.store.vedana", "ekg.sources.grist", "ekg.embeddings", "onnx", "tokenizers")
     code = (
-        "import sys; from ekg.pipeline import EKGETLPipeline as P; assert P().run().totals['written'] == 1; "
-        "print([name for name in sys.modules if name.startswith(('ekg.vedana', 'ekg.sources.grist'))])"
+        "import sys, ekg.cli; from ekg.pipeline import EKGETLPipeline as P; assert P().run().totals['written'] == 1; "
+        f"print([name for name in sys.modules if name.startswith({unwanted})])"
     )
-    folder, variables = root_file("ekg_etl.py").parent, os.environ | site.environment()
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=variables).strip() == b"[]"
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=site.environment(), capture_output=True)
+    assert (done.stdout, done.stderr) == (b"[]\n", b"")

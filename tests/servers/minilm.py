@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ekg.embeddings.onnx import OnnxEmbedder
+
 from .process import ServerMissing
 
 _FETCH = "from ekg.embeddings.onnx import OnnxEmbedder, download; download(OnnxEmbedder.default_model)"
@@ -13,6 +15,8 @@ class MiniLm:
     """It is fetched by another process, since the tests' own may reach only this machine."""
 
     def __init__(self):
+        if _is_cached():
+            return
         root = Path(__file__).resolve().parents[2]
         done = subprocess.run([sys.executable, "-c", _FETCH], cwd=root, capture_output=True, text=True)
         if done.returncode:
@@ -23,3 +27,11 @@ class MiniLm:
 
     def __exit__(self, *_):
         pass
+
+
+def _is_cached():
+    try:
+        from huggingface_hub import try_to_load_from_cache
+    except ImportError:
+        return False
+    return all(try_to_load_from_cache(OnnxEmbedder.default_model, f) for f in ("tokenizer.json", "onnx/model.onnx"))

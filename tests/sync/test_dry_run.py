@@ -11,7 +11,8 @@ from tests.sync.customers import LATER, create_tables, delete_row, held, map_cus
 def state(site):
     tables = site.store("run", "SELECT table_name FROM information_schema.tables WHERE table_schema = 'run'")
     assert tables
-    return {name: sorted(map(repr, site.store("run", f"SELECT t::TEXT FROM run.{name} t"))) for (name,) in tables}
+    selects = (f"SELECT '{name}', t::TEXT FROM run.{name} t" for (name,) in tables)
+    return sorted(tables), sorted(site.store("run", " UNION ALL ".join(selects)))
 
 
 def counts(result):
