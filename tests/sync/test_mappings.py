@@ -42,7 +42,7 @@ def test_a_changed_definition_reaches_rows_that_did_not_change(site, mode):
     site.store("meta", "UPDATE meta.graph_entity SET entity_name = 'Client' WHERE entity_name = 'Customer'")
     site.store("meta", "DELETE FROM meta.entity_tag")
     site.store("meta", "DELETE FROM meta.concept_tag")
-    site.run()
+    assert site.run().totals["deleted"] == 1
     assert site.graph() == ({"C1": ("Client", props), "S1": ("Sale", {})}, made)
 
     site.edit(customers, id_column_expr="'K' + str(id)")
