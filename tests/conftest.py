@@ -1,5 +1,6 @@
 """Servers and sample data for the tests, and the fence that keeps every test on this machine."""
 
+import gc
 import ipaddress
 import os
 import socket
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 from tests.servers.neo4j import Neo4jServer
+from tests.servers.pgvector import PgvectorServer
 from tests.servers.postgres import PostgresServer
 from tests.servers.process import ServerMissing
 
@@ -70,6 +72,12 @@ def pytest_configure():
     sys.addaudithook(refuse_outside)
 
 
+def pytest_collection_finish():
+    """Collect garbage as seldom as the program does, and never among the modules that all tests have imported."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+
+
 @pytest.fixture(autouse=True)
 def _own_environment():
     """What a test, or an env file that it loads, puts in the environment ends with the test."""
@@ -93,6 +101,12 @@ def running(server_class, **options):
 @pytest.fixture(scope="session")
 def postgres():
     with running(PostgresServer) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def pgvector():
+    with running(PgvectorServer) as server:
         yield server
 
 

@@ -3,6 +3,9 @@
 import sqlite3
 import uuid
 from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import orjson
@@ -16,6 +19,29 @@ from ekg.workspace import Workspace
 
 CLIENT = "11111111-1111-1111-1111-111111111111"
 INST = "22222222-2222-2222-2222-222222222222"
+
+
+@cache
+def _empty_store(role):
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "store.duckdb")
+        EmbeddedDatabase(role, SqlRegistry(schema=role), False, path).close()
+        return path.read_bytes()
+
+
+@cache
+def _stores_template(postgres):
+    name = postgres.create_database()
+    with closing(postgres.connect(name)) as connection:
+        for role in ("meta", "run"):
+            connection.cursor().execute(root_file(f"{role}_schema.sql").read_text())
+    return name
+
+
+@cache
+def _duckdb():
+    """One for all files: starting DuckDB costs ten times as much as attaching a file to it."""
+    return duckdb.connect(config={"threads": 1})
 
 
 class Site:
@@ -32,10 +58,10 @@ class Site:
         self._ids = 0
         secrets = ""
         if postgres:
-            self.database, self.source_database = postgres.create_database(), postgres.create_database()
+            self.database = postgres.create_database(_stores_template(postgres))
+            self.source_database = postgres.create_database()
             secrets += f"[db]\nusername = {postgres.user}\npassword = {postgres.password}\n"
             for role in ("meta", "run"):
-                self._execute(self.database, root_file(f"{role}_schema.sql").read_text())
                 self.fields |= {f"{role}_db_host": postgres.host, f"{role}_db_port": postgres.port}
                 self.fields |= {f"{role}_db_name": self.database, f"{role}_secret_ref": "db"}
             source = {"driver_module": "psycopg2", "host": postgres.host, "port": postgres.port, "secret_ref": "db"}
@@ -43,7 +69,7 @@ class Site:
         else:
             for role in ("meta", "run"):
                 path = self.fields[f"{role}_db_path"] = folder / f"{role}_store.duckdb"
-                EmbeddedDatabase(role, SqlRegistry(schema=role), False, path).close()
+                path.write_bytes(_empty_store(role))
             self.sql("PRAGMA user_version = 1")
             source = {"driver_module": "sqlite3", "database_name": str(folder / "source.db")}
         if neo4j:
@@ -90,8 +116,13 @@ class Site:
         """Run SQL in the meta or run database, with %s for each value."""
         if self.postgres:
             return self._execute(self.database, statement, params)
-        with duckdb.connect(self.fields[f"{role}_db_path"]) as connection:
-            return connection.execute(statement.replace("%s", "?"), params).fetchall()
+        path = str(self.fields[f"{role}_db_path"]).replace("'", "''")
+        with _duckdb().cursor() as cursor:
+            cursor.execute(f"ATTACH '{path}' AS store; USE store")
+            try:
+                return cursor.execute(statement.replace("%s", "?"), params).fetchall()
+            finally:
+                cursor.execute("USE memory; DETACH store")
 
     def insert(self, table, key, /, **values):
         if key:

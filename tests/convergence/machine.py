@@ -1,13 +1,15 @@
 """A state machine of row edits, mapping edits, runs and failures. After a good run, the graph equals the oracle."""
 
+import os
 import random
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import count
 
-from hypothesis import assume, note
+from hypothesis import HealthCheck, Phase, assume, note, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from graph import target_class
 from graph.errors import GraphError
@@ -40,12 +42,27 @@ START = [
 seeds = st.integers(0, 2**32).map(random.Random)
 
 
-class Convergence(RuleBasedStateMachine):
-    """`make_site` gives an empty installation. `options` go to every run."""
+def converge(folder, examples, make_site, **options):
+    """Try this many histories. `make_site(folder)` gives an empty installation, and `options` go to every run."""
+    numbers = count()
 
-    def __init__(self, make_site, **options):
+    @seed(int(os.environ.get("CONVERGENCE_SEED", 0)))
+    def machine():
+        return Convergence(make_site(folder / str(next(numbers))), options)
+
+    limits = settings(
+        max_examples=int(os.environ.get("CONVERGENCE_EXAMPLES", examples)),
+        stateful_step_count=12,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(machine, settings=limits, _min_steps=12)
+
+
+class Convergence(RuleBasedStateMachine):
+    def __init__(self, site, options):
         super().__init__()
-        self.site, self.options = make_site(), options
+        self.site, self.options = site, options
         self.tables = {name: {} for name in ("people", "extras", "things", "links")}
         self.specs, self.tags = {}, {}
         self.clock = datetime(2024, 1, 1)

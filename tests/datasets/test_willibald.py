@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.datasets import willibald
 from tests.kit import Site
 
@@ -27,16 +29,11 @@ def touching(edges, nodes):
     return {key: edge for key, edge in edges.items() if edge[1] in nodes or edge[2] in nodes}
 
 
-def test_three_periods_loaded_incrementally(site, shared_data, tmp_path):
-    willibald.add_mappings(site)
+def test_three_periods_loaded_incrementally(site, shared_data):
     graphs, results, prices = {}, {}, {}
-    for period in willibald.PERIODS:
-        willibald.stage(site, shared_data, period)
-        result = site.run()
-        assert not result.reloaded
-        assert (result.totals["rejected"], result.totals["duplicates"], result.totals["conflicts"]) == (0, 0, 0)
+    for period, (result, graph) in zip(willibald.PERIODS, willibald.load_periods(site, shared_data), strict=True):
         results[period] = {mapping.name: mapping for mapping in result.mappings}
-        nodes, _ = graphs[period] = site.graph()
+        nodes, _ = graphs[period] = graph
         prices[period] = dict(site.sql('SELECT "PosID", "Preis" FROM "position"'))
 
         assert Counter(label for label, _ in nodes.values()) == {label: n[period - 1] for label, n in ROWS.items()}
@@ -47,7 +44,17 @@ def test_three_periods_loaded_incrementally(site, shared_data, tmp_path):
     check_customer_70_returns(site, graphs)
     check_the_categories_return(graphs)
     check_respelled_prices_cause_no_write(prices, results[3]["OrderLine"])
-    check_against_fresh_loads(site, graphs, shared_data, tmp_path)
+
+
+@pytest.mark.parametrize("period", willibald.PERIODS)
+def test_a_fresh_load_gives_the_same_graph(shared_data, tmp_path, period):
+    site = Site(tmp_path)
+    willibald.add_mappings(site)
+    for delivered in range(1, period + 1):
+        willibald.stage(site, shared_data, delivered)
+    site.run("full")
+    nodes, _ = willibald.checked_graph(site, shared_data, period)
+    assert len(nodes) == sum(counts[period - 1] for counts in ROWS.values())
 
 
 def check_customer_70_returns(site, graphs):
@@ -80,17 +87,3 @@ def check_respelled_prices_cause_no_write(prices, lines):
     kept = prices[2].keys() & prices[3].keys()
     assert sum(prices[2][key] != prices[3][key] for key in kept) == 3781
     assert (lines.written, lines.unchanged, lines.deleted) == (525, len(kept), 6)
-
-
-def check_against_fresh_loads(site, graphs, shared_data, tmp_path):
-    """Last, because a Neo4j Community server has one database, which each new installation needs empty."""
-    for period in willibald.PERIODS:
-        if site.neo4j:
-            site.neo4j.clear()
-        fresh = Site(tmp_path / f"fresh{period}", site.postgres, site.neo4j)
-        willibald.add_mappings(fresh)
-        for delivered in range(1, period + 1):
-            willibald.stage(fresh, shared_data, delivered)
-        fresh.run("full")
-        for held, expected in zip(graphs[period], fresh.graph(), strict=True):
-            assert not sorted(key for key in held | expected if held.get(key) != expected.get(key)), f"period {period}"

@@ -1,9 +1,11 @@
-"""Willibald's three weekly deliveries. For any Site: `stage` each period in turn, and `add_mappings` once.
+"""Willibald's three weekly deliveries, their mappings, and the graph that each should give.
 
 All columns are staged as text, just as delivered, so that padded keys and respelled numbers reach the mappings.
 """
 
 import csv
+from collections import defaultdict
+from datetime import date
 
 PERIODS = (1, 2, 3)
 
@@ -11,6 +13,7 @@ _ROWS_PER_INSERT = 2000
 _NUMBER = {"data_type": "Double", "transform_expr": "value.replace(',', '.')"}
 _DAY = {"data_type": "Date", "transform_expr": "datetime.strptime(value, '%d.%m.%Y')"}
 _PERSONAL = {"privacy_class": "PII"}
+_TAGS = {"People": ["Customer"], "Catalogue": ["Category", "Product"]}
 _ADDRESS = dict.fromkeys(["Strasse", "Hausnummer", "Adresszusatz", "Plz", "Ort", "Land"], "String")
 
 # Label: (table, key columns, properties)
@@ -63,13 +66,39 @@ EDGES = {
 }
 
 
+def load_periods(site, shared_data, first_mode="incremental"):
+    """Load the periods one upon the other, and check each graph. Gives each period's result and graph as it goes."""
+    add_mappings(site)
+    for period in PERIODS:
+        stage(site, shared_data, period)
+        result = site.run(first_mode if period == 1 else "incremental")
+        assert not result.reloaded
+        assert (result.totals["rejected"], result.totals["duplicates"], result.totals["conflicts"]) == (0, 0, 0)
+        yield result, checked_graph(site, shared_data, period)
+
+
+def check_periods(site, shared_data, first_mode="incremental"):
+    assert sum(1 for _ in load_periods(site, shared_data, first_mode)) == len(PERIODS)
+
+
+def checked_graph(site, shared_data, period):
+    """The site's graph, which must be the one that the files give up to this period."""
+    graph = site.graph()
+    tags = dict(site.store("meta", "SELECT tag_name, tag_id::text FROM meta.concept_tag"))
+    with site.target() as target:
+        for held, elements in zip(graph, _expected_graph(shared_data, period, tags), strict=True):
+            expected = {
+                key: (*rest, {name: target.stored_form(value, "Any") for name, value in props.items()})
+                for key, (*rest, props) in elements.items()
+            }
+            assert not sorted(key for key in held | expected if held.get(key) != expected.get(key)), f"period {period}"
+    return graph
+
+
 def stage(site, shared_data, period):
     """Replace the tables that this period sends, but append the roadshow's rows. Unsent tables stay."""
-    for path in sorted((shared_data / "willibald" / f"period{period}").glob("*.csv")):
-        table = path.stem.lower()
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = csv.reader(file, delimiter=";")
-        columns = [f'"{name.strip()}"' for name in header]
+    for table, header, rows in _delivery(shared_data, period):
+        columns = [f'"{name}"' for name in header]
         site.sql(f'CREATE TABLE IF NOT EXISTS "{table}" ({", ".join(f"{name} TEXT" for name in columns)})')
         if table != "rs_bestellung":
             site.sql(f'DELETE FROM "{table}"')
@@ -87,8 +116,8 @@ def add_mappings(site):
     for label, (child, columns, parent, _) in EDGES.items():
         table, key, _ = NODES[child]
         site.edge(label, table, _id(label, key), _id(child, key), _id(parent, columns), ends=(child, parent))
-    site.tag("People", mappings["Customer"])
-    site.tag("Catalogue", mappings["Category"], mappings["Product"])
+    for tag, labels in _TAGS.items():
+        site.tag(tag, *map(mappings.get, labels))
 
 
 def dangling(period):
@@ -98,3 +127,55 @@ def dangling(period):
 
 def _id(label, columns):
     return f"'{label}'" + "".join(f" + ':' + row['{column}'].strip()" for column in columns)
+
+
+def _delivery(shared_data, period):
+    for path in sorted((shared_data / "willibald" / f"period{period}").glob("*.csv")):
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            header, *rows = csv.reader(file, delimiter=";")
+        yield path.stem.lower(), [name.strip() for name in header], rows
+
+
+def _expected_graph(shared_data, period, tag_ids):
+    """Worked out from the files, with nothing of the engine."""
+
+    def id_of(label, columns, row):
+        return ":".join([label, *(row[column].strip() for column in columns)])
+
+    tables = defaultdict(list)
+    for delivered in range(1, period + 1):
+        for table, header, rows in _delivery(shared_data, delivered):
+            earlier = tables[table] if table == "rs_bestellung" else []
+            tables[table] = earlier + [dict(zip(header, row, strict=True)) for row in rows]
+    nodes = {
+        id_of(label, key, row): (label, dict(_properties(properties, row)))
+        for label, (table, key, properties) in NODES.items()
+        for row in tables[table]
+    }
+    edges = {
+        id_of(label, NODES[child][1], row): (label, id_of(child, NODES[child][1], row), end, {})
+        for label, (child, columns, parent, _) in EDGES.items()
+        for row in tables[NODES[child][0]]
+        if (end := id_of(parent, columns, row)) in nodes
+    }
+    for tag, labels in _TAGS.items():
+        tagged = [key for key, (label, _) in nodes.items() if label in labels]
+        edges |= {f"{key}|TAGGED_AS|{tag_ids[tag]}": ("TAGGED_AS", key, tag_ids[tag], {}) for key in tagged}
+        nodes[tag_ids[tag]] = ("ConceptTag", {"name": tag, "category": "domain", "display_name": tag})
+    return nodes, edges
+
+
+def _properties(properties, row):
+    for name, kind in properties.items():
+        columns = {"data_type": kind} if isinstance(kind, str) else kind
+        if text := row[name]:
+            match columns.get("data_type"):
+                case "Int":
+                    yield name, int(text)
+                case "Double":
+                    yield name, float(text.replace(",", "."))
+                case "Date":
+                    yield name, date(*map(int, reversed(text.split("."))))
+                case _:
+                    yield name, text.strip() if "transform_expr" in columns else text
+            yield from ((f"{name}__{key}", value) for key, value in columns.items() if key.endswith("_class"))

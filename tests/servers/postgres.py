@@ -56,11 +56,11 @@ class PostgresServer:
     def __exit__(self, *_):
         self._stack.close()
 
-    def create_database(self):
-        """The name of a new, empty database."""
+    def create_database(self, template="template1"):
+        """The name of a new database: an empty one, or a copy of `template`."""
         name = f"db_{uuid.uuid4().hex[:12]}"
         with closing(self.connect()) as connection:
-            connection.cursor().execute(f"CREATE DATABASE {name}")
+            connection.cursor().execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return name
 
     def connect(self, dbname="postgres"):
