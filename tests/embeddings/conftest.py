@@ -10,15 +10,8 @@ from tests.conftest import running
 from tests.kit import Site
 from tests.servers.minilm import MiniLm
 from tests.servers.openai import OpenAiServer
-from tests.servers.pgvector import PgvectorServer
 
 TEXT = {"embeddable": True}
-
-
-@pytest.fixture(scope="session")
-def pgvector():
-    with running(PgvectorServer) as server:
-        yield server
 
 
 @pytest.fixture(scope="session")

@@ -3,11 +3,9 @@ import json
 import pytest
 
 from ekg.sources.grist import api
-from tests.conftest import running
 from tests.grist.documents import link, model, save, table
 from tests.kit import Site
 from tests.servers.grist import GristStandIn
-from tests.servers.pgvector import PgvectorServer
 
 
 class VedanaSite(Site):
@@ -65,12 +63,6 @@ SHOP = (
     {"ann": ("person", {"name": "Ann"}), "bo": ("person", {"name": "Bo"}), "kite": ("toy", {"name": "Kite"})},
     {("ann", "OWNS", "kite"): {"since": 2020}},
 )
-
-
-@pytest.fixture(scope="session")
-def pgvector():
-    with running(PgvectorServer) as server:
-        yield server
 
 
 @pytest.fixture

@@ -165,7 +165,7 @@ def test_a_graph_restored_from_an_older_copy_is_noticed_and_reloaded(site, mode,
     assert new != old
 
     if site.neo4j:
-        site.neo4j.clear()
+        site.neo4j.empty()
         with site.target() as target:
             target.write_batch(Batch(Kind("Customer"), [*old], columns={"email": [p["email"] for p in old.values()]}))
     else:
