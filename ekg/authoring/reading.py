@@ -7,15 +7,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ekg.authoring.document import FORMAT_VERSION, Document
 from ekg.authoring.entry import Entry
 from ekg.authoring.keys import EDGE, NODE, PROPERTY, SOURCE, TABLE, Key
 from ekg.authoring.tree import Mistake, Node, parse_tree
-from ekg.errors import MappingError, SettingsError, did_you_mean
+from ekg.errors import SettingsError, did_you_mean
+from ekg.model.faults import find_faults
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable, Tag
-from ekg.model.shaping import check_names as check_names
+from ekg.model.shaping import check_names
 from ekg.model.watermark import naive_utc
 from ekg.sources.drivers import DRIVERS, driver_advice
 
@@ -144,22 +145,29 @@ class _Reader:
             Attribute(target_property=item, **details.values(PROPERTY, source_column=item))
             for item, details in entries.items()
         )
+        mapping = replace(mapping, attributes=attributes)
         if not mapping.is_paused:
-            for end in ("from_id", "to_id") if is_edge else ():
-                entry.require(end, advice="Give an expression for the id of the node at that end.")
-            entry.check_expressions(keys)
-            for details in entries.values():
-                details.check_expressions(PROPERTY)
-            _check_reserved(mapping, entry, attributes, entries)
-        return self._tried(replace(mapping, attributes=attributes), entry, entries)
-
-    def _tried(self, mapping: Mapping, entry: Entry, properties: dict[str, Entry]) -> Mapping:
-        table = mapping.table
-        can_be_read = table.source.name in self._sound_sources and (table.table_name or table.override_query)
-        if self._trial and can_be_read and not mapping.is_paused:
-            for fault in self._trial.faults(mapping):
-                (entry if fault.property is None else properties[fault.property]).note(fault.message, fault.key)
+            self._check(mapping, entry, entries)
         return mapping
+
+    def _check(self, mapping: Mapping, entry: Entry, properties: dict[str, Entry]) -> None:
+        for end in ("from_id", "to_id") if mapping.is_edge else ():
+            entry.require(end, advice="Give an expression for the id of the node at that end.")
+        entry.check_expressions(EDGE if mapping.is_edge else NODE)
+        for details in properties.values():
+            details.check_expressions(PROPERTY)
+        # The engine's remedy names a column of the meta tables.
+        faults = [
+            replace(fault, message=f"{fault.message.rpartition(' Choose')[0]} Choose another.")
+            for fault in find_faults(mapping, check_names)
+            if fault.field != "transform_expr"
+        ]
+        table = mapping.table
+        if self._trial and table.source.name in self._sound_sources and (table.table_name or table.override_query):
+            faults += self._trial.faults(mapping)
+        for fault in faults:
+            place = properties[fault.attribute.target_property] if fault.attribute else entry
+            place.note(fault.message, _SYNONYMS.get(fault.field or "", fault.field))
 
     def _property(self, owner: Entry, name: str, line: int, node: Node) -> Entry:
         if node.kind == "text":
@@ -214,24 +222,6 @@ def _snapshot(top: Entry) -> datetime | None:
     except (ValueError, OverflowError):
         top.note(f'snapshot cannot be "{text}". Write a time as 2026-01-31 or 2026-01-31 23:00:00.', "snapshot")
         return None
-
-
-def _check_reserved(
-    mapping: Mapping, entry: Entry, attributes: tuple[Attribute, ...], entries: dict[str, Entry]
-) -> None:
-    """The engine's check stops at its first finding, so it is asked about each name apart."""
-    by_name = {item.target_property.lower(): item for item in attributes}
-    trials: list[tuple[Entry, dict[str, Any]]] = [(entry, {})]
-    for item in attributes:
-        if "_" in item.target_property:
-            base = by_name.get(item.target_property.lower().rpartition("__")[0])
-            alone = (item, base) if base else (item,)
-            trials.append((entries[item.target_property], {"label": "", "attributes": alone}))
-    for place, fields in trials:
-        try:
-            check_names(replace(mapping, **fields))
-        except MappingError as error:
-            place.note(f"{str(error).rpartition(' Choose')[0]} Choose another.", "label")
 
 
 def _check_labels(mappings: list[tuple[Mapping, Entry]]) -> None:

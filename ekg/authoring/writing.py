@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,9 @@ _ORDER = ["label", "source", *TABLE, "id", "enrich_only", *list(EDGE)[1:], "tags
 _SNAPSHOT_NOTE = "Leave this line out if another job moves the snapshot."
 
 
-def write_document(document: Document, header: str = "", comments: Comments | None = None) -> str:
+def write_document(
+    document: Document, header: str = "", comments: Comments | None = None, footer: Sequence[str] = ()
+) -> str:
     """The text that `read_document` reads back. It holds no password. A key with a comment is written even if it has
     its default.
     """
@@ -47,6 +49,8 @@ def write_document(document: Document, header: str = "", comments: Comments | No
                 del entry["source"]
             lines += [""] if at else ["", f"{section}:"]
             lines += _mapping(mapping.name, entry, comments or {})
+    if footer:
+        lines += ["", *(f"# {_one_line(line)}" for line in footer)]
     return "\n".join(lines) + "\n"
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 from ekg.check.findings import Findings
-from ekg.check.parts import ANY_ID, bare, parts, without
 from ekg.check.sample import Sample, take_sample
 from ekg.check.watermarks import watermark_warnings
 from ekg.errors import MappingError, SourceUnavailable
-from ekg.model.mapping import Attribute, Mapping
+from ekg.model.faults import ANY_ID, bare, find_faults, without
+from ekg.model.mapping import Mapping
 from ekg.model.shaping import Shaper
 from ekg.sources.reader import Reader
 from ekg.workspace import Workspace
@@ -47,17 +48,15 @@ class MappingCheck:
     def _check(self, mapping: Mapping) -> Sample | None:
         subject = f"mapping {mapping.name}"
         has_table = self._has_table(mapping)
-        faulty: set[str | Attribute] = set()
-        try:
-            self._try(mapping, has_table)
-        except MappingError as error:
-            # The fault may lie in no one part, as when an aggregate is selected with a column.
-            if not (faulty := self._faulty_parts(mapping, has_table)):
-                self._findings.add(subject, str(error))
-                return None
-        if not has_table:
+        faults = find_faults(mapping, self._reader if has_table else partial(Shaper, prefix=""))
+        for fault in faults:
+            place = f'property "{fault.attribute.target_property}"' if fault.attribute else fault.field
+            is_vague = place and fault.message.startswith("column ")
+            self._findings.add(subject, f"{place}: {fault.message}" if is_vague else fault.message)
+        faulty = {fault.field for fault in faults}
+        if not has_table or None in faulty:
             return None
-        sound = without(mapping, faulty) if faulty else mapping
+        sound = without(mapping, faults) if faults else mapping
         sample = take_sample(self._reader(sound))
         for (column, reason), count in self._rejects(sound, sample).items():
             place = f'"{column}" is rejected in' if column else "it rejects"
@@ -94,20 +93,6 @@ class MappingCheck:
         self._without_table.setdefault(message, []).append(mapping.name)
         return False
 
-    def _faulty_parts(self, mapping: Mapping, has_table: bool) -> set[str | Attribute]:
-        faulty = set()
-        for part, trial in parts(mapping):
-            try:
-                self._try(trial, has_table)
-            except SourceUnavailable:
-                raise
-            except MappingError as error:
-                faulty.add(part)
-                name = part if isinstance(part, str) else f'property "{part.target_property}"'
-                message = f"{name}: {error}" if str(error).startswith("column ") else str(error)
-                self._findings.add(f"mapping {mapping.name}", message)
-        return faulty
-
     def _rejects(self, mapping: Mapping, sample: Sample) -> Counter[tuple[str, str]]:
         """A row is rejected for its first fault, which may hide others. So each attribute is then tried alone."""
         rejects = Counter(sample.rejects)
@@ -115,12 +100,6 @@ class MappingCheck:
             alone = replace(mapping, id_column_expr=ANY_ID, attributes=(attribute,))
             rejects |= take_sample(self._reader(alone)).rejects
         return rejects
-
-    def _try(self, mapping: Mapping, has_table: bool) -> None:
-        if has_table:
-            self._reader(mapping)
-        else:
-            Shaper(mapping, "")
 
     def _reader(self, mapping: Mapping) -> Reader:
         workspace = self._workspace

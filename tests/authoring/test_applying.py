@@ -134,6 +134,19 @@ def test_every_fault_at_the_source_is_found_at_once(shop):
     assert blamed == ["nam", "email", *order_keys, "from_id", "X"]
 
 
+def test_a_fault_of_no_one_part_is_found(postgres_shop):
+    with pytest.raises(MistakesInFile, match="node Order: its columns cannot be read together"):
+        apply(postgres_shop, edited(postgres_shop.text, "column: total", "column: sum(total)"))
+
+
+def test_a_mistake_of_form_is_told_once_and_hides_no_fault_at_the_source(embedded_shop):
+    slips = ("name: String", "_ekg_id: {column: nam, transform: value.strip()}", "value.lower()", "open(value)")
+    with pytest.raises(MistakesInFile) as raised:
+        apply(embedded_shop, edited(embedded_shop.text, *slips))
+    column, reserved, transform = (mistake.message for mistake in raised.value.mistakes)
+    assert 'column "nam" is not in' in column and "is reserved" in reserved and "email: transform" in transform
+
+
 @pytest.mark.parametrize("flag", ["total < 0", "total == 0", "total IS NULL", "not total"])
 def test_a_delete_flag_may_be_sql_or_python(embedded_shop, flag):
     assert apply(embedded_shop, edited(embedded_shop.text, "row_filter: total > 0", f"delete_flag_column: {flag}"))

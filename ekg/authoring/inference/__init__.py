@@ -15,10 +15,11 @@ from ekg.authoring.inference.columns import choose_types
 from ekg.authoring.inference.drafting import Drafter
 from ekg.authoring.inference.families import settle_families
 from ekg.authoring.inference.keys import may_refer, settle_keys
-from ekg.authoring.inference.probe import Probe, refusals
+from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Name, Notes, Table
 from ekg.authoring.writing import write_document
 from ekg.errors import SettingsError, did_you_mean
+from ekg.model.faults import refusals
 from ekg.model.mapping import DataSource
 from ekg.sources.files import FilesSession
 from ekg.sources.session import Session
@@ -107,10 +108,8 @@ def draft_mappings(
         raise SettingsError("\n".join([f"Nothing in {source.database_name} can be mapped.", *reasons]))
     document = Document((source,), tuple(drafter.mappings))
     header = _HEADER + _ON_TIMESTAMPS * any(place[1:] == ("change_mode",) for place in drafter.comments)
-    text = write_document(document, header, drafter.comments)
-    if notes.skipped:
-        lines = ("".join(char if char.isprintable() else " " for char in str(note)) for note in notes.skipped)
-        text += "\n# Skipped\n" + "".join(f"#   {line}\n" for line in lines)
+    footer = ["Skipped", *(f"  {note}" for note in notes.skipped)] if notes.skipped else []
+    text = write_document(document, header, drafter.comments, footer)
     return Draft(document, text, drafter.origins, notes)
 
 

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ekg.authoring.inference.probe import Probe, refusals
+from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Name, Notes, Reference, Table
+from ekg.model.faults import refusals
 from ekg.sources.files import FilesSession
 
 

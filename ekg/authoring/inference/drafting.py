@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 from ekg.authoring.inference import columns, naming
-from ekg.authoring.inference.probe import Probe, refusals
+from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Columns, Name, Notes, Reference, Table
 from ekg.authoring.writing import Comments
+from ekg.model.faults import refusals
 from ekg.model.mapping import Attribute, Mapping, SourceTable
 from graph.records import TAG_LABEL, TAGGED_AS
 

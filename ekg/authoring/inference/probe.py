@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from ekg.authoring.inference.schema import Columns, Reference, Table
-from ekg.errors import MappingError, SourceUnavailable
+from ekg.model.faults import refusals
 from ekg.model.mapping import Mapping, Scope, SourceTable
 from ekg.model.values import id_column, plain_column
 from ekg.sources.reader import Reader
@@ -27,18 +26,6 @@ class Census(NamedTuple):
     keys: int
     """How many different values the columns have, where none is NULL."""
     nulls: int
-
-
-@contextmanager
-def refusals() -> Iterator[list[str]]:
-    """Catches what the source has against one table, and gives its message. A lost connection is not caught."""
-    caught: list[str] = []
-    try:
-        yield caught
-    except SourceUnavailable:
-        raise
-    except MappingError as error:
-        caught.append(str(error))
 
 
 class Probe:

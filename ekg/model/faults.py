@@ -1,0 +1,111 @@
+"""Finds all of a mapping's mistakes. The engine stops at the first, so each part is tried on it alone."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ekg.errors import MappingError, SourceUnavailable
+from ekg.model.expressions import Expression
+from ekg.model.mapping import Attribute, Mapping
+
+ANY_ID = "'id'"
+_ENDS = ("from_id_column_expr", "to_id_column_expr")
+
+
+@dataclass(frozen=True)
+class Fault:
+    message: str
+    trial: Mapping
+    """What was refused."""
+    field: str | None = None
+    """Of the mapping, its table or the attribute. None if no one part is at fault, as with sum() beside a column."""
+    attribute: Attribute | None = None
+
+
+@contextmanager
+def refusals() -> Iterator[list[str]]:
+    """Catches what is held against a mapping or its table, and gives the message. A lost connection is not caught."""
+    caught: list[str] = []
+    try:
+        yield caught
+    except SourceUnavailable:
+        raise
+    except MappingError as error:
+        caught.append(str(error))
+
+
+def find_faults(mapping: Mapping, attempt: Callable[[Mapping], object]) -> list[Fault]:
+    """All that `attempt` raises a MappingError for. A sound mapping costs one attempt."""
+
+    def tried(trial: Mapping, field: str | None = None, attribute: Attribute | None = None) -> list[Fault]:
+        with refusals() as messages:
+            attempt(trial)
+        return [Fault(message, trial, field, attribute) for message in messages]
+
+    if not (whole := tried(mapping)):
+        return []
+    table = tried(bare(mapping), "override_query" if mapping.table.override_query else "table_name")
+    return table or [fault for part in _parts(mapping) for fault in tried(*part)] or whole
+
+
+def bare(mapping: Mapping) -> Mapping:
+    """A mapping that needs nothing but the table. It selects a constant, since a reader must select something."""
+    table = replace(mapping.table, partition_column=None)
+    return Mapping(mapping.mapping_id, mapping.name, table, "Label", ANY_ID, hash_columns=("1",))
+
+
+def without(mapping: Mapping, faults: Sequence[Fault]) -> Mapping:
+    """What is left to try on rows once the faulty parts are taken out."""
+    faulty = {fault.attribute or fault.field for fault in faults if fault.field != "target_property"}
+    kept = {
+        name: getattr(mapping, name)
+        for name in ("id_column_expr", "row_filter", "delete_flag_column", "watermark_column")
+        if name not in faulty
+    }
+    if mapping.is_edge:
+        kept |= {"is_edge": True} | {end: ANY_ID if end in faulty else getattr(mapping, end) for end in _ENDS}
+    sound = [attribute for attribute in mapping.attributes if attribute not in faulty]
+    renamed = (replace(attribute, target_property=f"p{at}") for at, attribute in enumerate(sound))
+    return replace(bare(mapping), attributes=tuple(renamed), **kept)
+
+
+def _parts(mapping: Mapping) -> Iterator[tuple[Mapping, str, Attribute | None]]:
+    """Mappings that each have one part of this one, with the field and the attribute that the part belongs to."""
+    base = bare(mapping)
+    for field, values in _own_parts(mapping):
+        yield replace(base, **values), field, None
+    names = defaultdict(list)
+    for attribute in mapping.attributes:
+        names[attribute.target_property.lower()].append(Attribute("1", attribute.target_property))
+    for attribute in mapping.attributes:
+        # A name may clash with its own kind, or with the classes of the name that it begins with.
+        name = attribute.target_property.lower()
+        yield replace(base, attributes=(*names[name], *names[name.rpartition("__")[0]])), "target_property", attribute
+        yield replace(base, attributes=(Attribute(attribute.source_column, "p"),)), "source_column", attribute
+        if attribute.transform_expr:
+            alone = {"attributes": (replace(attribute, source_column="1"),)}
+            for values in (alone, *_each_column(attribute.transform_expr, but="value")):
+                yield replace(base, **values), "transform_expr", attribute
+
+
+def _own_parts(mapping: Mapping) -> Iterator[tuple[str, dict[str, Any]]]:
+    edge = {"is_edge": True} | dict.fromkeys(_ENDS, ANY_ID) if mapping.is_edge else {}
+    for field in ("label", "id_column_expr", "enrich_only", *(_ENDS if edge else ())):
+        yield field, edge | {field: getattr(mapping, field)}
+        if field.endswith("_expr"):
+            yield from ((field, values) for values in _each_column(getattr(mapping, field)))
+    yield "watermark_column", {"change_mode": mapping.change_mode, "watermark_column": mapping.watermark_column}
+    yield "row_filter", {"row_filter": mapping.row_filter}
+    yield "delete_flag_column", {"delete_flag_column": mapping.delete_flag_column}
+    yield "partition_column", {"table": mapping.table}
+    yield from (("hash_columns", {"hash_columns": (name,)}) for name in mapping.hash_columns)
+
+
+def _each_column(expression: str | None, but: str = "") -> list[dict[str, Any]]:
+    with suppress(MappingError):
+        return [{"id_column_expr": f"row[{name!r}]"} for name in Expression(expression or "").columns if name != but]
+    return []
