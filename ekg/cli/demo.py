@@ -33,6 +33,7 @@ def demo(
     from ekg.demo import shop, site
     from ekg.demo.folder import drafting
     from ekg.pipeline import EKGETLPipeline
+    from ekg.query import query_graph
 
     variables = site.forget_variables()
     with drafting(folder) as draft:
@@ -42,11 +43,11 @@ def demo(
         shop.edit_shop(draft / site.SHOP_FILE)
         incremental = pipeline.run("incremental")
         comparison = pipeline.verify()
-        columns, rows = site.ask_graph(settings)
+        answer = query_graph(settings, shop.CYPHER)
 
     if invocation.as_json:
         steps = {"full": full.to_dict(), "incremental": incremental.to_dict(), "verify": comparison.to_dict()}
-        say_json({"folder": str(folder), **steps, "answer": {"columns": columns, "rows": rows}})
+        say_json({"folder": str(folder), **steps, "answer": answer.to_dict()})
     else:
         say("1. A full load of a small shop, from SQLite into LadybugDB.\n")
         say_run(full)
@@ -55,7 +56,7 @@ def demo(
         say("\n3. The graph, read back and compared with the shop.\n")
         say_drift(comparison)
         say(f"\n4. {shop.QUESTION}\n\n{indent(shop.CYPHER, '  ')}\n")
-        say_table(columns, rows)
+        say_table(answer.columns, answer.rows)
         say()
         _say_how_to_go_on(folder / site.SHOP_FILE, folder / site.MAPPING_FILE, variables)
     raise typer.Exit(full.exit_code or incremental.exit_code or comparison.exit_code)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ekg.cli.arguments import require_text
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
 from ekg.cli.output import printable, say, say_json
 from ekg.cli.rejects import say_rejects
-from ekg.errors import EkgError, SettingsError
+from ekg.errors import EkgError
 
 if TYPE_CHECKING:
     from ekg.inquiry import Origin
@@ -30,8 +31,7 @@ def explain(
       ekg-etl explain Cust_7
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
-    if element_id.encode(errors="replace").decode() != element_id:
-        raise SettingsError("The id is not UTF-8 text. Give it as the graph has it in _ekg_id.")
+    require_text(element_id, "The id")
     settings = invocation.start()
     from ekg import inquiry
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ekg.cli.arguments import named_values
 from ekg.cli.invocation import Debug, Invocation, Json
 from ekg.cli.next_steps import say_commands
 from ekg.cli.output import counted, printable, say, say_json, say_table
@@ -93,7 +92,7 @@ def init(
     from ekg.authoring.inference.address import parse_address
     from ekg.authoring.starting import MAPPING_FILE, TO_DRAFT_AGAIN, Start
 
-    address = parse_address(sources[0], env_path.parent, name, dict(map(_option, options or ())))
+    address = parse_address(sources[0], env_path.parent, name, named_values(options, "--option", "encoding=cp1252"))
     if not dry_run:
         refuse_existing(env_path.with_name(MAPPING_FILE), advice=TO_DRAFT_AGAIN)
     start = Start(address, env_path, _ask_password if sys.stdin and sys.stdin.isatty() else None)
@@ -120,15 +119,6 @@ def _init_grist(invocation: Invocation, files: list[str], folder: Path) -> None:
     _say_workspace(done.workspace)
     say("\nNext, load the graph:\n")
     say_commands([["--mode", "full"]], invocation.env_file)
-
-
-def _option(given: str) -> tuple[str, Any]:
-    name, equals, value = given.partition("=")
-    if not (name and equals):
-        raise SettingsError("An --option is not NAME=VALUE. Give it as in: --option encoding=cp1252")
-    with suppress(ValueError, RecursionError):
-        return name, json.loads(value)
-    return name, value
 
 
 def _ask_password() -> str:

@@ -1,15 +1,15 @@
 """`query TEXT`: ask the graph."""
 
 import csv
-import json
 import sys
 from dataclasses import replace
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from ekg.cli.arguments import named_values, require_text
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
 from ekg.cli.output import counted, say, say_json, say_table
 from ekg.errors import SettingsError
@@ -47,9 +47,8 @@ def query(
     invocation = Invocation.of(context, debug, env_file, as_json or form is Form.JSON)
     if invocation.as_json and form not in (None, Form.JSON):
         raise SettingsError(f"--json and --format {form} ask for different things. Give one of them.")
-    if any(given.encode(errors="replace").decode() != given for given in (text, *(param or ()))):
-        raise SettingsError("The query or a --param is not UTF-8 text. Set the terminal to UTF-8.")
-    parameters = dict(map(_parameter, param or ()))
+    require_text(text, "The query")
+    parameters = named_values(param, "--param", "id=Cust_7")
     # Logs go to standard error in every form, so that none lands among the rows.
     settings = replace(invocation, as_json=True).start()
     from ekg.query import query_graph
@@ -66,13 +65,3 @@ def query(
         rows = ([Decimal(str(cell)) if type(cell) in numbers else as_text(cell) for cell in row] for row in answer.rows)
         say_table(answer.columns, rows)
         say(f"\n{counted(len(answer.rows), 'row')}")
-
-
-def _parameter(given: str) -> tuple[str, Any]:
-    name, equals, value = given.partition("=")
-    if not (name and equals):
-        raise SettingsError("A --param is not NAME=VALUE. Give it as in: --param id=Cust_7")
-    try:
-        return name, json.loads(value)
-    except (ValueError, RecursionError):
-        return name, value

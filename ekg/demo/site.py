@@ -3,14 +3,11 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Any
 
 from ekg.authoring.applying import apply_document
 from ekg.authoring.reading import read_file
-from ekg.demo.shop import CYPHER, create_shop
+from ekg.demo.shop import create_shop
 from ekg.settings import ENV_FILE, Settings, load_settings
-from ekg.workspace import Workspace
-from graph.ladybug import LadybugTarget
 
 SHOP_FILE = "shop.db"
 GRAPH_FILE = "graph.lbug"
@@ -48,9 +45,3 @@ def create_site(folder: Path) -> Settings:
     settings = load_settings(folder / ENV_FILE)
     apply_document(settings, read_file(shutil.copyfile(Path(__file__).with_name(MAPPING_FILE), folder / MAPPING_FILE)))
     return settings
-
-
-def ask_graph(settings: Settings) -> tuple[list[str], list[tuple[Any, ...]]]:
-    with Workspace(settings, read_only=True) as workspace:
-        assert isinstance(workspace.target, LadybugTarget)
-        return workspace.target.query(CYPHER)
