@@ -5,7 +5,7 @@ from tests.kit import Site
 pytest.register_assert_rewrite("tests.cli.program")
 
 
-def _with_customers(site):
+def with_customers(site):
     site.sql("CREATE TABLE customers (id INTEGER, age TEXT, friend INTEGER)")
     site.sql("INSERT INTO customers VALUES (1, '30', 2), (2, '40', 1)")
     site.customers = site.node("Customer", "customers", "'Cust_' + str(id)", {"age": "Int"})
@@ -15,10 +15,10 @@ def _with_customers(site):
 @pytest.fixture
 def shop(tmp_path):
     """Two customers and their mapping, on embedded parts, not yet loaded."""
-    return _with_customers(Site(tmp_path))
+    return with_customers(Site(tmp_path))
 
 
 @pytest.fixture
 def postgres_shop(tmp_path, postgres):
     """The same, with the source and both stores on PostgreSQL."""
-    return _with_customers(Site(tmp_path, postgres))
+    return with_customers(Site(tmp_path, postgres))

@@ -54,8 +54,8 @@ def _parent():
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
-def ekg(site, *arguments, **variables):
-    return program(*arguments, cwd=site.folder, **site.environment() | variables)
+def ekg(site, *arguments, start=program, **variables):
+    return start(*arguments, cwd=site.folder, **site.environment() | variables)
 
 
 def document(done, exit_code=0):

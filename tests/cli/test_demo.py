@@ -7,7 +7,7 @@ import pytest
 
 from ekg.demo.shop import create_shop
 from graph import GraphTargetConfig, create_graph_target
-from tests.cli.program import document, environment, only_error, program
+from tests.cli.program import document, environment, fresh, only_error, program
 
 SAME_QUESTION = """
     WITH bought AS (
@@ -31,7 +31,7 @@ def open_graph(folder):
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     home = tmp_path_factory.mktemp("demo")
-    return home / "ekg-demo", document(program("demo", "--json", cwd=home))
+    return home / "ekg-demo", document(fresh("demo", "--json", cwd=home))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from ekg.cli import progress
 from ekg.workspace import Workspace
-from tests.cli.program import COMMAND, document, ekg, environment, line_of, only_error
+from tests.cli.program import COMMAND, document, ekg, environment, fresh, line_of, only_error
 
 HOSTILE = "[bold]x[/red]\x1b[2J\n\u202e"
 SPELLED_OUT = r"[bold]x[/red]\x1b[2J\n\u202e"
@@ -61,7 +61,7 @@ def test_json_is_one_document_and_logs_go_to_standard_error(shop):
 
 def test_rejects_exit_3_unless_allowed(shop):
     shop.sql("INSERT INTO customers VALUES (3, 'old', NULL)")
-    assert document(ekg(shop, "--mode", "full", "--json"), 3)["exit_code"] == 3
+    assert document(ekg(shop, "--mode", "full", "--json", start=fresh), 3)["exit_code"] == 3
     assert ekg(shop, "--mode", "incremental", EKG_MAX_REJECTS=1).returncode == 0
 
 
@@ -101,18 +101,18 @@ def test_a_second_writer_exits_75(fixture, request):
     site = request.getfixturevalue(fixture)
     with Workspace(site.settings(), read_only=False) as workspace:
         workspace.runs.lock()
-        assert "Try again" in only_error(ekg(site, "--mode", "full"), 75)
+        assert "Try again" in only_error(ekg(site, "--mode", "full", start=fresh), 75)
     assert ekg(site, "--mode", "full").returncode == 0
 
 
-@pytest.mark.parametrize("arguments", ["--mode full --dry-run", "verify", "rejects", "explain Cust_1"])
-def test_names_stay_text(shop, arguments):
+def test_names_stay_text(shop):
     shop.sql("INSERT INTO customers VALUES (3, 'old', NULL)")
     shop.edit(shop.customers, mapping_name=HOSTILE)
     shop.run()
-    output = ekg(shop, *arguments.split()).stdout
-    assert SPELLED_OUT in output
-    assert "\x1b" not in output and "\u202e" not in output
+    for arguments in ("--mode full --dry-run", "verify", "rejects", "explain Cust_1", "status"):
+        output = ekg(shop, *arguments.split()).stdout
+        assert SPELLED_OUT in output, arguments
+        assert "\x1b" not in output and "\u202e" not in output, arguments
 
 
 def test_names_stay_text_in_logs_and_in_an_ascii_locale(shop):

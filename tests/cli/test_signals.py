@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -10,12 +11,14 @@ import pytest
 from tests.cli.program import COMMAND, environment
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i AS id, 1 AS age FROM n"
+# The program, with less patience for a driver that does not return.
+IMPATIENT = [sys.executable, "-c", "from ekg.cli import main, signals; signals.SECONDS_TO_STOP = 0.5; main()"]
 
 
-def stop(site, number, is_under_way, linger=0):
+def stop(site, number, is_under_way, linger=0, command=COMMAND):
     """Start a run, send the signal `linger` seconds after `is_under_way()`, and give the run's JSON document."""
     with subprocess.Popen(
-        [*COMMAND, "--mode", "full", "--json"],
+        [*command, "--mode", "full", "--json"],
         cwd=site.folder,
         env=environment(site.environment()),
         stdout=subprocess.PIPE,
@@ -61,7 +64,8 @@ def test_a_signal_ends_a_run_that_waits_for_a_locked_table(postgres_shop, postgr
     site = postgres_shop
     with closing(postgres.connect(site.source_database)) as other:
         other.cursor().execute("BEGIN; LOCK TABLE customers")
-        answer = stop(site, signal.SIGTERM, lambda: site.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        waiting = "SELECT 1 FROM pg_locks WHERE NOT granted"
+        answer = stop(site, signal.SIGTERM, lambda: site.sql(waiting), command=IMPATIENT)
     assert answer["status"] == "interrupted"
     site.run()
     assert statuses(site) == ["interrupted", "succeeded"]

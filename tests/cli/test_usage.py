@@ -8,7 +8,7 @@ import typer
 import ekg_etl
 from ekg.cli import app
 from ekg.version import VERSION
-from tests.cli.program import COMMAND, document, ekg, only_error, program
+from tests.cli.program import COMMAND, document, ekg, fresh, only_error, program
 
 COMMANDS = list(typer.main.get_command(app).commands)
 
@@ -34,7 +34,7 @@ def test_a_run_without_a_terminal_imports_neither_rich_nor_unused_drivers(shop):
 
 
 def test_no_arguments_give_the_help(tmp_path):
-    done = program(cwd=tmp_path)
+    done = fresh(cwd=tmp_path)
     assert done.returncode == 2
     assert "Usage:" in done.stderr and "--mode" in done.stderr
 
