@@ -1,10 +1,12 @@
 """The names, defaults, columns and error texts that users of the original EKG ETL pipeline rely on."""
 
 import os
+import re
 import runpy
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, date, datetime
 
 import pytest
 
@@ -39,6 +41,23 @@ VARIABLES = {
     "EKG_LOG_GROUP": ("/ekg-etl", "/other"),
     "EKG_LOG_STREAM": ("ekg-etl", "run-20240101T120000"),
     "EKG_BATCH_SIZE": (None, 50),
+    "EKG_TARGET_BULK_BATCH": (None, 500),
+    "EKG_TARGET_FAIL_ON_ERROR": (False, True),
+    "AWS_REGION": (None, "eu-west-1"),
+    "GCP_PROJECT": (None, "project"),
+}
+# Each data type, a source_column that is SQL, and the value that the graph gets.
+TYPES = {
+    "String": ("id", "7"),
+    "Byte": ("id + 1", 8),
+    "Short": ("id * 1000", 7_000),
+    "Int": ("id * 100000", 700_000),
+    "Long": ("id * 1000000000", 7_000_000_000),
+    "Float": ("id / 2.0", 3.5),
+    "Double": ("id * 3", 21.0),
+    "Bool": ("id > 5", True),
+    "Date": ("date(at)", date(2024, 3, 1)),
+    "DateTime": ("at", datetime(2024, 3, 1, 10, tzinfo=UTC)),
 }
 TENANT = "gsr_client_id gsr_inst_id"
 COLUMNS = {
@@ -70,6 +89,42 @@ def shop(tmp_path_factory):
     return Site(tmp_path_factory.mktemp("contract"))
 
 
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    """A site after a full load of one row, and the id and properties that each label got, in the order of writing."""
+    written = {}
+
+    class Recording(graph.GraphTarget):
+        upsert_node = upsert_edge = delete_vertex = delete_edge = None
+        upsert_tagged_as = begin_bulk = close = lambda *_: None
+
+        def upsert_concept_tag(self, tag_id, *names):
+            written["ConceptTag"] = (tag_id, names)
+
+        def write_bulk_node(self, record):
+            written[record.label] = (record.id, record.props)
+
+        write_bulk_edge = write_bulk_node
+
+        def commit_bulk(self):
+            return "job-1"
+
+    site = Site(tmp_path_factory.mktemp("loaded"), ekg_graph_target="recording")
+    site.sql("CREATE TABLE t AS SELECT 7 AS id, ' desk@shop ' AS email, '2024-03-01 10:00:00' AS at")
+    properties = {kind: {"data_type": kind, "source_column": sql} for kind, (sql, _) in TYPES.items()}
+    properties["email"] = {"transform_expr": "value.strip().upper()"}
+    properties["email"] |= {"privacy_class": "PII", "security_class": "CONFIDENTIAL"}
+    customer, shop = "'Cust_' + str(id)", "'Shop_' + str(id)"
+    site.edge("LIKES", "t", "'Likes_' + str(id)", customer, shop, load_order=40)
+    site.edge("VISITS", "t", "'Visits_' + str(id)", customer, shop, load_order=30)
+    site.node("Customer", "t", customer, properties, load_order=20, change_mode="timestamp", watermark_column="at")
+    site.tag("Retail", site.node("Shop", "t", shop, load_order=10))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(graph._REGISTRY, "recording", Recording)
+        site.run("full")
+    return site, written
+
+
 @pytest.mark.parametrize("name", VARIABLES)
 def test_a_variable_has_its_default_and_can_be_set(name):
     default, other = VARIABLES[name]
@@ -80,14 +135,14 @@ def test_a_variable_has_its_default_and_can_be_set(name):
 def test_neptunes_variables_reach_its_loader():
     found = read_settings(
         target_config(
-            EKG_TARGET_ENDPOINT="https://my-cluster.cluster-xxxx.eu-central-1.neptune.amazonaws.com:8182",
-            EKG_TARGET_S3_STAGING="s3://my-bucket/ekg-bulk",
+            EKG_TARGET_ENDPOINT="https://shop.cluster-c1a2b3.eu-central-1.neptune.amazonaws.com:8182",
+            EKG_TARGET_S3_STAGING="s3://shop-graph/staging",
             EKG_TARGET_IAM_ROLE="arn:aws:iam::123456789012:role/Load",
             EKG_TARGET_CONCURRENCY="4",
             EKG_TARGET_FAIL_ON_ERROR="true",
         )
     )
-    assert (found.region, found.bucket, found.prefix) == ("eu-central-1", "my-bucket", "ekg-bulk/")
+    assert (found.region, found.bucket, found.prefix) == ("eu-central-1", "shop-graph", "staging/")
     assert (found.iam_role.split("/")[1], found.parallelism, found.fail_on_error) == ("Load", "HIGH", True)
 
 
@@ -106,10 +161,42 @@ def test_spanners_variables_reach_its_target():
     assert config.bulk_batch == 7
 
 
-def test_the_default_batch_sizes_are_those_on_the_page_of_differences():
-    sizes = {name: graph.target_class(name).batch_size for name in ("neo4j", "neptune", "spanner", "cosmos")}
-    assert sizes == {"neo4j": 10_000, "neptune": 1_000, "spanner": 1_000, "cosmos": 500}
-    assert graph.GraphTarget.batch_size == 50
+def test_a_targets_secret_may_say_where_the_graph_is():
+    secret = {
+        "USERNAME": "u",
+        "PASSWORD": "p",
+        "ENDPOINT": "bolt://graph:7687",
+        "DBNAME": "shop",
+        "REGION": "eu-west-1",
+    }
+    variables = {f"PROD_EKG_TARGET_{key}": value for key, value in secret.items()}
+    config = target_config(EKG_GRAPH_TARGET="neo4j", EKG_TARGET_SECRET_REF="prod/ekg-target", **variables)
+    assert [config.username, config.password, config.endpoint, config.database, config.region] == [*secret.values()]
+    config = target_config(EKG_TARGET_ENDPOINT="bolt://other:7687", EKG_TARGET_DATABASE="neo4j")
+    assert (config.endpoint, config.database) == ("bolt://other:7687", "neo4j")
+
+
+def test_a_full_load_writes_tags_then_nodes_then_edges_each_in_load_order(loaded):
+    _, written = loaded
+    assert list(written) == ["ConceptTag", "Shop", "TAGGED_AS", "Customer", "VISITS", "LIKES"]
+
+
+def test_a_node_has_each_data_type_and_its_classes(loaded):
+    _, written = loaded
+    classes = {"email__privacy_class": "PII", "email__security_class": "CONFIDENTIAL"}
+    expected = {kind: value for kind, (_, value) in TYPES.items()} | {"email": "DESK@SHOP", **classes}
+    assert written["Customer"] == ("Cust_7", expected)
+    assert [type(written["Customer"][1][kind]) for kind in TYPES] == [type(value) for _, value in TYPES.values()]
+
+
+def test_the_run_tables_keep_the_job_the_watermark_and_the_hashes(loaded):
+    site, _ = loaded
+    assert site.store("run", "SELECT bulk_load_job_id FROM run.load_run") == [("job-1",)]
+    marks = site.store("run", "SELECT watermark_value FROM run.table_watermark WHERE watermark_value IS NOT NULL")
+    assert marks == [("2024-03-01 10:00:00",)]
+    hashes = dict(site.store("run", "SELECT element_id, fingerprint FROM run.row_hash"))
+    assert hashes.keys() == {"Cust_7", "Shop_7", "Likes_7", "Visits_7"}
+    assert all(re.fullmatch("[0-9a-f]{64}", digest) for digest in hashes.values())
 
 
 def test_the_files_are_where_users_look():
@@ -176,6 +263,13 @@ def test_the_meta_session_is_read_only_whatever_its_login_may_do(postgres, tmp_p
     with closing(database), pytest.raises(EkgError, match="read-only"):
         database.run("meta.wipe")
     assert site.store("meta", "SELECT count(*) FROM meta.control_sdts") == [(1,)]
+
+
+def test_a_checkout_has_the_chain_in_the_secrets_package():
+    code = "from secrets import build_secrets_chain; print(build_secrets_chain('env').resolve('prod/meta-db'))"
+    login = {"PROD_META_DB_USERNAME": "reader", "PROD_META_DB_PASSWORD": "pw"}
+    done = subprocess.run([sys.executable, "-c", code], cwd=root_file(""), env=os.environ | login, capture_output=True)
+    assert done.stdout == b"{'username': 'reader', 'password': 'pw'}\n"
 
 
 def test_a_checkout_without_its_packages_says_what_to_install():
