@@ -1,11 +1,13 @@
 """The manual keeps up with the code."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 import typer
 
+import graph
 from docs import reference
 from ekg.cli import app
 from ekg.settings import Settings
@@ -60,3 +62,46 @@ def test_the_readme_or_the_list_of_targets_leads_to_every_page():
     indexes = ROOT / "README.md", ROOT / "docs/targets/README.md"
     linked = {(index.parent / path).resolve() for index in indexes for path, _ in links(index)}
     assert {page.resolve() for page in PAGES[1:]} - linked == set()
+
+
+def spans(*pages):
+    """All that these pages set in code style."""
+    return {span for page in pages for span in re.findall(r"`([^`\n]+)`", prose(page))}
+
+
+def test_the_files_that_the_pages_name_exist():
+    pattern = r"(?<![\w/.~-])(?:ekg|graph|secrets|logging_|tests|benchmarks)/[\w/*.]*[\w*]"
+    named = {path for page in PAGES for path in re.findall(pattern, page.read_text())}
+    to_be_written = {"secrets/my_provider.py", "ekg/store/migrations/run_2.sql", "tests/formats/2"}
+    assert {path for path in named if not any(ROOT.glob(path))} == to_be_written
+
+
+def test_the_variables_that_the_pages_name_are_read():
+    folders = ("ekg", "graph", "secrets", "logging_")
+    code = "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py")).upper()
+    named = {name for page in PAGES for name in re.findall(r"\b(?:EKG|GRIST|VAULT|EMBEDDINGS)_\w+", page.read_text())}
+    # A target reads its own variables as options, without the prefix.
+    unread = {name for name in named if name not in code and f'"{name.removeprefix("EKG_TARGET_")}"' not in code}
+    assert unread == {"EKG_TARGET_POOL_SIZE"}, "only the example of a new target's option"
+
+
+@pytest.mark.parametrize("name", graph._REGISTRY)
+def test_a_targets_page_has_its_batch_size(name):
+    page = (ROOT / f"docs/targets/{name}.md").read_text()
+    assert f"`EKG_TARGET_BULK_BATCH` | {graph.target_class(name).batch_size:,} |" in page
+
+
+def test_the_readme_names_every_extra():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert extras.keys() - spans(ROOT / "README.md") == {"dev", "report"}
+    assert "'.[report]'" in (ROOT / "README.md").read_text()
+
+
+def test_the_architecture_names_every_folder():
+    named = {span.removeprefix("ekg/") for span in spans(ROOT / "docs/architecture.md")}
+    assert {f"{path.parent.name}/" for path in ROOT.glob("ekg/*/__init__.py")} - named == set()
+
+
+def test_the_page_of_queries_names_every_prefix():
+    prefixes = re.findall(r"(?m)^\[(\w+)\.", (ROOT / "queries.ini").read_text())
+    assert set(prefixes) - spans(ROOT / "docs/queries.md") == set()
