@@ -172,12 +172,20 @@ def test_a_bad_path_or_format_is_refused(shop):
         (".", "gml", "is a folder"),
         ("graph.lbug", "gml", "is the graph"),
         ("run_store.duckdb", "gml", "one of the stores"),
+        ("source.db", "jsonl", "not an earlier export"),
         ("out", None, "names no format"),
         ("out.gml", "csv", 'no format "csv"'),
     ]:
         with pytest.raises(EkgError, match=text):
             export_graph(shop.settings(), shop.folder / name, file_format)
     assert shop.graph() == before
+    assert shop.sql("SELECT count(*) FROM person") == [(2,)]
+
+
+def test_an_earlier_export_is_replaced_whatever_its_name(shop):
+    for file_format in (*FORMATS, "gml"):
+        export_graph(shop.settings(), shop.folder / "out", file_format)
+    assert len(nx.read_gml(shop.folder / "out")) == 3
 
 
 def test_an_old_file_is_replaced_whole_or_not_at_all(shop, tmp_path, monkeypatch):

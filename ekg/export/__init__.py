@@ -20,6 +20,7 @@ _WRITERS: dict[str, Callable[[Iterable[BulkRecord], BinaryIO], None]] = {
     "gml": gml.write,
     "jsonl": jsonl.write,
 }
+_BEGINNINGS = (b"<?xml", b"graph [", b'{"type":')
 
 
 @dataclass(frozen=True)
@@ -45,5 +46,14 @@ def export_graph(settings: Settings, path: Path, file_format: str | None = None)
         workspace.runs.lock()
         graph = TenantGraph(workspace)
         with replacing(path, workspace) as stream:
+            _refuse_another_kind(path)
             _WRITERS[name](graph, stream)
     return Export(str(path), name, graph.nodes, graph.edges)
+
+
+def _refuse_another_kind(path: Path) -> None:
+    """With a format given, the name may be anything, such as a source's."""
+    if path.exists() and path.suffix.removeprefix(".").lower() not in _WRITERS:
+        with path.open("rb") as file:
+            if (start := file.read(8)) and not start.startswith(_BEGINNINGS):
+                raise SettingsError(f"{path} is not an earlier export, so it is kept. Name another file.")

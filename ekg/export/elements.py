@@ -30,7 +30,7 @@ class TenantGraph:
         if not self._keys:
             raise EkgError(f"This tenant has loaded nothing into {workspace.graph_name}. Run with --mode full first.")
         self._ledger = Ledger(workspace.run_database, workspace.graph_name)
-        self._target = workspace.target
+        self._target = workspace.target_as_found
         self._tags = set(applied.tags())
         self.nodes = self.edges = 0
 
