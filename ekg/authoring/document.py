@@ -11,6 +11,7 @@ from ekg.authoring.keys import EDGE, NODE, PROPERTY, SOURCE, TABLE, said
 from ekg.model.mapping import DataSource, Mapping, Tag
 
 FORMAT_VERSION = 1
+MAPPING_FILE = "mapping.yaml"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ekg.authoring.document import FORMAT_VERSION, Document
+from ekg.authoring.document import FORMAT_VERSION, MAPPING_FILE, Document
 from ekg.authoring.entry import Entry
 from ekg.authoring.keys import EDGE, NODE, PROPERTY, SOURCE, TABLE, Key
 from ekg.authoring.tree import Mistake, Node, parse_tree
@@ -55,7 +55,7 @@ def read_file(path: Path, trial: SourceTrial | None = None) -> Document:
         raise SettingsError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read_document(text: str, name: str = "mapping.yaml", trial: SourceTrial | None = None) -> Document:
+def read_document(text: str, name: str = MAPPING_FILE, trial: SourceTrial | None = None) -> Document:
     """Raises `MistakesInFile`, with each mistake of the text, and those that `trial` finds at the sources."""
     root, mistakes = parse_tree(text)
     document = _Reader(mistakes, trial).document(root) if root else Document()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ekg.authoring.applying import apply_document
+from ekg.authoring.document import MAPPING_FILE
 from ekg.authoring.folder import NewWorkspace, configured, credentials_of, new_workspace
 from ekg.authoring.inference import Choice, Draft, draft_mappings
 from ekg.authoring.inference.address import Address
@@ -19,7 +20,6 @@ from ekg.sources.session import Session
 from ekg.store.connect import Role, migrate_database
 from ekg.store.registry import SqlRegistry
 
-MAPPING_FILE = "mapping.yaml"
 TO_DRAFT_AGAIN = "To see a new draft, add --dry-run."
 
 _ROLES: tuple[Role, ...] = ("meta", "run")

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from ekg.check.connections import check_graph, check_meta, check_metrics_file, check_run_database
 from ekg.check.embeddings import check_embeddings
 from ekg.check.findings import Findings, Problem
+from ekg.check.mapping_file import check_mapping_file
 from ekg.check.mappings import MappingCheck
 from ekg.check.model import check_model
 from ekg.credentials import Credentials
@@ -32,11 +30,10 @@ def check_setup(settings: Settings) -> Findings:
         return findings
     if not has_target:
         findings.unchecked.append("the graph, until its target is known")
-        settings = settings.model_copy(update={"ekg_graph_target": "ladybug"})
-    with TemporaryDirectory() as folder, Workspace(_making_nothing(settings, folder), read_only=True) as workspace:
+    with Workspace(settings, read_only=True) as workspace:
         check_metrics_file(settings, findings)
         definitions = check_meta(workspace, findings)
-        check_run_database(workspace, settings.run_db_path, findings)
+        check_run_database(workspace, findings)
         if has_target:
             check_graph(workspace, findings)
         if definitions is None:
@@ -44,12 +41,6 @@ def check_setup(settings: Settings) -> Findings:
         else:
             samples = MappingCheck(workspace, findings).check_all()
             check_model(definitions.mappings, samples, findings)
+            check_mapping_file(settings, findings)
             check_embeddings(workspace, findings)
     return findings
-
-
-def _making_nothing(settings: Settings, folder: str) -> Settings:
-    """A source may ask the ledger, and an embedded one that is missing would then be made. So it is made elsewhere."""
-    if settings.run_db_path and not settings.run_db_path.exists():
-        return settings.model_copy(update={"run_db_path": Path(folder, "run.duckdb")})
-    return settings

@@ -24,10 +24,10 @@ def check_metrics_file(settings: Settings, findings: Findings) -> None:
 
 
 def check_meta(workspace: Workspace, findings: Findings) -> Definitions | None:
-    has_model = workspace.vedana is None
-    if workspace.vedana:
+    has_model = not workspace.settings.is_vedana
+    if not has_model:
         with findings.about("Grist data model"):
-            findings.checked.append(f"the Grist data model ({len(workspace.vedana.mappings)} tables)")
+            findings.checked.append(f"the Grist data model ({len(workspace.metadata.mappings)} tables)")
             has_model = True
     with findings.about("meta database"):
         if not workspace.settings.meta_db_path:
@@ -40,9 +40,9 @@ def check_meta(workspace: Workspace, findings: Findings) -> Definitions | None:
     return None
 
 
-def check_run_database(workspace: Workspace, path: Path | None, findings: Findings) -> None:
+def check_run_database(workspace: Workspace, findings: Findings) -> None:
     with findings.about("run database"):
-        if path:
+        if path := workspace.settings.run_db_path:
             _require_writable(path, "RUN_DB_PATH")
             if path.exists():
                 workspace.run_database.run("store.ping")

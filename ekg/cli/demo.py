@@ -30,6 +30,7 @@ def demo(
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
     invocation.log_to(("console",))
+    from ekg.authoring.document import MAPPING_FILE
     from ekg.demo import shop, site
     from ekg.demo.folder import drafting
     from ekg.pipeline import EKGETLPipeline
@@ -58,7 +59,7 @@ def demo(
         say(f"\n4. {shop.QUESTION}\n\n{indent(shop.CYPHER, '  ')}\n")
         say_table(answer.columns, answer.rows)
         say()
-        _say_how_to_go_on(folder / site.SHOP_FILE, folder / site.MAPPING_FILE, variables)
+        _say_how_to_go_on(folder / site.SHOP_FILE, folder / MAPPING_FILE, variables)
     raise typer.Exit(full.exit_code or incremental.exit_code or comparison.exit_code)
 
 

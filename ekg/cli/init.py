@@ -87,10 +87,11 @@ def init(
         return _init_grist(invocation, sources or [], env_path.parent)
     if len(sources := sources or []) != 1:
         raise SettingsError("init takes one SOURCE: a URL, a database file or a folder. See --help.")
+    from ekg.authoring.document import MAPPING_FILE
     from ekg.authoring.folder import refuse_existing
     from ekg.authoring.inference import Choice
     from ekg.authoring.inference.address import parse_address
-    from ekg.authoring.starting import MAPPING_FILE, TO_DRAFT_AGAIN, Start
+    from ekg.authoring.starting import TO_DRAFT_AGAIN, Start
 
     address = parse_address(sources[0], env_path.parent, name, named_values(options, "--option", "encoding=cp1252"))
     if not dry_run:

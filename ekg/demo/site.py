@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 from ekg.authoring.applying import apply_document
+from ekg.authoring.document import MAPPING_FILE
 from ekg.authoring.reading import read_file
 from ekg.demo.shop import create_shop
 from ekg.settings import ENV_FILE, Settings, load_settings
 
 SHOP_FILE = "shop.db"
 GRAPH_FILE = "graph.lbug"
-MAPPING_FILE = "mapping.yaml"
 
 _SETTINGS = f"""\
 # Paths start at this file's folder, so the folder may be moved. A variable in the environment outranks its line here.

@@ -134,6 +134,12 @@ def test_every_fault_at_the_source_is_found_at_once(shop):
     assert blamed == ["nam", "email", *order_keys, "from_id", "X"]
 
 
+def test_the_graph_is_not_needed(embedded_shop):
+    embedded_shop.fields["ekg_graph_target"] = "not_installed"
+    with pytest.raises(MistakesInFile, match='column "nam" is not in'):
+        apply(embedded_shop, edited(embedded_shop.text, "name: String", "nam: String"))
+
+
 def test_a_fault_of_no_one_part_is_found(postgres_shop):
     with pytest.raises(MistakesInFile, match="node Order: its columns cannot be read together"):
         apply(postgres_shop, edited(postgres_shop.text, "column: total", "column: sum(total)"))

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from ekg.check import check_setup
+from tests.authoring.shop import dump
 from tests.cli.program import document, ekg
 from tests.datasets import northwind
 from tests.kit import Site
@@ -185,6 +186,21 @@ def test_one_broken_part_hides_no_other(people):
     assert_found(people, column, "error: graph: ", "run database: No secrets provider", run_db_path=None, **graph)
     findings = assert_found(people, "meta database: There is no meta database", meta_db_path="absent.duckdb")
     assert findings.unchecked == ["the mappings, until they can be read"]
+
+
+def test_a_mapping_file_that_is_not_applied_is_told_of(people):
+    people.node("Person", "people", "f'P{id}'")
+    path, text = people.folder / "mapping.yaml", dump(people)
+    path.write_text(text.replace("snapshot: 2026", "snapshot: 2025"))
+    assert_found(people)
+    path.write_text(text.replace("P{id}", "Q{id}"))
+    assert_found(people, "warning: mapping.yaml: .* not applied, as to the node Person")
+    path.write_text(text.replace("table:", "tabel:"))
+    assert_found(people, "warning: mapping.yaml: it cannot be applied")
+
+
+def test_a_data_model_that_is_required_and_not_named(people):
+    assert_found(people, "EKG_VEDANA is true", ekg_vedana=True)
 
 
 def test_the_grants_that_it_gives_are_enough_for_a_run(tmp_path, postgres):
