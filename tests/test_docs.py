@@ -10,6 +10,7 @@ import typer
 import graph
 from docs import reference
 from ekg.cli import app
+from ekg.model import limits, operations
 from ekg.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -105,3 +106,13 @@ def test_the_architecture_names_every_folder():
 def test_the_page_of_queries_names_every_prefix():
     prefixes = re.findall(r"(?m)^\[(\w+)\.", (ROOT / "queries.ini").read_text())
     assert set(prefixes) - spans(ROOT / "docs/queries.md") == set()
+
+
+def test_the_page_of_expressions_has_just_what_is_allowed_and_the_limits():
+    page = (ROOT / "docs/expressions.md").read_text()
+    for row, allowed in ("[Ff]unctions", operations.FUNCTIONS), ("methods", operations.METHODS):
+        listed = " ".join(re.findall(rf"(?m)^\| [\w ]*{row} \|(.*)", page))
+        assert set(re.findall(r"[\w.]+", listed)) == set(allowed)
+    assert set(re.search(r"\| Attributes \| `(.*)`", page)[1].split()) == set(operations.ATTRIBUTES)
+    stated = set(re.findall(r"\| ([\d,]+) ", page))
+    assert stated == {f"{value:,}" for name, value in vars(limits).items() if re.match("MAX_(?!ID)", name)}
