@@ -62,6 +62,8 @@ def main() -> NoReturn:
         raise
     except BaseException as error:
         code = report(error)
+    # All is closed by now, and the interpreter's last collections would take a tenth of a short run.
+    gc.freeze()
     sys.exit(code)
 
 

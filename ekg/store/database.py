@@ -46,6 +46,9 @@ class Database(ABC):
     def try_lock(self, name: str) -> bool:
         """Take a lock that ends with this process, if no one else has it."""
 
+    def check_lock(self) -> None:  # noqa: B027
+        """Fail if the lock was lost, where it can be."""
+
     def lock_holder(self, name: str) -> int | None:
         """The session that has a lock, where other processes can see that."""
         return None

@@ -46,6 +46,7 @@ class Ledger:
         self._graph = graph
         self.batch_size = database.batch_size
         self.transaction = database.transaction
+        self.check_lock = database.check_lock
 
     def of_mapping(self, key: int) -> Iterator[pa.RecordBatch]:
         return self._database.stream("ledger.of_mapping", HELD, key=key)
@@ -79,10 +80,6 @@ class Ledger:
         neighbours = self._database.run("ledger.neighbours", graph=self._graph)
         keys = [row["mapping_key"] for row in neighbours if not Footprint.from_json(row["footprint"]).enrich_only]
         return {found for rows in self.of_ids(ids, keys) for found in rows["id"].to_pylist()} if keys else set()
-
-    def check_lock(self) -> None:
-        """Fail if the connection, and with it the run's lock, was lost."""
-        self._database.run("store.ping")
 
     def open(self, key: int, run_id: int) -> None:
         """From now until `confirm`, the entries that this run puts for the mapping are in doubt."""

@@ -112,6 +112,9 @@ class PostgresDatabase(Database):
     def try_lock(self, name: str) -> bool:
         return bool(self.run("store.try_lock", key=self._lock_key(name))[0]["locked"])
 
+    def check_lock(self) -> None:
+        self.run("store.ping")
+
     def lock_holder(self, name: str) -> int | None:
         return next((row["pid"] for row in self.run("store.lock_holder", key=self._lock_key(name))), None)
 

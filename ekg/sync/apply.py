@@ -163,11 +163,10 @@ class Applier:
         total, checksums = owner.slots.to_store() if owner.slots else (None, None)
         bookmark = owner.bookmark and replace(owner.bookmark, total=total)
         with job.ledger.transaction():
-            if counts["entries"]:
-                for entries in job.scratch.stream("plan.waiting_entries", size, key=key):
-                    job.ledger.put(run_id, entries)
-                for entries in job.scratch.stream("plan.dropped", size, key=key):
-                    job.ledger.drop(entries)
+            for entries in job.scratch.stream("plan.waiting_entries", size, key=key) if counts["parked"] else ():
+                job.ledger.put(run_id, entries)
+            for entries in job.scratch.stream("plan.dropped", size, key=key) if counts["dropped"] else ():
+                job.ledger.drop(entries)
             rejects = job.scratch.stream("plan.rejects", size, key=key, run_id=run_id) if counts["rejected"] else ()
             job.ledger.replace_rejects(key, rejects)
             job.applied.add_samples(samples)

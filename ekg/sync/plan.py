@@ -35,9 +35,13 @@ class Planner:
                 elif owner.slots:
                     self._hold_slots(owner.key, owner.slots)
             self._look_up("plan.ids_staged")
-            if self._read_again("plan.unsettled"):
+            if any(owner.is_window for owner in self._job.owners) and self._read_again("plan.unsettled"):
                 continue
-            self._decide()
+            if self._run("plan.touch")[0]["is_any"]:
+                self._decide()
+            else:
+                self._run("plan.no_change")
+            self._run("plan.reject", foreign=TAKEN, other_label=_OTHER_LABEL, other_ends=_OTHER_ENDS)
             if not self._read_again("plan.wanted"):
                 return ChangeSet(self._job)
 
@@ -65,7 +69,6 @@ class Planner:
         self._held_slots[slots] = len(slots.read)
 
     def _decide(self) -> None:
-        self._run("plan.touch")
         while True:
             self._look_up("plan.ids_touched")
             self._run("plan.claim")
@@ -74,7 +77,7 @@ class Planner:
                 break
         self._look_up("plan.ids_of_ends", always=True)
         self._run("plan.place")
-        self._run("plan.decide", foreign=TAKEN, other_label=_OTHER_LABEL, other_ends=_OTHER_ENDS)
+        self._run("plan.decide")
 
     def _touch_edges(self) -> bool:
         """Add the edges of nodes that come, go or change their label. Tell whether there were more."""

@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.kit import Site
+from tests.sync.customers import create_tables, map_customers, map_sales
+
 MODES = ["hash", "timestamp", "full"]
 
 
@@ -78,3 +81,13 @@ def test_full_mode_rewrites_every_row(site):
     shop(site, "full")
     site.run()
     assert site.run().totals["written"] == 8
+
+
+def test_empty_tables_are_loaded_previewed_and_verified(tmp_path):
+    site = Site(tmp_path)
+    create_tables(site, customers=0)
+    site.tag("People", map_customers(site))
+    map_sales(site, "timestamp")
+    for options in {"mode": "full"}, {"dry_run": True}:
+        assert not any(site.run(**options).totals.values())
+    assert not site.verify(repair=True).has_drift
