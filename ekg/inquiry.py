@@ -1,4 +1,4 @@
-"""Questions that the run database answers: which rows were rejected, and where an element came from."""
+"""Questions that the run database answers: what was rejected, what waits, and where an element came from."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from ekg.errors import SettingsError, did_you_mean
 from ekg.model.footprint import Footprint
 from ekg.settings import Settings
 from ekg.store.applied import AppliedState
-from ekg.store.connect import is_unmade
 from ekg.store.ledger import Ledger
 from ekg.workspace import Workspace
 
@@ -22,6 +21,14 @@ class Reject:
     column: str | None
     reason: str
     run_id: int
+
+
+@dataclass(frozen=True)
+class Waiting:
+    mapping: str
+    id: str
+    from_id: str | None
+    to_id: str | None
 
 
 @dataclass(frozen=True)
@@ -51,18 +58,20 @@ class Explanation:
 
 def list_rejects(settings: Settings, only: list[str], limit: int) -> tuple[list[Reject], int]:
     """The first rejects of the mappings with these names, or of all, and how many there are."""
-    if is_unmade("run", settings):
-        if only:
-            raise _not_loaded(only[0], [])
-        return [], 0
     with Workspace(settings, read_only=True) as workspace:
         rows = Ledger(workspace.run_database, workspace.graph_name).rejects(_keys(workspace, only), limit)
     return [_reject(row) for row in rows], rows[0]["total"] if rows else 0
 
 
+def list_waiting(settings: Settings, only: list[str], limit: int) -> tuple[list[Waiting], int]:
+    """The same for the edges and enrichments that wait for a node."""
+    with Workspace(settings, read_only=True) as workspace:
+        rows = workspace.run_database.run("status.waiting", keys=_keys(workspace, only), limit=limit)
+    found = [Waiting(row["mapping_name"], row["element_id"], row["from_id"], row["to_id"]) for row in rows]
+    return found, rows[0]["total"] if rows else 0
+
+
 def explain(settings: Settings, element_id: str) -> Explanation:
-    if is_unmade("run", settings):
-        return Explanation(element_id, [], [])
     with Workspace(settings, read_only=True) as workspace:
         ledger = Ledger(workspace.run_database, workspace.graph_name)
         origins = [_origin(ledger, element_id, row) for row in ledger.origins(element_id)]
@@ -78,13 +87,9 @@ def _keys(workspace: Workspace, only: list[str]) -> list[int]:
     names = {item.mapping_key: {item.mapping_name, item.footprint.label, item.mapping_id} for item in ours}
     for name in only:
         if not any(name in known for known in names.values()):
-            raise _not_loaded(name, [item.mapping_name for item in ours])
+            hint = did_you_mean(name, [item.mapping_name for item in ours]) or " Use a name from a run's summary."
+            raise SettingsError(f'No mapping named "{name}" has been loaded.{hint}')
     return [key for key, known in names.items() if not only or known.intersection(only)]
-
-
-def _not_loaded(name: str, loaded: list[str]) -> SettingsError:
-    hint = did_you_mean(name, loaded) or " Use a name from a run's summary."
-    return SettingsError(f'No mapping named "{name}" has been loaded.{hint}')
 
 
 def _reject(row: dict[str, Any]) -> Reject:

@@ -1,6 +1,7 @@
 """Text, tables and JSON. All of it is plain text, so a user's names and ids are never markup or terminal escapes."""
 
 import json
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -24,6 +25,12 @@ def say(text: str = "", stream: TextIO | None = None) -> None:
 
 def say_json(document: Any) -> None:
     print(json.dumps(document, indent=2, default=lambda moment: moment.isoformat()), flush=True)
+
+
+def say_bytes(data: bytes) -> None:
+    """A file's contents, which are UTF-8 in any locale. Their writer has escaped what a terminal would act on."""
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,11 +11,14 @@ from ekg.cli.invocation import Debug, EnvFile, Invocation, Json, Only
 from ekg.cli.output import counted, say, say_json, say_table
 
 if TYPE_CHECKING:
-    from ekg.inquiry import Reject
+    from ekg.inquiry import Reject, Waiting
 
 
 def rejects(
     context: typer.Context,
+    waiting: Annotated[
+        bool, typer.Option("--waiting", help="List the edges and enrichments that wait for a node instead.")
+    ] = False,
     only: Only = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000_000, metavar="N", help="Show at most N rows.")] = 100,
     as_json: Json = False,
@@ -25,22 +28,42 @@ def rejects(
     """List the rows that could not be loaded, and why.
 
     \b
-    Example:
+    Examples:
       ekg-etl rejects --only Customer --limit 20
+      ekg-etl rejects --waiting
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
-    from ekg.inquiry import list_rejects
+    from ekg.inquiry import list_rejects, list_waiting
 
-    found, total = list_rejects(settings, only or [], limit)
-    if invocation.as_json:
+    if waiting:
+        _say_waiting(*list_waiting(settings, only or [], limit), invocation.as_json)
+    else:
+        _say_rejected(*list_rejects(settings, only or [], limit), invocation.as_json)
+
+
+def _say_rejected(found: list[Reject], total: int, as_json: bool) -> None:
+    if as_json:
         say_json({"total": total, "rejects": [asdict(reject) for reject in found]})
     elif not found:
         say("No row is rejected.")
     else:
         say_rejects(found)
-        part = f", of which {len(found)} shown. Raise --limit for more" if total > len(found) else ""
-        say(f"\n{counted(total, 'rejected row')}{part}. A row is loaded once it is mended.")
+        say(f"\n{counted(total, 'rejected row')}{_part(len(found), total)}. A row is loaded once it is mended.")
+
+
+def _say_waiting(found: list[Waiting], total: int, as_json: bool) -> None:
+    if as_json:
+        say_json({"total": total, "waiting": [asdict(element) for element in found]})
+    elif not found:
+        say("No element waits.")
+    else:
+        say_table(("mapping", "id", "from", "to"), map(astuple, found))
+        say(f"\n{counted(total, 'waiting element')}{_part(len(found), total)}. For the reason: ekg-etl explain ID")
+
+
+def _part(shown: int, total: int) -> str:
+    return f", of which {shown} shown. Raise --limit for more" if total > shown else ""
 
 
 def say_rejects(found: list[Reject]) -> None:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_json, say_table
+from ekg.cli.output import counted, printable, say, say_bytes, say_json, say_table
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def status(
 
     found = read_status(settings, RUNS_NEEDED if prometheus else runs)
     if prometheus:
-        sys.stdout.buffer.write(as_metrics(found, settings))
+        say_bytes(as_metrics(found, settings))
     elif invocation.as_json:
         say_json(found.to_dict())
     elif not found.runs:
@@ -89,7 +88,8 @@ def _say_status(found: Status) -> None:
     if last.status != "running" and (names := [item.name for item in found.mappings if item.in_doubt]):
         notes.append(f"Writes of {', '.join(names)} are in doubt. The next run settles them.")
     if totals["waiting"]:
-        notes.append(f"{counted(totals['waiting'], 'element')} waiting for a node. For the reason: ekg-etl explain ID")
+        count = counted(totals["waiting"], "element")
+        notes.append(f"{count} waiting for a node. To list them: ekg-etl rejects --waiting")
     if totals["rejected"]:
         notes.append(f"{counted(totals['rejected'], 'row')} rejected. For the reasons: ekg-etl rejects")
     if notes:

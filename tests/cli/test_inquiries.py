@@ -3,7 +3,7 @@
 import pytest
 
 from ekg.errors import SettingsError
-from ekg.inquiry import Explanation, explain, list_rejects
+from ekg.inquiry import Explanation, Waiting, explain, list_rejects, list_waiting
 from tests.cli.program import document, ekg, line_of, only_error
 
 
@@ -53,12 +53,25 @@ def test_asking_makes_no_run_database(shop):
     assert not path.exists()
 
 
+def test_what_waits_is_listed_until_its_node_comes(postgres_shop):
+    shop = postgres_shop
+    shop.edge("KNOWS", "customers", "f'K_{id}'", "f'Cust_{id}'", "f'Cust_{friend + 7}'")
+    shop.run()
+    assert list_waiting(shop.settings(), [], 1) == ([Waiting("KNOWS", "K_1", "Cust_1", "Cust_9")], 2)
+    assert list_waiting(shop.settings(), ["Customer"], 1) == list_waiting(shop.neighbour().settings(), [], 1) == ([], 0)
+    shop.sql("INSERT INTO customers (id) VALUES (9)")
+    shop.run()
+    waiting = {"mapping": "KNOWS", "id": "K_2", "from_id": "Cust_2", "to_id": "Cust_8"}
+    assert document(ekg(shop, "rejects", "--waiting", "--json")) == {"total": 1, "waiting": [waiting]}
+
+
 def test_explain_gives_the_origin_or_the_reason_to_wait(shop):
     shop.sql("UPDATE customers SET friend = 9 WHERE id = 2")
     shop.edge("KNOWS", "customers", "f'K_{id}'", "f'Cust_{id}'", "f'Cust_{friend}'")
     shop.run()
     (origin,) = document(ekg(shop, "explain", "Cust_1", "--json"))["origins"]
     assert [origin[key] for key in ("source", "table", "mapping", "run_id")] == ["shop", "customers", "Customer", 1]
+    assert line_of(ekg(shop, "rejects", "--waiting"), "KNOWS") == ["K_2", "Cust_2", "Cust_9"]
     assert "waiting. No mapping makes node Cust_9." in ekg(shop, "explain", "K_2").stdout
     assert 'the id "Cust_77"' in only_error(ekg(shop, "explain", "Cust_77"), 1)
     assert "UTF-8" in only_error(ekg(shop, "explain", "\udcff"), 2)
