@@ -41,6 +41,8 @@ class Invocation:
     debug: bool = False
     env_file: Path | None = None
     as_json: bool = False
+    prints_data: bool = False
+    """Whether standard output is for another program, so that no log line may land in it."""
     logs_console_json: bool = False
 
     @staticmethod
@@ -62,7 +64,8 @@ class Invocation:
         return settings
 
     def log_to(self, targets: tuple[str, ...], **settings: str | None) -> None:
-        builder = LoggingBuilder(targets, self.debug, sys.stderr if self.as_json else None, **settings)
+        stream = sys.stderr if self.as_json or self.prints_data else None
+        builder = LoggingBuilder(targets, self.debug, stream, **settings)
         if builder.is_json:
             logging.captureWarnings(True)
         else:

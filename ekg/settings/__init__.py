@@ -107,6 +107,8 @@ def load_settings(env_file: Path | None = None) -> Settings:
         settings = Settings(home=path.parent)
     except SettingsError as error:
         problems.append(str(error))
+        if not (path.exists() or {"gsr_client_id", "gsr_inst_id"} & _variables().keys()):
+            problems.append(f"There is no {path}. Go to the folder that has it, or start with: ekg-etl init SOURCE")
     if problems:
         raise SettingsError("\n".join(problems))
     return settings
