@@ -10,7 +10,7 @@ demo: .venv/.installed
 # Compiled first, since hundreds of tests start the program and some machines keep no bytecode.
 test: .venv/.installed-dev
 	$(BIN)/python -m compileall -q ekg graph logging_ secrets
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --durations 15 -rs $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --durations 15 -rs $(ARGS)
 
 docs: .venv/.installed
 	$(BIN)/python docs/reference.py

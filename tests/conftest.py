@@ -36,6 +36,11 @@ _NO_PROBES = {
     "SPANNER_DISABLE_BUILTIN_METRICS": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
+# The fixtures and parameters by which a test asks for each.
+_JAVA_SERVERS = {
+    "neo4j": {"neo4j_server", "neo4j", "memgraph", "servers"},
+    "gremlin": {"gremlin_server", "neptune", "cosmos"},
+}
 
 
 class OutsideConnection(RuntimeError):
@@ -70,6 +75,18 @@ def pytest_configure():
         del os.environ[name]
     os.environ.update(_NO_PROBES)
     sys.addaudithook(refuse_outside)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give all tests of a Java server to one worker, since each copy of it must warm up anew. Others go by file."""
+    for item in items:
+        values = getattr(item, "callspec", None) and item.callspec.params.values()
+        names = {*item.fixturenames, *(value for value in values or () if isinstance(value, str))}
+        servers = [server for server, signs in _JAVA_SERVERS.items() if names & signs]
+        item.add_marker(pytest.mark.xdist_group(servers[0] if servers else f"{item.path.parent.name}.{item.path.stem}"))
+    # A restart costs the server its warmth.
+    items.sort(key=lambda item: item.path.name in ("test_neo4j_faults.py", "test_kill.py"))
 
 
 def pytest_collection_finish():
@@ -118,7 +135,7 @@ def neo4j_server():
 
 @pytest.fixture
 def neo4j(neo4j_server):
-    neo4j_server.clear()
+    neo4j_server.empty()
     return neo4j_server
 
 

@@ -14,7 +14,7 @@ ONE_BY_ONE = {"ekg_batch_size": 1, "ekg_target_bulk_batch": 1}
 @pytest.fixture
 def on_servers(postgres, neo4j):
     def make_site(folder, **settings):
-        neo4j.clear()
+        neo4j.empty()
         return Site(folder, postgres, neo4j, **settings)
 
     return make_site

@@ -64,7 +64,7 @@ def install(request, tmp_path, postgres):
     def install(name):
         neo4j = request.getfixturevalue("neo4j") if request.param == "neo4j" else None
         if neo4j:
-            neo4j.clear()
+            neo4j.empty()
         site = Site(tmp_path / name, postgres, neo4j)
         psql(site, site.source_database, VAULT)
         psql(site, site.database, MAPPINGS)
