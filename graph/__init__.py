@@ -28,9 +28,11 @@ _EXTRAS = {"cosmos": "azure", "neptune": "aws", "spanner": "gcp"}
 
 def target_class(name: str) -> type[GraphTarget]:
     """The class registered under this name, in any case. `_REGISTRY` outranks an outside package."""
-    outside = {point.name: f"{point.module}:{point.attr}" for point in entry_points(group=ENTRY_POINT_GROUP)}
-    known = {key.lower(): entry for key, entry in (*outside.items(), *_REGISTRY.items())}
     key = name.strip().lower()
+    known = {registered.lower(): entry for registered, entry in _REGISTRY.items()}
+    if key not in known:  # Only then, since it reads the metadata of every installed package.
+        points = entry_points(group=ENTRY_POINT_GROUP)
+        known |= {point.name.lower(): f"{point.module}:{point.attr}" for point in points}
     if key not in known:
         raise GraphConfigError(
             f"Unknown graph target {name!r}. Set EKG_GRAPH_TARGET to one of: {', '.join(sorted(known))}."

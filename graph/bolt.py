@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 from abc import abstractmethod
-from collections import defaultdict
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
-from threading import RLock
 from typing import Any, ClassVar, TypeVar
 
 import neo4j
@@ -17,11 +16,13 @@ from neo4j.graph import Node, Path, Relationship
 from neo4j.time import Date, DateTime, Time
 
 from . import cypher
-from .base import GraphTarget, GraphTargetConfig
+from .base import GraphTargetConfig
+from .batch_target import BatchTarget
 from .bolt_server import BoltServer, OutOfMemory, host_and_port
 from .cypher import Dialect, Statement
 from .errors import GraphError
-from .records import ID_PROPERTY, TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
+from .record_target import missing_end, scanned
+from .records import ID_PROPERTY, Batch, BulkRecord, Kind
 
 T = TypeVar("T")
 
@@ -29,10 +30,8 @@ _EDGES_PER_DELETE = 10_000
 _ADOPTED_AT_ONCE = 50_000
 _LIST_ITEMS = (str, int, float, bool, date, datetime)
 
-_MISSING_END = "An end of a {!r} edge is not in the graph. Write the node first; `verify --repair` restores a lost one."
 
-
-class BoltTarget(GraphTarget):
+class BoltTarget(BatchTarget):
     """Logs in at construction. A batch is one transaction, unless the server lacks the memory. Threads may share it."""
 
     reads_back = True
@@ -44,9 +43,7 @@ class BoltTarget(GraphTarget):
     def __init__(self, config: GraphTargetConfig) -> None:
         super().__init__(config)
         self._server = self._server_class(config)
-        self._lock = RLock()
         self._keyed: frozenset[str] = frozenset()
-        self._pending: list[BulkRecord] = []
         self._trusts_new = True
 
     @classmethod
@@ -73,11 +70,7 @@ class BoltTarget(GraphTarget):
             if label not in self._keyed:
                 self.prepare(Kind(label), {})
         columns = {name: _storable_column(values) for name, values in batch.columns.items()}
-        self._in_parts(self._write, replace(batch, columns=columns))
-
-    def write_bulk_batch(self, batch: Batch) -> None:
-        self._flush()
-        self.write_batch(batch)
+        self._in_parts(self._upsert, replace(batch, columns=columns))
 
     def delete_batch(self, batch: Batch) -> None:
         if batch.ids:
@@ -89,13 +82,9 @@ class BoltTarget(GraphTarget):
                 yield from found
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
-        for rows in self._server.stream(cypher.scan(label, edges, self._read_keyed(), self._dialect), self.batch_size):
-            by_kind = defaultdict(list)
-            for row in rows:
-                by_kind[row[3:]].append(row[:3])
-            for ends, keys in by_kind.items():
-                by_column: list[Any] = [list(column) for column in zip(*keys, strict=True)]
-                yield Batch(Kind(label, *ends), *by_column)
+        statement = cypher.scan(label, edges, self._read_keyed() if edges else (), self._dialect)
+        for rows in self._server.stream(statement, self.batch_size):
+            yield from scanned(label, rows)
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         return _storable(value)
@@ -105,41 +94,9 @@ class BoltTarget(GraphTarget):
         names, rows = self._server.ask(Statement(text, dict(parameters or {})))
         return names, [tuple(map(_native, row)) for row in rows]
 
-    def upsert_node(self, node_id: str, label: str, props: dict[str, Any]) -> None:
-        self._write_records([BulkRecord(node_id, label, props)])
-
-    def upsert_edge(self, edge_id: str, label: str, from_id: str, to_id: str, props: dict[str, Any]) -> None:
-        self._write_records([BulkRecord(edge_id, label, props, from_id, to_id)])
-
-    def delete_vertex(self, node_id: str) -> None:
-        if label := self._labels_of({node_id}).get(node_id):
-            self.delete_batch(Batch(Kind(label), [node_id]))
-
     def delete_edge(self, edge_id: str) -> None:
         """This reads every edge of the graph. `delete_batch` is told the ends, and does not."""
         self._server.run(cypher.delete_edge_by_id(edge_id))
-
-    def upsert_concept_tag(self, tag_id: str, tag_name: str, tag_category: str, display_name: str) -> None:
-        props = dict(zip(TAG_PROPERTIES, (tag_name, tag_category, display_name), strict=True))
-        self.upsert_node(tag_id, TAG_LABEL, props)
-
-    def upsert_tagged_as(self, node_id: str, tag_id: str) -> None:
-        self.upsert_edge(tagged_as_id(node_id, tag_id), TAGGED_AS, node_id, tag_id, {})
-
-    def begin_bulk(self) -> None:
-        """Nothing to start: a bulk load is a series of batches."""
-
-    def write_bulk_node(self, record: BulkRecord) -> None:
-        self._hold(record)
-
-    def write_bulk_edge(self, record: BulkRecord) -> None:
-        if record.from_id is None or record.to_id is None:
-            raise GraphError(f"A {record.label!r} edge lacks an end. Give the record from_id and to_id.")
-        self._hold(record)
-
-    def commit_bulk(self) -> str:
-        self._flush()
-        return ""
 
     def close(self) -> None:
         self._server.close()
@@ -149,31 +106,42 @@ class BoltTarget(GraphTarget):
 
     @abstractmethod
     def _keyed_labels(self) -> list[str]:
-        """The node labels whose ids the server has so."""
+        """The node labels whose ids the server has indexed."""
 
     def _in_parts(self, act: Callable[[Batch], T], batch: Batch) -> list[T]:
-        """Act on the batch, or on halves of it for as long as the server lacks the memory."""
-        try:
-            return [act(batch)]
-        except OutOfMemory:
-            if len(batch) == 1:
+        """Act on the batch, in parts that are halved for as long as the server lacks the memory."""
+        done: list[T] = []
+        parts = deque([batch])
+        while parts:
+            try:
+                done.append(act(parts[0]))
+                parts.popleft()
+            except GraphError as error:
+                if isinstance(error, OutOfMemory) and len(parts[0]) > 1:
+                    size = (len(parts[0]) + 1) // 2
+                    parts = deque(half for part in parts for half in part.split(size))
+                    continue
+                # What is in the graph now may come again as new, while the engine looks for the refused element.
+                if done:
+                    self._trusts_new = False
                 raise
-        try:
-            return [done for half in batch.split((len(batch) + 1) // 2) for done in self._in_parts(act, half)]
-        except GraphError:
-            # A half may be in the graph now, and come again as new while the engine looks for the refused element.
-            self._trusts_new = False
-            raise
+        return done
 
-    def _write(self, batch: Batch) -> None:
+    def _upsert(self, batch: Batch) -> None:
         def require_all(rows: list[neo4j.Record]) -> None:
             if rows[0][0] < len(batch):
-                raise GraphError(_MISSING_END.format(batch.kind.label))
+                raise missing_end(batch.kind.label)
 
         # An attempt that seemed to fail may have been committed, so only the first one creates.
-        first = cypher.create(batch, self._dialect) if batch.new and self._trusts_new else None
-        if first is None or not self._server.try_once(first, require_all):
-            self._server.run(cypher.merge(batch, self._dialect), require_all)
+        creates = batch.new and self._trusts_new
+        if creates and self._server.try_once(cypher.create(batch, self._dialect), require_all):
+            return
+        try:
+            self._server.run_checked(cypher.merge(batch, self._dialect), require_all)
+        except OutOfMemory:
+            if creates:  # Nor may the halves of this batch create.
+                self._trusts_new = False
+            raise
 
     def _delete(self, batch: Batch) -> None:
         limit = _EDGES_PER_DELETE
@@ -196,45 +164,11 @@ class BoltTarget(GraphTarget):
             records.append(BulkRecord(batch.ids[index], batch.kind.label, _native(props), *ends))
         return records
 
-    def _hold(self, record: BulkRecord) -> None:
-        with self._lock:
-            self._pending.append(replace(record, props=dict(record.props)))
-            if len(self._pending) >= (self.config.bulk_batch or self.batch_size):
-                self._flush()
-
-    def _flush(self) -> None:
-        with self._lock:
-            records, self._pending = self._pending, []
-            self._write_records(records)
-
-    def _write_records(self, records: Sequence[BulkRecord]) -> None:
-        """Write the nodes, then the edges, whose ends' labels only the graph knows."""
-        self._write_grouped([(Kind(record.label), record) for record in records if record.from_id is None])
-        edges = [(edge, edge.from_id, edge.to_id or "") for edge in records if edge.from_id is not None]
-        labels = self._labels_of({end for _, *ends in edges for end in ends})
-        for edge, from_id, to_id in edges:
-            if from_id not in labels or to_id not in labels:
-                raise GraphError(_MISSING_END.format(edge.label))
-        self._write_grouped([(Kind(edge.label, labels[a], labels[b]), edge) for edge, a, b in edges])
-
-    def _write_grouped(self, records: Sequence[tuple[Kind, BulkRecord]]) -> None:
-        latest: dict[tuple[Kind, str], BulkRecord] = {}
-        for kind, record in records:
-            earlier = latest.get((kind, record.id))
-            latest[kind, record.id] = replace(record, props=earlier.props | record.props) if earlier else record
-        groups = defaultdict(list)
-        for (kind, _), record in latest.items():
-            groups[kind, tuple(record.props)].append(record)
-        for (kind, names), group in groups.items():
-            ends = [record.from_id or "" for record in group], [record.to_id or "" for record in group]
-            columns = {name: [record.props[name] for record in group] for name in names}
-            self.write_batch(Batch(kind, [record.id for record in group], *ends, columns, group[0].types))
-
     def _labels_of(self, ids: set[str]) -> dict[str, str]:
-        """The label of each of these nodes that is there, by one index seek per label."""
+        """By one index seek per label."""
         seek = partial(cypher.labels_of, ids, dialect=self._dialect)
         known = self._keyed
-        found = {row[0]: row[1] for row in self._server.run(seek(known))} if ids and known else {}
+        found = {row[0]: row[1] for row in self._server.run(seek(known))} if known else {}
         if len(found) < len(ids) and (others := self._read_keyed() - known):
             found |= {row[0]: row[1] for row in self._server.run(seek(others))}
         return found

@@ -17,15 +17,16 @@ from neo4j.exceptions import DriverError, Neo4jError, ServiceUnavailable
 from .base import GraphTargetConfig
 from .cypher import Statement
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
+from .options import retry_seconds
 from .records import ID_PROPERTY
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Check = Callable[[list[neo4j.Record]], None]
 
 _SCHEMES = ("bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc")
 _DEFAULT_PORT = 7687
-_DEFAULT_RETRY_SECONDS = 120
 _CONNECT_SECONDS = 10
 
 # The driver raises these while it packs a value.
@@ -51,13 +52,10 @@ class BoltServer(ABC):
     def __init__(self, config: GraphTargetConfig) -> None:
         self._place = host_and_port(config.endpoint)
         self._database = self.database_name(config)
-        seconds = str(config.options.get("retry_seconds", _DEFAULT_RETRY_SECONDS))
-        if not seconds.isdecimal():
-            raise GraphConfigError(f"EKG_TARGET_RETRY_SECONDS is {seconds!r}. Set it to a whole number of seconds.")
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._may_pass),
             wait=tenacity.wait_random_exponential(multiplier=0.1, max=5),
-            stop=tenacity.stop_after_delay(int(seconds)) & tenacity.stop_after_attempt(3),
+            stop=tenacity.stop_after_delay(retry_seconds(config)) & tenacity.stop_after_attempt(3),
             before_sleep=self._log_retry,
             reraise=True,
         )
@@ -87,13 +85,15 @@ class BoltServer(ABC):
     @abstractmethod
     def database_name(config: GraphTargetConfig) -> str: ...
 
-    def run(
-        self, statement: Statement, check: Callable[[list[neo4j.Record]], None] | None = None
-    ) -> list[neo4j.Record]:
-        """The rows of a statement that is safe to repeat. If `check` raises on them, nothing is committed."""
-        return self._retried(partial(self._transact, statement, check))
+    def run(self, statement: Statement) -> list[neo4j.Record]:
+        """The rows of a statement that is safe to repeat. It commits by itself, in one round trip."""
+        return self._retried(partial(self._auto_commit, statement))
 
-    def try_once(self, statement: Statement, check: Callable[[list[neo4j.Record]], None]) -> bool:
+    def run_checked(self, statement: Statement, check: Check) -> None:
+        """Run a statement that is safe to repeat. If `check` raises on its rows, nothing is committed."""
+        self._retried(partial(self._transact, statement, check))
+
+    def try_once(self, statement: Statement, check: Check) -> bool:
         """Whether the statement is known to be committed. Lack of memory is raised, as a repeat would not help."""
         try:
             self._transact(statement, check)
@@ -156,14 +156,13 @@ class BoltServer(ABC):
         bookmarks = self._driver.execute_query_bookmark_manager
         return self._driver.session(database=self._database, bookmark_manager=bookmarks, **options)
 
-    def _transact(
-        self, statement: Statement, check: Callable[[list[neo4j.Record]], None] | None = None
-    ) -> list[neo4j.Record]:
+    def _auto_commit(self, statement: Statement) -> list[neo4j.Record]:
+        with self._session() as session:
+            return list(session.run(*statement))
+
+    def _transact(self, statement: Statement, check: Check) -> None:
         with self._session() as session, session.begin_transaction() as transaction:
-            rows = list(transaction.run(*statement))
-            if check:
-                check(rows)
-            return rows
+            check(list(transaction.run(*statement)))
 
     def _retried(self, act: Callable[[], T]) -> T:
         try:

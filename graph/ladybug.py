@@ -8,18 +8,16 @@ from typing import Any
 import pyarrow as pa
 
 from . import ladybug_cypher as cypher
-from .base import GraphTarget, GraphTargetConfig
-from .errors import GraphConfigError, GraphError
+from .base import GraphTargetConfig
+from .batch_target import BatchTarget
 from .ladybug_file import LadybugFile
 from .ladybug_schema import Schema
 from .ladybug_values import DECLARED, from_stored, in_utc, to_arrow
-from .records import TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
-
-_DEFAULT_MEMORY_MB = 2048
-_LEAST_MEMORY_MB = 128
+from .options import whole_number
+from .records import Batch, BulkRecord, Kind
 
 
-class LadybugTarget(GraphTarget):
+class LadybugTarget(BatchTarget):
     """Holds the file, and its lock, from construction to `close`. A write is on disk when it returns."""
 
     reads_back = True
@@ -28,10 +26,8 @@ class LadybugTarget(GraphTarget):
 
     def __init__(self, config: GraphTargetConfig) -> None:
         super().__init__(config)
-        memory_mb = str(config.options.get("memory_mb", _DEFAULT_MEMORY_MB))
-        if not memory_mb.isdecimal() or int(memory_mb) < _LEAST_MEMORY_MB:
-            raise GraphConfigError(f"EKG_TARGET_MEMORY_MB is {memory_mb!r}. Set it to {_LEAST_MEMORY_MB} or more.")
-        self._file = LadybugFile(config.endpoint, int(memory_mb), config.read_only)
+        memory_mb = whole_number(config, "memory_mb", default=2048, least=128, most=100_000_000)
+        self._file = LadybugFile(config.endpoint, memory_mb, config.read_only)
         self._schema = Schema(self._file)
 
     @classmethod
@@ -61,9 +57,6 @@ class LadybugTarget(GraphTarget):
             self._file.run(cypher.copy(place, columns), absent)
         if held and columns:
             self._file.run(cypher.update(place, columns), rows.filter([element_id in held for element_id in batch.ids]))
-
-    def write_bulk_batch(self, batch: Batch) -> None:
-        self.write_batch(batch)
 
     def delete_batch(self, batch: Batch) -> None:
         if batch.kind.is_edge and not all((*batch.from_ids, *batch.to_ids)):
@@ -108,45 +101,11 @@ class LadybugTarget(GraphTarget):
         names, rows = self._file.ask(text, dict(parameters or {}))
         return names, [tuple(map(in_utc, row)) for row in rows]
 
-    def upsert_node(self, node_id: str, label: str, props: dict[str, Any]) -> None:
-        self.write_batch(Batch(Kind(label), [node_id], columns=_one_row(props)))
-
-    def upsert_edge(self, edge_id: str, label: str, from_id: str, to_id: str, props: dict[str, Any]) -> None:
-        from_label, to_label = self._label_of(from_id), self._label_of(to_id)
-        if from_label is None or to_label is None:
-            raise GraphError(f"An end of a {label!r} edge is not in the graph. Write the node first.")
-        self.write_batch(Batch(Kind(label, from_label, to_label), [edge_id], [from_id], [to_id], _one_row(props)))
-
-    def delete_vertex(self, node_id: str) -> None:
-        if label := self._label_of(node_id):
-            self.delete_batch(Batch(Kind(label), [node_id]))
-
     def delete_edge(self, edge_id: str) -> None:
         for (_, edges), table in self._schema.tables.items():
             if edges and table.keyed:
                 for place in table.places:
                     self._file.run(cypher.delete_edge_by_id(place), _id_table({"id": [edge_id]}))
-
-    def upsert_concept_tag(self, tag_id: str, tag_name: str, tag_category: str, display_name: str) -> None:
-        props = dict(zip(TAG_PROPERTIES, (tag_name, tag_category, display_name), strict=True))
-        self.upsert_node(tag_id, TAG_LABEL, props)
-
-    def upsert_tagged_as(self, node_id: str, tag_id: str) -> None:
-        self.upsert_edge(tagged_as_id(node_id, tag_id), TAGGED_AS, node_id, tag_id, {})
-
-    def begin_bulk(self) -> None:
-        """Nothing to start: every write takes the bulk path."""
-
-    def write_bulk_node(self, record: BulkRecord) -> None:
-        self.upsert_node(record.id, record.label, record.props)
-
-    def write_bulk_edge(self, record: BulkRecord) -> None:
-        if record.from_id is None or record.to_id is None:
-            raise GraphError(f"A {record.label!r} edge lacks an end. Give the record from_id and to_id.")
-        self.upsert_edge(record.id, record.label, record.from_id, record.to_id, record.props)
-
-    def commit_bulk(self) -> str:
-        return ""
 
     def close(self) -> None:
         try:
@@ -154,13 +113,9 @@ class LadybugTarget(GraphTarget):
         finally:
             self._file.close()
 
-    def _label_of(self, node_id: str) -> str | None:
-        labels = (label for label, edges in self._schema.tables if not edges)
-        return next((label for label in labels if any(self.fetch(Batch(Kind(label), [node_id])))), None)
-
-
-def _one_row(props: Mapping[str, Any]) -> dict[str, list[Any]]:
-    return {name: [value] for name, value in props.items()}
+    def _labels_of(self, ids: set[str]) -> dict[str, str]:
+        batches = (Batch(Kind(label), list(ids)) for label in self.labels(edges=False))
+        return {record.id: record.label for batch in batches for record in self.fetch(batch)}
 
 
 def _keys(batch: Batch) -> pa.Table:

@@ -15,7 +15,6 @@ class MemgraphTarget(BoltTarget):
     """Threads that share it write in turn: Memgraph aborts one of two transactions that add edges to a node."""
 
     _server_class = MemgraphServer
-    _server: MemgraphServer
     _dialect = MEMGRAPH
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
@@ -44,7 +43,7 @@ class MemgraphTarget(BoltTarget):
         nodes, key = MEMGRAPH.quote(label), MEMGRAPH.quote(name)
         # A constraint brings no index, and the index on the id does not serve a match by label alone.
         if label not in self._listed("CONSTRAINT", "unique", name):
-            self._server.run_alone(f"CREATE CONSTRAINT ON (e:{nodes}) ASSERT e.{key} IS UNIQUE")
+            self._server.run(Statement(f"CREATE CONSTRAINT ON (e:{nodes}) ASSERT e.{key} IS UNIQUE", {}))
         self._index("label", label, f"CREATE INDEX ON :{nodes}")
         self._index("label+property", label, f"CREATE INDEX ON :{nodes}({key})", name)
 
@@ -54,10 +53,10 @@ class MemgraphTarget(BoltTarget):
     def _index(self, sort: str, label: str, statement: str, name: str = ID_PROPERTY) -> None:
         # Even a schema statement that changes nothing waits for other programs' transactions.
         if label not in self._listed("INDEX", sort, name):
-            self._server.run_alone(statement)
+            self._server.run(Statement(statement, {}))
 
     def _listed(self, what: str, sort: str, name: str = ID_PROPERTY) -> set[str]:
         """The labels with an index or constraint of this sort, on this property or on none."""
-        rows = self._server.run_alone(f"SHOW {what} INFO")
+        rows = self._server.run(Statement(f"SHOW {what} INFO", {}))
         # Older servers give an index's property as text, newer ones as a list.
         return {row[1] for row in rows if row[0] == sort and row[2] in (None, name, [name])}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import partial
 
 import neo4j
 from neo4j.exceptions import Neo4jError
@@ -13,7 +12,7 @@ from .bolt_server import BROKEN_CONSTRAINT, ONLY_READ, SHARED_ID, BoltServer, Ou
 from .cypher import Statement
 from .errors import GraphConfigError, GraphError, GraphRefused
 
-_STORAGE = "SHOW STORAGE INFO"
+_STORAGE = Statement("SHOW STORAGE INFO", {})
 
 # These speak of the statement or the account; the rest may quote a value.
 _QUOTABLE = re.compile(
@@ -30,18 +29,10 @@ class MemgraphServer(BoltServer):
     def database_name(config: GraphTargetConfig) -> str:
         return config.database or "memgraph"
 
-    def run_alone(self, text: str) -> list[neo4j.Record]:
-        """The rows of a schema or SHOW statement, which Memgraph takes only outside a transaction."""
-        return self._retried(partial(self._auto_commit, text))
-
     def ask(self, statement: Statement) -> tuple[list[str], list[neo4j.Record]]:
         # Only the rollback undoes a query's writes, and the storage mode can be changed at any time.
-        _require_rollback(self.run_alone(_STORAGE))
+        _require_rollback(self.run(_STORAGE))
         return super().ask(statement)
-
-    def _auto_commit(self, text: str) -> list[neo4j.Record]:
-        with self._session() as session:
-            return list(session.run(text))
 
     def _greet(self) -> None:
         _require_rollback(self._auto_commit(_STORAGE))

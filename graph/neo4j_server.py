@@ -26,7 +26,7 @@ class Neo4jServer(BoltServer):
         return (config.database or "neo4j").lower()
 
     def _greet(self) -> None:
-        self._transact(Statement("MATCH (n) RETURN count(n)", {}))
+        self._auto_commit(Statement("MATCH (n) RETURN count(n)", {}))
 
     def _lacks_memory(self, error: Neo4jError) -> bool:
         return short_code(error).endswith("OutOfMemoryError")

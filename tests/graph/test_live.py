@@ -14,6 +14,7 @@ from graph import GraphTargetConfig, create_graph_target
 def suite(folder, **variables):
     variables = {
         "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "EKG_CONFORMANCE": "write",
         "EKG_GRAPH_TARGET": "ladybug",
         "EKG_TARGET_ENDPOINT": "graph.lbug",
@@ -23,8 +24,7 @@ def suite(folder, **variables):
         "-m",
         "pytest",
         "-q",
-        "-p",
-        "no:cacheprovider",
+        "-pno:cacheprovider",
         "--noconftest",
         "--pyargs",
         "ekg.conformance",

@@ -13,11 +13,11 @@ from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavai
 from graph.memgraph import MemgraphTarget
 from graph.records import Batch, Kind
 from tests.datasets import northwind, willibald
-from tests.datasets.test_willibald import ROWS
-from tests.graph.test_neo4j import A_TO_B, SECRET, A, B, edge_counts, names, told
+from tests.graph.bolt import A_TO_B, SECRET, STRAY_EDGES, A, B, edge_counts, names, told
 from tests.kit import Site
 from tests.servers.memgraph import CONFLICT, MemgraphStandIn
 from tests.servers.process import HOST, free_port
+from tests.servers.relay import relay
 
 
 def open_graph(memgraph, **settings):
@@ -44,9 +44,7 @@ def site(memgraph, tmp_path):
 class TestMemgraph(TargetConformance):
     def add_stray_edges(self, target):
         with GraphDatabase.driver(target.config.endpoint) as driver:
-            driver.execute_query(
-                "MATCH (a {_ekg_id: 'a'}) CREATE (a)-[:KNOWS {_ekg_id: 'e'}]->(:Person)-[:KNOWS {_ekg_id: 'back'}]->(a)"
-            )
+            driver.execute_query(STRAY_EDGES)
 
 
 def test_the_stand_in_refuses_what_is_meant_for_neo4j(memgraph):
@@ -130,6 +128,22 @@ def test_a_batch_is_halved_until_it_fits_in_memory(neo4j, memgraph, target):
         target.upsert_node("b", "A", {})
 
 
+def test_halves_of_a_batch_whose_commit_was_lost_make_no_second_edge(neo4j, memgraph):
+    def run_short_of_memory():
+        memgraph.rows_in_memory = 1
+
+    with (
+        relay(memgraph, on_loss=run_short_of_memory) as (uri, losses),
+        closing(MemgraphTarget(GraphTargetConfig(uri))) as target,
+    ):
+        target.write_batch(Batch(A, ["a"]))
+        target.write_batch(Batch(B, ["b"]))
+        losses.append(True)
+        target.write_batch(Batch(A_TO_B, ["e1", "e2"], ["a", "a"], ["b", "b"], new=True))
+        assert losses == []
+    assert edge_counts(neo4j) == (2, 2)
+
+
 @pytest.mark.parametrize("value", [SECRET, 2**64])
 def test_a_refusal_writes_nothing_and_quotes_no_value(neo4j, memgraph, target, value):
     memgraph.schema("CREATE CONSTRAINT ON (n:A) ASSERT n.v IS UNIQUE")
@@ -195,25 +209,17 @@ def test_the_address_has_the_default_database():
     assert MemgraphTarget.address(GraphTargetConfig("bolt+s://DB")) == "db:7687/memgraph"
 
 
-def node_counts(neo4j):
-    return dict(neo4j.query("MATCH (n) RETURN labels(n)[0], count(n)"))
-
-
 def test_northwind(neo4j, site, shared_data):
     northwind.stage(site, shared_data)
     northwind.add_mappings(site)
     site.run("full")
     assert site.run().totals["written"] == 0
-    nodes, edges = node_counts(neo4j), Counter(dict(neo4j.query("MATCH ()-[e]->() RETURN type(e), count(e)")))
+    nodes = dict(neo4j.query("MATCH (n) RETURN labels(n)[0], count(n)"))
+    edges = Counter(dict(neo4j.query("MATCH ()-[e]->() RETURN type(e), count(e)")))
     assert (nodes, edges) == (northwind.NODE_COUNTS, northwind.EDGE_COUNTS)
     assert (sum(nodes.values()), edges.total()) == (1035, 3139)
 
 
-def test_willibald_converges(neo4j, site, shared_data):
-    willibald.add_mappings(site)
-    for period in willibald.PERIODS:
-        willibald.stage(site, shared_data, period)
-        result = site.run()
-        assert not result.reloaded and not result.totals["rejected"]
-        assert node_counts(neo4j) == {label: counts[period - 1] for label, counts in ROWS.items()}
-        assert not site.verify().has_drift, period
+def test_willibald_converges(site, shared_data):
+    willibald.check_periods(site, shared_data)
+    assert not site.verify().has_drift

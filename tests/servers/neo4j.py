@@ -32,7 +32,6 @@ _SHORT_LIVED_SETTINGS = {
     "internal.cypher.use_parameter_size": "false",
 }
 _OPENED = ("java.nio", "java.io", "sun.nio.ch")
-_MOST_CONSTRAINTS_KEPT = 16
 _WARM_UP = (
     "CREATE CONSTRAINT IF NOT EXISTS FOR (n:Warm) REQUIRE n.k IS UNIQUE",
     "UNWIND range(0, 1) AS i MERGE (n:Warm {k: i}) SET n.v = date() RETURN count(DISTINCT i)",
@@ -78,26 +77,30 @@ class Neo4jServer:
         with self._driver.session(database="neo4j") as session:
             return [tuple(record) for record in session.run(text, params)]
 
-    def clear(self):
+    def clear(self, at_once=10_000):
         """Remove all data, constraints and indexes, but for the lookup indexes that a new database has."""
-        self.empty(most_kept=0)
+        for pattern in "()-[e]->()", "(e)":
+            self.query(f"MATCH {pattern} CALL (e) {{ DELETE e }} IN TRANSACTIONS OF {at_once} ROWS")
+        self._drop_schema(most_kept=0)
 
-    def empty(self, most_kept=_MOST_CONSTRAINTS_KEPT):
-        """As `clear`, but the constraints that a target put on its ids stay, while they are few.
+    def empty(self):
+        """As `clear` for a test's small graph, but the constraints that a target put on its ids stay, while few.
 
         Any change of schema makes the server plan every statement again, which is most of what a small test costs.
         """
-        self.query("MATCH ()-[e]->() CALL (e) { DELETE e } IN TRANSACTIONS OF 10000 ROWS")
-        self.query("MATCH (n) CALL (n) { DELETE n } IN TRANSACTIONS OF 10000 ROWS")
-        indexes = self.query("SHOW INDEXES YIELD name, type, owningConstraint, properties WHERE type <> 'LOOKUP'")
-        for name, _, constraint, properties in indexes:
-            if len(indexes) > most_kept or not constraint or properties != ["_ekg_id"]:
-                self.query(f"DROP {'CONSTRAINT' if constraint else 'INDEX'} `{name.replace('`', '``')}`")
+        self.query("MATCH (n) DETACH DELETE n")
+        self._drop_schema(most_kept=16)
 
     def restart(self, kill=False):
         """Stop the server, at once if `kill`, and return when it answers again on the same port."""
         self._stop(signal.SIGKILL if kill else signal.SIGTERM)
         self._start(self.password)
+
+    def _drop_schema(self, most_kept):
+        indexes = self.query("SHOW INDEXES YIELD name, type, owningConstraint, properties WHERE type <> 'LOOKUP'")
+        for name, _, constraint, properties in indexes:
+            if len(indexes) > most_kept or not constraint or properties != ["_ekg_id"]:
+                self.query(f"DROP {'CONSTRAINT' if constraint else 'INDEX'} `{name.replace('`', '``')}`")
 
     def _make_seed(self, folder):
         """Leave an empty store with our password, and Java's archive of the loaded classes. They halve a start."""

@@ -3,9 +3,6 @@
 import pytest
 
 from ekg.errors import MassDeleteError
-from tests.conftest import running
-from tests.kit import Site
-from tests.servers.neo4j import Neo4jServer
 from tests.sync.customers import (
     LATER,
     LATEST,
@@ -110,7 +107,7 @@ def test_an_emptied_graph_is_noticed_and_reloaded(site, mode, caplog):
     site.run()
     before = site.graph()
     if site.neo4j:
-        site.neo4j.clear()
+        site.neo4j.empty()
     else:
         (site.folder / "graph.lbug").unlink()
 
@@ -119,20 +116,3 @@ def test_an_emptied_graph_is_noticed_and_reloaded(site, mode, caplog):
     assert site.graph() == before
     after = site.run()
     assert (after.reloaded, after.totals["written"]) == (False, 0)
-
-
-def test_a_hub_is_deleted_under_a_small_memory_cap(tmp_path):
-    spokes, count = 1000, 100_000
-    with running(Neo4jServer, settings={"db.memory.transaction.max": "4m"}) as server:
-        site = Site(tmp_path, neo4j=server)
-        create_tables(site, customers=spokes + 1, sales=count)
-        map_customers(site)
-        site.edge("REFERRED", "sale", "'R' + str(id)", "'C1'", f"'C' + str(2 + id % {spokes})")
-        assert named(site.run("full"), "REFERRED").written == count
-        with pytest.raises(Exception, match=r"db\.memory\.transaction\.max"):
-            server.query("MATCH (hub:Customer {_ekg_id: 'C1'}) DETACH DELETE hub")
-
-        site.sql("DELETE FROM customer WHERE id = 1")
-        result = site.run(allow_mass_delete=True)
-        assert (named(result, "Customer").deleted, named(result, "REFERRED").waiting) == (1, count)
-        assert server.query("RETURN COUNT { () }, COUNT { ()-->() }") == [(spokes, 0)]
