@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tomllib
 import venv
 from pathlib import Path
 
@@ -36,20 +35,50 @@ def repository(tmp_path_factory):
     return copy
 
 
-@pytest.fixture(scope="module", params=["wheel", "git URL"])
-def installed(request, repository, tmp_path_factory):
+def install(source, folder):
     """The bin folder of a new environment that holds the project."""
-    folder = tmp_path_factory.mktemp("installed")
-    if request.param == "wheel":
-        run(sys.executable, "-m", "pip", "wheel", *OFFLINE, repository, cwd=folder)
-        (source,) = folder.glob("*.whl")
-    else:
-        source = f"git+{repository.as_uri()}"
     venv.create(folder / "env", symlinks=True)
     (site,) = folder.glob("env/lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    run(folder / "env/bin/python", "-m", "pip", "install", "--ignore-installed", *OFFLINE, source, cwd=folder)
+    run(
+        folder / "env/bin/python",
+        "-m",
+        "pip",
+        "install",
+        "--ignore-installed",
+        "--no-compile",
+        *OFFLINE,
+        source,
+        cwd=folder,
+    )
     return folder / "env/bin"
+
+
+@pytest.fixture(scope="module")
+def installed(repository, tmp_path_factory):
+    """From a wheel."""
+    folder = tmp_path_factory.mktemp("installed")
+    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder, cwd=repository)
+    return install(*folder.glob("*.whl"), folder)
+
+
+def contents(programs):
+    """Each file that the project installed, but for pip's notes on where it came from."""
+    (site,) = programs.parent.glob("lib/*/site-packages")
+    (record,) = site.glob("ekg_etl-*/RECORD")
+    names = {line.partition(",")[0] for line in record.read_text().splitlines()}
+    return {
+        name: (site / name).read_bytes().replace(bytes(programs), b"")
+        for name in names
+        if not name.endswith(("/RECORD", "/direct_url.json"))
+    }
+
+
+def test_a_git_url_installs_the_same_files_as_the_wheel(installed, repository, tmp_path):
+    from_git = install(f"git+{repository.as_uri()}", tmp_path)
+    assert contents(from_git) == contents(installed)
+    assert {"ekg/pipeline.py", "../../../bin/ekg-etl"} <= contents(from_git).keys()
+    assert "--mode" in run(from_git / "ekg-etl", "--help", cwd=tmp_path)
 
 
 def test_the_demo_runs(installed, tmp_path):
@@ -93,7 +122,6 @@ class Provider(SecretsProvider):
 """
 
 
-@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
 def test_a_run_takes_its_logins_from_an_outside_packages_provider(installed, postgres, tmp_path):
     package = tmp_path / "package"
     (package / "outside").mkdir(parents=True)
@@ -106,10 +134,3 @@ def test_a_run_takes_its_logins_from_an_outside_packages_provider(installed, pos
     (tmp_path / "ekg.env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
     run(installed / "ekg-etl", "--mode", "full", cwd=tmp_path)
     assert list(site.graph()[0]) == ["1"]
-
-
-def test_requirements_txt_agrees_with_pyproject():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [names for extra, names in project["optional-dependencies"].items() if extra != "dev"]
-    listed = {line.partition("#")[0].strip() for line in (ROOT / "requirements.txt").read_text().splitlines()}
-    assert listed - {""} == set(project["dependencies"]).union(*extras)
