@@ -22,7 +22,8 @@ _KINDS: dict[str, Kind] = {
     "BLOB": "binary",
 }
 _TIME = re.compile(r"(DATE|TIMESTAMP[\w ]*)((?:\[\d*\])*)")
-_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+MEMORY_LIMIT = "512MB"
+OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
 class DuckDbSession(Session):
@@ -55,7 +56,7 @@ class DuckDbSession(Session):
         # DuckDB makes this folder only if it spills. Its default lies beside the source.
         spill = Path(gettempdir(), f"ekg-source-{os.getpid()}-{sha256(bytes(path)).hexdigest()[:16]}")
         extra = self.source.extra_params
-        config = {"memory_limit": "512MB", "temp_directory": str(spill)} | extra.get("config", {}) | _OFFLINE
+        config = {"memory_limit": MEMORY_LIMIT, "temp_directory": str(spill)} | extra.get("config", {}) | OFFLINE
         required: dict[str, Any] = {"database": str(path), "read_only": True, "config": config}
         return duckdb.connect(**(extra | required))
 

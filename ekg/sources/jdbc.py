@@ -42,7 +42,7 @@ class JdbcSession(ServerSession):
     def _jars(self, places: str | list[str]) -> tuple[Path, ...]:
         jars: list[Path] = []
         for place in [places] if isinstance(places, str) else places:
-            path = (self._home / Path(place).expanduser()).absolute()
+            path = self._path(place)
             if not (found := [path] if path.is_file() else sorted(path.glob("*.jar"))):
                 raise MappingError(
                     f"data source {self.source.name}: there is no jar at {path}. "

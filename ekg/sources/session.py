@@ -222,12 +222,14 @@ class Session(ABC):
         """What went wrong, in words that cannot hold a row's value."""
         return type(error).__name__
 
+    def _path(self, name: str) -> Path:
+        return (self._home / Path(name).expanduser()).absolute()
+
     def _file(self, secret: dict[str, Any]) -> Path:
         name = self.source.database_name or self.source.extra_params.get("database") or secret.get("dbname")
         if not name:
             raise MappingError(f"data source {self.source.name} names no file. Put its path in database_name.")
-        path = (self._home / Path(name).expanduser()).absolute()
-        if not path.is_file():
+        if not (path := self._path(name)).is_file():
             raise MappingError(f"data source {self.source.name}: there is no file {path}. Check its database_name.")
         return path
 

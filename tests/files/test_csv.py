@@ -68,6 +68,11 @@ def test_a_saved_file_reads_as_a_clean_one(read, kind):
     assert read(SAME[kind]) == PEOPLE
 
 
+@pytest.mark.parametrize(("saved", "named"), [("utf-8-sig", "UTF8"), ("utf-8", "utf-8-sig"), ("utf-16", "UTF-16")])
+def test_a_byte_order_mark_before_a_quoted_name(read, saved, named):
+    assert read(CLEAN.replace("id", '"id"').encode(saved), encoding=named) == PEOPLE
+
+
 def test_gzip(read):
     packed = gzip.compress(CLEAN.encode())
     assert read(packed, name="people.csv.gz") == PEOPLE

@@ -95,9 +95,6 @@ class Catalog:
     def names(self) -> list[str]:
         return list(self._names.values())
 
-    def has(self, name: str) -> bool:
-        return _key(name) in self._tables
-
     def get(self, name: str) -> Table:
         table = self._tables.get(_key(name))
         if isinstance(table, MappingError):

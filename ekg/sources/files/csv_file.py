@@ -62,9 +62,7 @@ class CsvFile:
         path, name, encoding = self._file.path, self._file.name, self._options.encoding
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         try:
-            with opener(path, "rt", encoding=encoding) as text:
-                if text.read(1) != "\ufeff":
-                    text.seek(0)
+            with opener(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding) as text:
                 yield text
         except UnicodeError:
             raise MappingError(

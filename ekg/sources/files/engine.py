@@ -8,13 +8,8 @@ from typing import Any
 
 import duckdb
 
+from ekg.sources.duckdb import MEMORY_LIMIT, OFFLINE
 from ekg.store.registry import SqlRegistry
-
-_CONFIG: dict[str, Any] = {
-    "memory_limit": "512MB",
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-}
 
 
 class Engine:
@@ -22,7 +17,8 @@ class Engine:
         self._registry = registry
         self._scratch = TemporaryDirectory(prefix="ekg-files-")
         self.folder = Path(self._scratch.name).resolve()
-        self.connection = duckdb.connect(config=_CONFIG | {"temp_directory": str(self.folder / "spill")})
+        config = OFFLINE | {"memory_limit": MEMORY_LIMIT, "temp_directory": str(self.folder / "spill")}
+        self.connection = duckdb.connect(config=config)
         self.connection.execute(registry.get("files.macros"))
         self.run("confine", folder=literal(f"{self.folder}/"))
 

@@ -2,34 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+import codecs
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ekg.errors import MappingError, did_you_mean
 
 TypeName = Literal["String", "Long", "Double", "Bool", "Date", "DateTime"]
-_Character = Annotated[str, Field(max_length=1, pattern=r"^[\t -~]?$")]
+_CHARACTER = r"^[\t -~]?$"
+_DATE_FORMAT = r"^(excel|([^%]*%-?[aAbBdfHIjmMpSyYz])+[^%]*)$"
 
 
 class Options(BaseModel):
+    """A description says what the option must be."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    files: Annotated[str, Field(min_length=1)] | None = None
-    encoding: str = "utf-8"
-    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
-    quote: _Character = '"'
-    escape: _Character = ""
-    header_line: Annotated[int, Field(ge=1)] | None = None
-    columns: tuple[str, ...] = ()
-    footer: str | None = None
-    final_newline: bool | None = None
-    min_rows: Annotated[int, Field(ge=0)] = 1
-    nulls: tuple[str, ...] = ()
-    verbatim: bool = False
-    decimal: Literal[".", ","] | None = None
-    date_format: Annotated[str, Field(pattern=r"^(excel|([^%]*%-?[aAbBdfHIjmMpSyYz])+[^%]*)$")] | None = None
-    types: dict[str, TypeName] = {}
+    files: str | None = Field(None, min_length=1, description='a path or a pattern, such as "sales/*.csv"')
+    encoding: str = Field("utf-8", description='the name of an encoding, such as "cp1252" or "utf-16"')
+    delimiter: str | None = Field(None, pattern=r'^[^"\r\n]$', description='one character, or "tab"')
+    quote: str = Field('"', pattern=_CHARACTER, description='one ASCII character, or "" for none')
+    escape: str = Field("", pattern=_CHARACTER, description="one ASCII character")
+    header_line: int | None = Field(None, ge=1, description="a line number, from 1")
+    columns: tuple[str, ...] = Field((), description="a list of names")
+    footer: str | None = Field(None, description="text")
+    final_newline: bool | None = Field(None, description="true or false")
+    min_rows: int = Field(1, ge=0, description="a number of rows, from 0")
+    nulls: tuple[str, ...] = Field((), description='a list of texts, such as ["n/a"]')
+    verbatim: bool = Field(False, description="true or false")
+    decimal: Literal[".", ","] | None = Field(None, description='"." or ","')
+    date_format: str | None = Field(None, pattern=_DATE_FORMAT, description='a format such as "%d/%m/%Y", or "excel"')
+    types: dict[str, TypeName] = Field(
+        {}, description="an object that gives columns the type String, Long, Double, Bool, Date or DateTime"
+    )
 
     @field_validator("delimiter", mode="before")
     @classmethod
@@ -38,31 +44,12 @@ class Options(BaseModel):
 
     @field_validator("encoding")
     @classmethod
-    def _known(cls, name: str) -> str:
+    def _usual_name(cls, name: str) -> str:
         try:
-            "a".encode(name)
+            "a".encode(name)  # Unlike the lookup, it refuses a codec that is not for text, such as hex.
         except LookupError:
             raise ValueError(name) from None
-        return name
-
-
-_EXPECTED = {
-    "files": 'a path or a pattern, such as "sales/*.csv"',
-    "encoding": 'the name of an encoding, such as "cp1252" or "utf-16"',
-    "delimiter": 'one character, or "tab"',
-    "quote": 'one ASCII character, or "" for none',
-    "escape": "one ASCII character",
-    "header_line": "a line number, from 1",
-    "columns": "a list of names",
-    "footer": "text",
-    "final_newline": "true or false",
-    "min_rows": "a number of rows, from 0",
-    "nulls": 'a list of texts, such as ["n/a"]',
-    "verbatim": "true or false",
-    "decimal": '"." or ","',
-    "date_format": 'a format such as "%d/%m/%Y", or "excel"',
-    "types": "an object that gives columns the type String, Long, Double, Bool, Date or DateTime",
-}
+        return codecs.lookup(name).name
 
 
 def parsed(given: dict[str, Any], owner: str) -> Options:
@@ -70,7 +57,8 @@ def parsed(given: dict[str, Any], owner: str) -> Options:
         return Options(**given)
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
-    if name in _EXPECTED:
-        raise MappingError(f'{owner}: the option "{name}" must be {_EXPECTED[name]}. Correct it in extra_params.')
-    hint = did_you_mean(name, [*_EXPECTED, "tables"]) or f" The options are {', '.join(_EXPECTED)}."
+    known = Options.model_fields
+    if field := known.get(name):
+        raise MappingError(f'{owner}: the option "{name}" must be {field.description}. Correct it in extra_params.')
+    hint = did_you_mean(name, [*known, "tables"]) or f" The options are {', '.join(known)}."
     raise MappingError(f'{owner}: extra_params has the unknown option "{name}".{hint}')

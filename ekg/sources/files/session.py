@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from ekg.errors import MappingError
@@ -84,7 +83,7 @@ class FilesSession(DuckDbSession):
         name, place = self.source.name, self.source.database_name or secret.get("dbname")
         if not place:
             raise MappingError(f"data source {name} names no file or folder. Put its path in database_name.")
-        path = (self._home / Path(place).expanduser()).absolute()
+        path = self._path(place)
         try:
             path.stat()
             catalog = Catalog(name, path, self.source.extra_params)
