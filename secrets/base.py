@@ -7,8 +7,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
 
@@ -117,13 +116,17 @@ class ChainedSecretsProvider(SecretsProvider):
 
 def build_secrets_chain(providers: Sequence[str] | str | None = None, **kwargs: Any) -> ChainedSecretsProvider:
     """The chain of the named providers, by default those of `EKG_SECRET_PROVIDERS`. `env` is last unless listed."""
+
+    def lazy(reference: str) -> Callable[[], SecretsProvider]:
+        return lambda: resolve_name(reference)(**kwargs)
+
     _MAP: dict[str, Callable[[], SecretsProvider]] = {
-        "aws": lambda: resolve_name(f"{__package__}.aws:AwsSecretsProvider")(**kwargs),
-        "azure": lambda: resolve_name(f"{__package__}.azure:AzureSecretsProvider")(**kwargs),
-        "google": lambda: resolve_name(f"{__package__}.google:GoogleSecretsProvider")(**kwargs),
-        "vault": lambda: resolve_name(f"{__package__}.vault:VaultSecretsProvider")(**kwargs),
-        "ini": lambda: resolve_name(f"{__package__}.ini_file:IniSecretsProvider")(**kwargs),
-        "env": lambda: resolve_name(f"{__package__}.env:EnvSecretsProvider")(**kwargs),
+        "aws": lazy(f"{__package__}.aws:AwsSecretsProvider"),
+        "azure": lazy(f"{__package__}.azure:AzureSecretsProvider"),
+        "google": lazy(f"{__package__}.google:GoogleSecretsProvider"),
+        "vault": lazy(f"{__package__}.vault:VaultSecretsProvider"),
+        "ini": lazy(f"{__package__}.ini_file:IniSecretsProvider"),
+        "env": lazy(f"{__package__}.env:EnvSecretsProvider"),
     }
 
     if providers is None:
@@ -134,7 +137,7 @@ def build_secrets_chain(providers: Sequence[str] | str | None = None, **kwargs: 
     known = {name.lower(): factory for name, factory in _MAP.items()}
     if not known.keys() >= set(names):
         for point in entry_points(group=ENTRY_POINT_GROUP):
-            known.setdefault(point.name.lower(), partial(_from_entry_point, point, kwargs))
+            known.setdefault(point.name.lower(), lazy(f"{point.module}:{point.attr}"))
     if unknown := [name for name in names if name not in known]:
         raise SecretsError(
             f"Unknown secret provider {', '.join(map(repr, unknown))}. "
@@ -145,11 +148,6 @@ def build_secrets_chain(providers: Sequence[str] | str | None = None, **kwargs: 
 
 def _reason(miss: ProviderUnavailable | str) -> str:
     return miss if isinstance(miss, str) else f"{miss.verdict}: {miss}"
-
-
-def _from_entry_point(point: EntryPoint, options: dict[str, Any]) -> SecretsProvider:
-    provider: SecretsProvider = point.load()(**options)
-    return provider
 
 
 @contextmanager
