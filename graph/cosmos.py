@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from . import cosmos_move
 from . import cosmos_scripts as scripts
-from .base import GraphTarget, GraphTargetConfig
+from .base import GraphTargetConfig
 from .cosmos_items import Items, Vertex, ours, placed_edge
 from .cosmos_scripts import Key, Link
 from .cosmos_server import Server, graph_path, host_and_port
 from .cosmos_values import MOVES_TO, RESERVED, Names, Scalar, check_item, item_id, same, spare_partition, stored
 from .errors import GraphConfigError, GraphError, GraphRefused
-from .records import ID_PROPERTY, TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
+from .record_target import RecordTarget, missing_end, scanned
+from .records import ID_PROPERTY, Batch, BulkRecord
 
 _DEFAULT_KEY = "partitionKey"
 
 
-class CosmosTarget(GraphTarget):
+class CosmosTarget(RecordTarget):
     """Logs in at construction. A write reads its elements first, and sends only what differs. For one thread."""
 
     reads_back = True
@@ -38,22 +38,12 @@ class CosmosTarget(GraphTarget):
             )
         # An edge's item holds its source's partition under the key's name.
         self._node_names, self._edge_names = Names(), Names(self._key_name)
-        self._pending: dict[tuple[bool, str], BulkRecord] = {}
         self._server = Server(config)
         self._items = Items(self._server, self._key_name)
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
         return host_and_port(config.endpoint) + graph_path(config)
-
-    def write_batch(self, batch: Batch) -> None:
-        write = self._write_edges if batch.kind.is_edge else self._write_nodes
-        for part in batch.split(self.batch_size):
-            write(list(part.records()))
-
-    def write_bulk_batch(self, batch: Batch) -> None:
-        self._flush()
-        self.write_batch(batch)
 
     def delete_batch(self, batch: Batch) -> None:
         if batch.kind.is_edge:
@@ -73,7 +63,8 @@ class CosmosTarget(GraphTarget):
             start, stop = ranges.pop()
             rows, limit = self._server.page(partial(scripts.id_range, label, edges, start, stop))
             if len(rows) < limit:
-                yield from _batches(label, edges, rows)
+                names = ("id", "from", "to", "from_label", "to_label") if edges else ("id",)
+                yield from scanned(label, ([row[name] for name in names] for row in rows))
                 continue
             ids = sorted({row["id"] for row in rows} - {start})
             if not ids:
@@ -95,52 +86,19 @@ class CosmosTarget(GraphTarget):
         except GraphRefused:
             return value
 
-    def upsert_node(self, node_id: str, label: str, props: dict[str, Any]) -> None:
-        self._write_nodes([BulkRecord(node_id, label, props)])
-
-    def upsert_edge(self, edge_id: str, label: str, from_id: str, to_id: str, props: dict[str, Any]) -> None:
-        self._write_edges([BulkRecord(edge_id, label, props, from_id, to_id)])
-
     def delete_vertex(self, node_id: str) -> None:
         self._delete_nodes(self._items.vertices([node_id]))
 
     def delete_edge(self, edge_id: str) -> None:
         self._delete_edges([edge_id], lambda _: True)
 
-    def upsert_concept_tag(self, tag_id: str, tag_name: str, tag_category: str, display_name: str) -> None:
-        props = dict(zip(TAG_PROPERTIES, (tag_name, tag_category, display_name), strict=True))
-        self.upsert_node(tag_id, TAG_LABEL, props)
-
-    def upsert_tagged_as(self, node_id: str, tag_id: str) -> None:
-        self.upsert_edge(tagged_as_id(node_id, tag_id), TAGGED_AS, node_id, tag_id, {})
-
-    def begin_bulk(self) -> None:
-        """Nothing to start: the Gremlin API has no loader, so a bulk load is a series of batches."""
-
-    def write_bulk_node(self, record: BulkRecord) -> None:
-        self._hold(False, record)
-
-    def write_bulk_edge(self, record: BulkRecord) -> None:
-        if record.from_id is None or record.to_id is None:
-            raise GraphError(f"A {record.label!r} edge lacks an end. Give the record from_id and to_id.")
-        self._hold(True, record)
-
-    def commit_bulk(self) -> str:
-        self._flush()
-        return ""
-
     def close(self) -> None:
         self._server.close()
 
-    def _hold(self, is_edge: bool, record: BulkRecord) -> None:
-        if (is_edge, record.id) in self._pending or len(self._pending) >= (self.config.bulk_batch or self.batch_size):
-            self._flush()
-        self._pending[is_edge, record.id] = replace(record, props=dict(record.props))
-
-    def _flush(self) -> None:
-        pending, self._pending = self._pending, {}
-        self._write_nodes([record for (is_edge, _), record in pending.items() if not is_edge])
-        self._write_edges([record for (is_edge, _), record in pending.items() if is_edge])
+    def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
+        write = self._write_edges if edges else self._write_nodes
+        for start in range(0, len(records), self.batch_size):
+            write(records[start : start + self.batch_size])
 
     def _settled(self, node_ids: Collection[str]) -> list[Vertex]:
         """The vertices with these ids, once any move of theirs is finished."""
@@ -194,7 +152,8 @@ class CosmosTarget(GraphTarget):
         wanted = {record.id: _to_store(record, self._edge_names) for record in records}
         for edge_id, props in wanted.items():
             check_item(edge_id, props, None)
-        ends = ours(self._settled([end or "" for record in records for end in (record.from_id, record.to_id)]))
+        ends, moving = self._items.places(end or "" for record in records for end in (record.from_id, record.to_id))
+        ends |= {node_id: vertex.key for node_id, vertex in ours(self._settled(moving)).items()}
         held = defaultdict(list)
         for item in self._server.each(partial(scripts.with_ids, "E"), [item_id(edge_id) for edge_id in wanted]):
             held[item["id"]].append(item)
@@ -203,11 +162,8 @@ class CosmosTarget(GraphTarget):
         for record in records:
             source, sink = ends.get(record.from_id or ""), ends.get(record.to_id or "")
             if source is None or sink is None:
-                raise GraphError(
-                    f"An end of a {record.label!r} edge is not in the graph. "
-                    "Write the node first; `verify --repair` restores a lost one."
-                )
-            link, props = Link(item_id(record.id), record.label, source.key, sink.key), wanted[record.id]
+                raise missing_end(record.label)
+            link, props = Link(item_id(record.id), record.label, source, sink), wanted[record.id]
             place = (link.label, link.source.id, link.sink.id)
             there = [e.get("properties", {}) for e in held[link.id] if (e["label"], e["outV"], e["inV"]) == place]
             if there:
@@ -265,12 +221,3 @@ def _as_written(props: Mapping[str, Any], names: Names) -> dict[str, Any]:
 
 def _changes(held: Mapping[str, Any], wanted: Mapping[str, Scalar | None]) -> dict[str, Scalar | None]:
     return {name: value for name, value in wanted.items() if not same(held.get(name), value)}
-
-
-def _batches(label: str, edges: bool, rows: Iterable[Mapping[str, str]]) -> Iterator[Batch]:
-    by_kind = defaultdict(list)
-    for row in rows:
-        by_kind[Kind(label, row.get("from_label"), row.get("to_label"))].append(row)
-    for kind, group in by_kind.items():
-        by_column: list[Any] = [[row[name] for row in group] for name in (("id", "from", "to") if edges else ("id",))]
-        yield Batch(kind, *by_column)

@@ -10,7 +10,7 @@ from typing import Any
 from . import cosmos_scripts as scripts
 from .cosmos_scripts import Key, Link, Script, Values
 from .cosmos_server import WRONG_KEY, Server
-from .cosmos_values import item_id
+from .cosmos_values import MOVES_TO, item_id
 from .errors import GraphConfigError, GraphError
 from .records import ID_PROPERTY
 
@@ -43,6 +43,18 @@ class Items:
         """Every vertex with one of these ids, in any partition, whoever wrote it."""
         ids = [item_id(node_id) for node_id in dict.fromkeys(node_ids)]
         return [self._vertex(item) for item in self.server.each(partial(scripts.with_ids, "V"), ids)]
+
+    def places(self, node_ids: Iterable[str]) -> tuple[dict[str, Key], list[str]]:
+        """Where each of our vertices is, by its id, and the ids of those that are moving."""
+        ids = [item_id(node_id) for node_id in dict.fromkeys(node_ids)]
+        keys, moving = {}, []
+        for row in self.server.each(partial(scripts.places, self.key_name), ids):
+            props = row["props"]
+            if self.key_name not in props:
+                raise GraphConfigError(WRONG_KEY)
+            keys[props[ID_PROPERTY][0]] = Key(props[self.key_name][0], row["id"])
+            moving += props[ID_PROPERTY] if MOVES_TO in props else []
+        return keys, moving
 
     def add_vertices(self, vertices: Sequence[tuple[Key, str, Props]]) -> None:
         """Add those that are not there, given each one's key, label and properties."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from . import gremlin
-from .cosmos_values import STANDS_FOR, Scalar, same
-from .gremlin import Spell, Verbatim, call
+from .cosmos_values import MOVES_TO, STANDS_FOR, Scalar, same
+from .gremlin import Spell, Verbatim, call, every, project
 from .records import ID_PROPERTY
 
 Script = Callable[[Spell], str]
@@ -88,7 +89,7 @@ def shares(props: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def vertex(key: Key) -> Script:
-    return vertices_at([key])
+    return lambda spell: f"V([{spell(key.partition)},{spell(key.id)}])"
 
 
 def vertices_at(keys: Sequence[Key]) -> Script:
@@ -102,6 +103,16 @@ def edge(link: Link) -> Script:
 def with_ids(step: str, ids: Sequence[str]) -> Script:
     """The vertices (`V`) or edges (`E`) of these ids, in any partition."""
     return lambda spell: call(step, ids, spell)
+
+
+def places(key_name: str, ids: Sequence[str]) -> Script:
+    """Our vertices of these ids, with only the properties that say who and where each is."""
+
+    def script(spell: Spell) -> str:
+        parts = {"id": "id()", "props": f"valueMap('{ID_PROPERTY}','{MOVES_TO}',{spell(key_name)})"}
+        return f"{call('V', ids, spell)}.{_OURS}.{project(parts)}"
+
+    return script
 
 
 def misplaced(key: Key, key_name: str) -> Script:
@@ -173,7 +184,7 @@ def id_range(label: str, edges: bool, start: str | None, stop: str | None, limit
         if edges:
             parts |= {"from": f"outV().{_OUR_ID}", "to": f"inV().{_OUR_ID}"}
             parts |= {"from_label": "outV().label()", "to_label": "inV().label()"}
-        return ".".join([*steps, f"limit({limit})", _project(parts)])
+        return ".".join([*steps, f"limit({limit})", project(parts)])
 
     return script
 
@@ -181,7 +192,7 @@ def id_range(label: str, edges: bool, start: str | None, stop: str | None, limit
 def other_labels(edges: bool, known: Sequence[str], limit: int) -> Script:
     def script(spell: Spell) -> str:
         others = f".not(__.{call('hasLabel', known, spell)})" if known else ""
-        return f"{'E' if edges else 'V'}(){others}.limit({limit}).label().dedup()"
+        return f"{every(edges)}{others}.limit({limit}).label().dedup()"
 
     return script
 
@@ -191,7 +202,7 @@ def one_of(label: str, edges: bool) -> Script:
 
 
 def _labelled(label: str, edges: bool, spell: Spell) -> str:
-    return f"{'E' if edges else 'V'}().hasLabel({spell(label)})"
+    return f"{every(edges)}.hasLabel({spell(label)})"
 
 
 def _among(ids: Sequence[str], spell: Spell) -> str:
@@ -201,11 +212,7 @@ def _among(ids: Sequence[str], spell: Spell) -> str:
 def _placed(key_name: str, spell: Spell) -> str:
     partition = f"values({spell(key_name)})"
     ends = {"from": f"outV().{_OUR_ID}", "to": f"inV().{_OUR_ID}"}
-    return _project({"edge": "identity()", "source": f"outV().{partition}", "sink": f"inV().{partition}", **ends})
-
-
-def _project(parts: Mapping[str, str]) -> str:
-    return call("project", parts, gremlin.quote) + "".join(f".by(__.{steps})" for steps in parts.values())
+    return project({"edge": "identity()", "source": f"outV().{partition}", "sink": f"inV().{partition}", **ends})
 
 
 def _set(props: Mapping[str, Any], spell: Spell) -> str:
@@ -218,4 +225,5 @@ def _set(props: Mapping[str, Any], spell: Spell) -> str:
 
 
 def _measured(value: Any) -> str:
-    return value if isinstance(value, Verbatim) else gremlin.quote(str(value).encode("unicode_escape").decode())
+    """A `Spell` that gives as many bytes as the value takes in a request."""
+    return value if isinstance(value, Verbatim) else "_" * len(json.dumps(value))

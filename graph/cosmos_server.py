@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import re
 from collections.abc import Callable, Sequence
@@ -19,13 +20,13 @@ from .base import GraphTargetConfig
 from .cosmos_scripts import Script, fits, packed, ping, together
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from .gremlin import Bindings
+from .options import retry_seconds
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _PORTS = {"wss": 443, "ws": 80}
-_DEFAULT_RETRY_SECONDS = 120
 _ATTEMPTS = 3
 _ANSWER_SECONDS = 90
 _FRAME_BYTES = 256 * 2**20
@@ -56,6 +57,13 @@ class _Failure(Exception):
         self.code, self.message, self.delay = code, message, delay
 
 
+class _Serializer(GraphSONSerializersV2d0):  # type: ignore[misc]
+    """The service answers in plain JSON, which the driver would rebuild value by value in search of types."""
+
+    def deserialize_message(self, message: bytes) -> Any:
+        return json.loads(message) if b'"@type"' not in message else super().deserialize_message(message)
+
+
 class Server:
     """Runs scripts that are safe to repeat, one at a time. No error holds a value, and so none is chained."""
 
@@ -64,10 +72,7 @@ class Server:
         self._graph = graph_path(config)
         if not config.password:
             raise GraphConfigError("The secret for Cosmos DB has no password. Set it to a key of the account.")
-        seconds = str(config.options.get("retry_seconds", _DEFAULT_RETRY_SECONDS))
-        if not seconds.isdecimal():
-            raise GraphConfigError(f"EKG_TARGET_RETRY_SECONDS is {seconds!r}. Set it to a whole number of seconds.")
-        self._seconds = int(seconds)
+        self._seconds = retry_seconds(config)
         self._config = config
         self._client: Client | None = None
         self._open = ExitStack()
@@ -108,22 +113,25 @@ class Server:
                 tenacity.sleep(failure.delay)
             raise self._explain(failure, can_shrink) from None
 
-    def each(self, build: Callable[[Sequence[T]], Script], items: Sequence[T]) -> list[Any]:
-        """The results of `build` on the items, or on halves of them for as long as they are too much."""
+    def each(self, build: Callable[[Sequence[T]], Script], items: Sequence[T], fit: bool = False) -> list[Any]:
+        """The results of `build` on the items, or on halves of them for as long as they are too much.
+
+        `fit` says that the script is known to be within the limits on size.
+        """
         if len(items) < 2:
             return self.run(build(items)) if items else []
         script = build(items)
         try:
-            if fits(script):
+            if fit or fits(script):
                 return self.run(script, can_shrink=True)
         except TooMuch:
             log.debug("Cosmos DB will not take %d elements at once. Sending halves.", len(items))
         half = len(items) // 2
-        return self.each(build, items[:half]) + self.each(build, items[half:])
+        return self.each(build, items[:half], fit) + self.each(build, items[half:], fit)
 
     def apply(self, branches: Sequence[Script]) -> int:
         """Run branches that do not depend on each other, in as few requests as fit. Gives the count of results."""
-        return sum(count for group in packed(branches) for count in self.each(together, group))
+        return sum(count for group in packed(branches) for count in self.each(together, group, fit=True))
 
     def page(self, build: Callable[[int], Script]) -> tuple[list[Any], int]:
         """The results of `build` with the greatest limit that the service copes with, and that limit."""
@@ -168,7 +176,7 @@ class Server:
             "g",
             transport_factory=lambda: transport,
             pool_size=1,
-            message_serializer=GraphSONSerializersV2d0(),
+            message_serializer=_Serializer(),
             username=self._graph,
             password=self._config.password,
             enable_user_agent_on_connect=False,

@@ -28,13 +28,16 @@ class Bindings(dict[str, Any]):
     """A `Spell` that collects the values, to be sent beside the script. Equal values share a name."""
 
     def __init__(self) -> None:
-        self._names: dict[tuple[type, str], str] = {}
+        self._names: dict[object, str] = {}
 
     def __call__(self, value: Any) -> str:
         if isinstance(value, Verbatim):
             return value
-        name = self._names.setdefault((type(value), repr(value)), f"p{len(self._names)}")
-        self[name] = value
+        # Python holds 1, 1.0 and True to be equal.
+        key = value if isinstance(value, str) else (type(value), repr(value))
+        if (name := self._names.get(key)) is None:
+            name = self._names[key] = f"p{len(self)}"
+            self[name] = value
         return name
 
 
@@ -100,14 +103,13 @@ def detach(vertices: str, limit: int) -> str:
     return f"{vertices}.bothE().dedup().limit({limit}).sideEffect(drop()).count()"
 
 
-def describe(elements: str, edges: bool, values: bool) -> str:
-    """A map for each element: `id`, `label`, an edge's `from` and `to`, and with `values` its `props`."""
-    parts = {"id": "id()", "label": "label()"}
-    if edges:
-        parts |= {"from": "outV().id()", "to": "inV().id()"}
-    if values:
-        parts["props"] = "valueMap()"
-    return f"{elements}.{call('project', parts, quote)}{''.join(f'.by(__.{steps})' for steps in parts.values())}"
+def project(parts: Mapping[str, str]) -> str:
+    """Steps that give a map for each element: under each name, the result of the steps beside it."""
+    return call("project", parts, quote) + "".join(f".by(__.{steps})" for steps in parts.values())
+
+
+def every(edges: bool) -> str:
+    return "E()" if edges else "V()"
 
 
 def count_steps(script: str) -> int:

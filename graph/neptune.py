@@ -4,32 +4,34 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from . import gremlin, neptune_csv, neptune_values
-from .base import GraphTarget, GraphTargetConfig
+from .base import GraphTargetConfig
 from .errors import GraphError, GraphRefused
-from .gremlin import Verbatim, call, literal, quote
+from .gremlin import Verbatim, call, every, literal, project, quote
 from .neptune_loader import Loader
 from .neptune_server import Server, TooHeavy
 from .neptune_settings import host_and_port, read_settings
 from .neptune_staging import Staging
 from .neptune_values import check_names, is_text, storable
-from .records import TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
+from .record_target import RecordTarget, missing_end, scanned
+from .records import Batch, BulkRecord, Kind
 
 T = TypeVar("T")
 Found = dict[str, Any]
-"""An element as `gremlin.describe` gives it."""
+"""An element's `id` and `label`, an edge's `from` and `to`, and `props` if they were asked for."""
 
 EDGES_PER_DELETE = 10_000
 IDS_PER_PAGE = 100_000
 _IDS_PER_REQUEST = 1_000
-_STEPS_PER_REQUEST = 1_499  # AWS advises 1,500 at most, and one ends the script.
+_STEPS_PER_REQUEST = 1_475  # AWS advises 1,500 at most, and one ends each chain.
 _BYTES_PER_REQUEST = 8 * 2**20
+_UPSERTS_PER_CHAIN = 10  # In TinkerPop, a chain costs the square of its length.
+_ENDS = {"from": "outV().id()", "to": "inV().id()"}
 
 
-class NeptuneTarget(GraphTarget):
+class NeptuneTarget(RecordTarget):
     """A request is one transaction, and a batch may be several. Threads may share it, but for a bulk load."""
 
     reads_back = True
@@ -44,7 +46,6 @@ class NeptuneTarget(GraphTarget):
         self._server = Server(settings)
         self._loader = Loader(self._server, settings)
         self._staging: Staging | None = None
-        self._pending: dict[tuple[bool, str], BulkRecord] = {}
         self._job_id = ""
 
     @classmethod
@@ -57,12 +58,9 @@ class NeptuneTarget(GraphTarget):
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
         check_names(kind.label, *types)
 
-    def write_batch(self, batch: Batch) -> None:
-        self._write(batch.records(), batch.kind.is_edge)
-
     def write_bulk_batch(self, batch: Batch) -> None:
-        self._stage_pending()
-        self._stage(batch.records(), batch.kind.is_edge)
+        self._flush()
+        self._write_bulk(list(batch.records()), batch.kind.is_edge)
 
     def delete_batch(self, batch: Batch) -> None:
         drop = self._drop_edges if batch.kind.is_edge else self._drop_vertices
@@ -75,40 +73,33 @@ class NeptuneTarget(GraphTarget):
             yield BulkRecord(found["id"], batch.kind.label, props, found.get("from"), found.get("to"))
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
+        parts = {"id": "id()", **_ENDS, "from_label": "outV().label()", "to_label": "inV().label()"}
         after = ""
         while True:
-            page = f"{_all(edges)}.hasLabel({quote(label)}){after}.order().by(id).limit({IDS_PER_PAGE})"
+            page = f"g.{every(edges)}.hasLabel({quote(label)}){after}.order().by(id).limit({IDS_PER_PAGE})"
+            rows: list[tuple[str, ...]]
             if edges:
-                ends = "__.outV().id()", "__.inV().id()", "__.outV().label()", "__.inV().label()"
-                page += f".project('e','a','b','x','y').by(id){''.join(f'.by({steps})' for steps in ends)}"
-                rows = [tuple(row[key] for key in "eabxy") for row in self._server.read(f"g.{page}")]
+                rows = [
+                    (e["id"], e["from"], e["to"], e["from_label"].partition("::")[0], e["to_label"].partition("::")[0])
+                    for e in self._server.read(f"{page}.{project(parts)}")
+                ]
             else:
-                rows = [(node_id,) for node_id in self._server.read(f"g.{page}.id()")]
-            by_kind = defaultdict(list)
-            for row in rows:
-                by_kind[Kind(label, *(labels.partition("::")[0] for labels in row[3:]))].append(row[:3])
-            for kind, keys in by_kind.items():
-                by_column: list[Any] = [list(column) for column in zip(*keys, strict=True)]
-                yield from Batch(kind, *by_column).split(self.batch_size)
+                rows = [(node_id,) for node_id in self._server.read(f"{page}.id()")]
+            for batch in scanned(label, rows):
+                yield from batch.split(self.batch_size)
             if len(rows) < IDS_PER_PAGE:
                 return
             after = f".has(id,gt({quote(rows[-1][0])}))"
 
     def labels(self, edges: bool) -> set[str]:
-        joined = self._server.read(f"g.{_all(edges)}.label().dedup()")
+        joined = self._server.read(f"g.{every(edges)}.label().dedup()")
         return {label for labels in joined for label in labels.split("::")}
 
     def is_empty(self, label: str, edges: bool) -> bool:
-        return not self._server.read(f"g.{_all(edges)}.hasLabel({quote(label)}).limit(1).id()")
+        return not self._server.read(f"g.{every(edges)}.hasLabel({quote(label)}).limit(1).id()")
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         return neptune_values.stored_form(value, data_type)
-
-    def upsert_node(self, node_id: str, label: str, props: dict[str, Any]) -> None:
-        self._write([BulkRecord(node_id, label, props)], edges=False)
-
-    def upsert_edge(self, edge_id: str, label: str, from_id: str, to_id: str, props: dict[str, Any]) -> None:
-        self._write([BulkRecord(edge_id, label, props, from_id, to_id)], edges=True)
 
     def delete_vertex(self, node_id: str) -> None:
         self._drop_vertices([node_id])
@@ -116,27 +107,12 @@ class NeptuneTarget(GraphTarget):
     def delete_edge(self, edge_id: str) -> None:
         self._drop_edges([edge_id])
 
-    def upsert_concept_tag(self, tag_id: str, tag_name: str, tag_category: str, display_name: str) -> None:
-        props = dict(zip(TAG_PROPERTIES, (tag_name, tag_category, display_name), strict=True))
-        self.upsert_node(tag_id, TAG_LABEL, props)
-
-    def upsert_tagged_as(self, node_id: str, tag_id: str) -> None:
-        self.upsert_edge(tagged_as_id(node_id, tag_id), TAGGED_AS, node_id, tag_id, {})
-
     def begin_bulk(self) -> None:
         self._abandon_bulk()
         self._staging = self._loader.new_staging()
 
-    def write_bulk_node(self, record: BulkRecord) -> None:
-        self._hold(replace(record, from_id=None, to_id=None))
-
-    def write_bulk_edge(self, record: BulkRecord) -> None:
-        if record.from_id is None or record.to_id is None:
-            raise GraphError(f"A {record.label!r} edge lacks an end. Give the record from_id and to_id.")
-        self._hold(record)
-
     def commit_bulk(self) -> str:
-        self._stage_pending()
+        self._flush()
         self._load_staged()
         job_id, self._job_id, self._staging = self._job_id, "", None
         return job_id
@@ -147,7 +123,7 @@ class NeptuneTarget(GraphTarget):
         finally:
             self._server.close()
 
-    def _write(self, records: Iterable[BulkRecord], edges: bool) -> None:
+    def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
         fit = list(map(storable, records))
         self._upsert(fit, self._claim(fit, edges))
 
@@ -172,28 +148,11 @@ class NeptuneTarget(GraphTarget):
     def _upsert(self, records: Sequence[BulkRecord], held: set[str]) -> None:
         new_edges = [record for record in records if record.from_id is not None and record.id not in held]
         if self._lacks_an_end(new_edges):
-            raise GraphError(
-                f"An end of a {new_edges[0].label!r} edge is not in the graph. "
-                "Write the node first; `verify --repair` restores a lost one."
-            )
+            raise missing_end(new_edges[0].label)
         for steps in gremlin.pack(map(_upsert_steps, records), str, _STEPS_PER_REQUEST, _BYTES_PER_REQUEST):
-            _in_parts(lambda part: self._server.write(f"g.{'.'.join(part)}.id()"), steps)
+            _in_parts(lambda part: self._server.write(_chained(part)), steps)
 
-    def _hold(self, record: BulkRecord) -> None:
-        key = record.from_id is not None, record.id
-        earlier = self._pending.get(key, record)
-        self._pending[key] = replace(
-            record, props=earlier.props | record.props, types={**earlier.types, **record.types}
-        )
-        if len(self._pending) >= (self.config.bulk_batch or self.batch_size):
-            self._stage_pending()
-
-    def _stage_pending(self) -> None:
-        pending, self._pending = self._pending, {}
-        for edges in False, True:
-            self._stage([record for (is_edge, _), record in pending.items() if is_edge == edges], edges)
-
-    def _stage(self, records: Iterable[BulkRecord], edges: bool) -> None:
+    def _write_bulk(self, records: Sequence[BulkRecord], edges: bool) -> None:
         """Nothing is staged until nothing can be refused, so the halves of a refused batch stage no row twice."""
         self._open_staging()
         fit = list(map(storable, records))
@@ -210,8 +169,9 @@ class NeptuneTarget(GraphTarget):
         self._open_staging().add(by_way[True])
 
     def _lacks_an_end(self, edges: Sequence[BulkRecord]) -> bool:
-        ends = {end or "" for edge in edges for end in (edge.from_id, edge.to_id)}
-        return len(self._look_up(ends, edges=False, values=False)) < len(ends)
+        ends = list({end or "" for edge in edges for end in (edge.from_id, edge.to_id)})
+        counts = _in_parts(lambda part: self._server.read(f"g.{_by_id(part, edges=False)}.count()")[0], ends)
+        return bool(sum(counts) < len(ends))
 
     def _load_staged(self) -> None:
         staging, self._staging = self._open_staging(), self._loader.new_staging()
@@ -238,8 +198,11 @@ class NeptuneTarget(GraphTarget):
         ]
 
     def _look_up(self, ids: Iterable[str], edges: bool, values: bool) -> list[Found]:
+        parts = {"id": "id()", "label": "label()"} | (_ENDS if edges else {})
+        shape = project(parts | {"props": "valueMap()"} if values else parts)
+
         def ask(part: Sequence[str]) -> list[Found]:
-            return self._server.read(f"g.{gremlin.describe(_by_id(part, edges), edges, values)}")
+            return self._server.read(f"g.{_by_id(part, edges)}.{shape}")
 
         return [found for answer in _in_parts(ask, list(filter(is_text, ids))) for found in answer]
 
@@ -277,10 +240,6 @@ def _has_ends(found: Found, record: BulkRecord) -> bool:
     return (found.get("from"), found.get("to")) == (record.from_id, record.to_id)
 
 
-def _all(edges: bool) -> str:
-    return "E()" if edges else "V()"
-
-
 def _by_id(ids: Iterable[str], edges: bool) -> str:
     return call("E" if edges else "V", ids, quote)
 
@@ -294,6 +253,12 @@ def _upsert_steps(record: BulkRecord) -> str:
     source, target = f"V({quote(record.from_id)})", f"V({quote(record.to_id)})"
     add = gremlin.add_edge(record.label, source, target, fixed, literal)
     return gremlin.upsert(gremlin.find_edge(source, record.label, record.id, literal), add, props, literal)
+
+
+def _chained(upserts: Sequence[str]) -> str:
+    """One script, and so one transaction."""
+    starts = range(0, len(upserts), _UPSERTS_PER_CHAIN)
+    return ".iterate();".join("g." + ".".join(upserts[at : at + _UPSERTS_PER_CHAIN]) for at in starts) + ".id()"
 
 
 def _clearing(records: Sequence[BulkRecord], edges: bool) -> str:

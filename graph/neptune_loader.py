@@ -16,7 +16,8 @@ from .neptune_settings import NeptuneSettings
 from .neptune_staging import Staging, remove_files
 
 CANCEL_SECONDS = 600
-_FIRST_POLL, _LONGEST_POLL = 0.05, 5
+FIRST_POLL = 0.05
+_LONGEST_POLL = 5
 _ERRORS_SHOWN = 10
 _RESUMES = 3
 _RUNNING = ("LOAD_NOT_STARTED", "LOAD_IN_QUEUE", "LOAD_IN_PROGRESS")
@@ -119,7 +120,7 @@ class Loader:
         poll = Retrying(
             retry=retry_if_result(_is_running),
             stop=stop_after_delay(seconds),
-            wait=wait_exponential(_FIRST_POLL, _LONGEST_POLL),
+            wait=wait_exponential(FIRST_POLL, _LONGEST_POLL),
             retry_error_callback=lambda _: self._report(job_id),
         )
         try:

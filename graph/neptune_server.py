@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+from functools import cache
 from threading import Lock
 from typing import Any
 
 import boto3
+import botocore.session
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
@@ -57,7 +59,9 @@ class Server:
         self._has_answered = False
         self._lock = Lock()
         try:
-            self._session = boto3.Session(region_name=settings.region)
+            core = botocore.session.get_session()
+            self._session = boto3.Session(region_name=settings.region, botocore_session=core)
+            core.register_component("data_loader", _service_models())
             self._client = self._connect()
         except exceptions.NoRegionError:
             raise GraphConfigError("The endpoint does not tell Neptune's region. Set AWS_REGION.") from None
@@ -155,6 +159,12 @@ class Server:
         if code in _HEAVY:
             return TooHeavy(f"{fact} Raise the cluster's neptune_query_timeout, or use a larger instance.", code)
         return Declined(f"{fact} The cluster's audit log has the request.", code)
+
+
+@cache
+def _service_models() -> Any:
+    """Each session would read AWS's descriptions of its services again, which takes longer than most requests."""
+    return botocore.session.get_session().get_component("data_loader")
 
 
 def _error(state: RetryCallState) -> BaseException | None:

@@ -10,11 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from .base import GraphTargetConfig
 from .errors import GraphConfigError
+from .options import MOST_SECONDS, retry_seconds, whole_number
 
 _PORT = 8182
 _REGION_IN_HOST = re.compile(r"\.([a-z]+(?:-[a-z]+)+-\d+)\.neptune\.amazonaws\.com(?:\.cn)?:")
 _STAGING = re.compile(r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])(?:/(.*))?")
-_MOST_SECONDS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,18 @@ def read_settings(config: GraphTargetConfig) -> NeptuneSettings:
         if not (found := _STAGING.fullmatch(staging)):
             raise GraphConfigError("EKG_TARGET_S3_STAGING is not valid. Set it in the form s3://bucket/prefix.")
         bucket, prefix = found[1], (found[2] or "").strip("/")
-    concurrency = _number(config, "concurrency", 2, 1, 8)
+    concurrency = whole_number(config, "concurrency", 2, 1, 8)
     return NeptuneSettings(
         url=f"{urlsplit(config.endpoint).scheme}://{place}",
         region=in_host[1] if in_host else config.region,
         iam_auth=_switch(config, "iam_auth"),
-        retry_seconds=_number(config, "retry_seconds", 120, 0, _MOST_SECONDS),
+        retry_seconds=retry_seconds(config),
         bucket=bucket,
         prefix=f"{prefix}/" if prefix else "",
         iam_role=config.options.get("iam_role"),
         parallelism=("LOW", "MEDIUM", "HIGH", "OVERSUBSCRIBE")[concurrency.bit_length() - 1],
         fail_on_error=_switch(config, "fail_on_error"),
-        load_seconds=_number(config, "load_seconds", 6 * 3600, 1, _MOST_SECONDS),
+        load_seconds=whole_number(config, "load_seconds", 6 * 3600, 1, MOST_SECONDS),
     )
 
 
@@ -74,12 +74,3 @@ def _switch(config: GraphTargetConfig, name: str) -> bool:
         return TypeAdapter(bool).validate_python(config.options.get(name, False))
     except ValidationError:
         raise GraphConfigError(f"EKG_TARGET_{name.upper()} is not valid. Set it to true or false.") from None
-
-
-def _number(config: GraphTargetConfig, name: str, default: int, least: int, most: int) -> int:
-    text = str(config.options.get(name, default))
-    if not (re.fullmatch("[0-9]{1,9}", text) and least <= int(text) <= most):
-        raise GraphConfigError(
-            f"EKG_TARGET_{name.upper()} is not valid. Set it to a whole number from {least} to {most}."
-        )
-    return int(text)

@@ -6,8 +6,8 @@ import json
 import math
 import re
 import struct
-from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from .errors import GraphError, GraphRefused
@@ -32,9 +32,10 @@ def storable(record: BulkRecord) -> BulkRecord:
         props[name] = stored_form(value, declared)
         if fault := _fault(props[name], types[name]):
             raise GraphRefused(f"Property {name!r} holds {fault}, which Neptune refuses. Change it in transform_expr.")
-    return replace(record, props=props, types=types)
+    return BulkRecord(record.id, record.label, props, record.from_id, record.to_id, types)
 
 
+@lru_cache
 def check_names(label: str, *properties: str) -> None:
     if "::" in label:
         raise GraphError(f"Neptune reads the label {label!r} as several, because of '::'. Rename it.")
@@ -64,23 +65,25 @@ def stored_form(value: Any, data_type: str) -> Any:
 
 def from_graphson(item: Any) -> Any:
     """Plain Python values for GraphSON 3."""
-    match item:
-        case {"@type": "g:List" | "g:Set", "@value": items}:
-            return [from_graphson(each) for each in items]
-        case {"@type": "g:Map", "@value": items}:
-            return dict(zip(map(from_graphson, items[::2]), map(from_graphson, items[1::2]), strict=True))
-        case {"@type": "g:Date", "@value": milliseconds}:
+    if not isinstance(item, dict) or "@value" not in item:
+        return item
+    value = item["@value"]
+    match item.get("@type"):
+        case "g:Map":
+            plain = [each if isinstance(each, str) else from_graphson(each) for each in value]
+            return dict(zip(plain[::2], plain[1::2], strict=True))
+        case "g:List" | "g:Set":
+            return [from_graphson(each) for each in value]
+        case "g:Date":
             try:
-                return _EPOCH + timedelta(milliseconds=milliseconds)
+                return _EPOCH + timedelta(milliseconds=value)
             except OverflowError:
-                return milliseconds  # Another program's date, beyond Python's years.
-        case {"@type": "g:Float", "@value": number}:
-            return stored_form(float(number), "Float")
-        case {"@type": "g:Double", "@value": number}:
-            return float(number)
-        case {"@value": value}:
-            return value
-    return item
+                return value  # Another program's date, beyond Python's years.
+        case "g:Float":
+            return stored_form(float(value), "Float")
+        case "g:Double":
+            return float(value)
+    return value
 
 
 def _type_of(value: Any, declared: str) -> str:

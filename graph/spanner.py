@@ -5,12 +5,9 @@
 from __future__ import annotations
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
-from threading import RLock
 from typing import Any
 
 import orjson
@@ -18,9 +15,10 @@ from google.cloud.spanner_v1 import JsonObject, KeyRange, KeySet
 
 from . import spanner_rows as rows
 from . import spanner_sql as sql
-from .base import GraphTarget, GraphTargetConfig
+from .base import GraphTargetConfig
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
-from .records import TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
+from .record_target import RecordTarget, missing_end, scanned
+from .records import Batch, BulkRecord, Kind
 from .spanner_database import Database, TooLarge, locate
 from .spanner_rows import Row
 
@@ -33,7 +31,7 @@ _EDGES_PER_DELETE = 2_000
 _ROWS_PER_PAGE = 5_000
 
 
-class SpannerTarget(GraphTarget):
+class SpannerTarget(RecordTarget):
     """Connects at construction. A batch is one transaction, unless it is too large for one. Threads may share it."""
 
     reads_back = True
@@ -44,14 +42,10 @@ class SpannerTarget(GraphTarget):
         super().__init__(config)
         self._schema = sql.Schema.of(config)
         self._database = Database(config)
-        self._lock = RLock()
-        self._pending: list[BulkRecord] = []
         self._checked: set[tuple[str, bool]] = set()
         self._is_set_up = False
         try:
             self._read_catalogue()
-            for edges in False, True:
-                self._check_columns(edges)
         except GraphError:
             self.close()
             raise
@@ -73,10 +67,6 @@ class SpannerTarget(GraphTarget):
     def write_batch(self, batch: Batch) -> None:
         self._write(list(batch.records()), batch.kind.is_edge, batch.new)
 
-    def write_bulk_batch(self, batch: Batch) -> None:
-        self._flush()
-        self.write_batch(batch)
-
     def delete_batch(self, batch: Batch) -> None:
         for part in batch.split(_ROWS_PER_COMMIT):
             self._delete(part.ids, part.kind.is_edge, part)
@@ -94,8 +84,7 @@ class SpannerTarget(GraphTarget):
             if more := len(page) == _ROWS_PER_PAGE:
                 after = page[-1][0]
             ours = [(key, *ends) for key, stored, noted, *ends in page if rows.spelled(stored, noted) == label]
-            if ours:
-                yield from self._by_ends(label, ours) if edges else [Batch(Kind(label), [key for (key,) in ours])]
+            yield from scanned(label, self._with_end_labels(ours) if edges and ours else ours)
 
     def labels(self, edges: bool) -> list[str]:
         found = self._database.query(sql.all_labels(self._schema.table(edges))) if self._has_table(edges) else []
@@ -109,63 +98,35 @@ class SpannerTarget(GraphTarget):
         names, found = self._database.ask(sql.Statement(text, dict(parameters or {})))
         return names, [tuple(map(_native, row)) for row in found]
 
-    def upsert_node(self, node_id: str, label: str, props: dict[str, Any]) -> None:
-        self._write([BulkRecord(node_id, label, props)], edges=False)
-
-    def upsert_edge(self, edge_id: str, label: str, from_id: str, to_id: str, props: dict[str, Any]) -> None:
-        self._write([BulkRecord(edge_id, label, props, from_id, to_id)], edges=True)
-
     def delete_vertex(self, node_id: str) -> None:
         self._delete([node_id], edges=False)
 
     def delete_edge(self, edge_id: str) -> None:
         self._delete([edge_id], edges=True)
 
-    def upsert_concept_tag(self, tag_id: str, tag_name: str, tag_category: str, display_name: str) -> None:
-        props = dict(zip(TAG_PROPERTIES, (tag_name, tag_category, display_name), strict=True))
-        self.upsert_node(tag_id, TAG_LABEL, props)
-
-    def upsert_tagged_as(self, node_id: str, tag_id: str) -> None:
-        self.upsert_edge(tagged_as_id(node_id, tag_id), TAGGED_AS, node_id, tag_id, {})
-
-    def begin_bulk(self) -> None:
-        """Nothing to start: a bulk load is a series of transactions."""
-
-    def write_bulk_node(self, record: BulkRecord) -> None:
-        self._hold(replace(record, from_id=None, to_id=None))
-
-    def write_bulk_edge(self, record: BulkRecord) -> None:
-        if record.from_id is None or record.to_id is None:
-            raise GraphError(f"A {record.label!r} edge lacks an end. Give the record from_id and to_id.")
-        self._hold(record)
-
-    def commit_bulk(self) -> str:
-        self._flush()
-        return ""
-
     def close(self) -> None:
         self._database.close()
 
     def _read_catalogue(self) -> None:
-        self._present = {name.lower() for row in self._database.query(sql.catalogue()) for name in row}
+        """Note which tables and indexes there are. A table of ours that lacks a column is a GraphConfigError."""
+        found = self._database.query(sql.catalogue(self._schema))
+        self._present = {name for name, _, _ in found}
+        types = {(table, column): kind for table, column, kind in found}
+        for edges in False, True:
+            table = self._schema.table(edges)
+            for column in sql.columns(edges) if table.lower() in self._present else ():
+                wanted = "JSON" if column == "properties" else "STRING"
+                if not types.get((table.lower(), column), "").startswith(wanted):
+                    raise GraphConfigError(
+                        f"The Spanner table {table} has no {wanted} column {column!r}. Add it, or name another "
+                        f"table in EKG_TARGET_{'EDGE' if edges else 'NODE'}_TABLE."
+                    )
 
     def _has_table(self, edges: bool) -> bool:
         table = self._schema.table(edges).lower()
         if table not in self._present:
             self._read_catalogue()  # A worker may have made it since.
         return table in self._present
-
-    def _check_columns(self, edges: bool) -> None:
-        table = self._schema.table(edges)
-        if table.lower() in self._present:
-            types = {name.lower(): kind for name, kind in self._database.query(sql.column_types(table))}
-            for column in sql.columns(edges):
-                wanted = "JSON" if column == "properties" else "STRING"
-                if not types.get(column, "").startswith(wanted):
-                    raise GraphConfigError(
-                        f"The Spanner table {table} has no {wanted} column {column!r}. Add it, or name another "
-                        f"table in EKG_TARGET_{'EDGE' if edges else 'NODE'}_TABLE."
-                    )
 
     def _set_up(self) -> None:
         """Before the first write, create the tables and indexes that are missing, and with them the property graph."""
@@ -176,7 +137,7 @@ class SpannerTarget(GraphTarget):
             if missing := {name: text for name, text in wanted.items() if name.lower() not in self._present}:
                 log.info("Creating in Spanner: %s", ", ".join(missing))
                 self._database.change_schema(list(missing.values()))
-                self._read_catalogue()
+                self._present |= {name.lower() for name in missing}
                 try:
                     self._database.change_schema([sql.create_graph(self._schema)])
                 except GraphUnavailable:
@@ -185,18 +146,6 @@ class SpannerTarget(GraphTarget):
                     # The Standard edition has no property graphs, and the tables are of use without one.
                     log.warning("The tables are loaded without a property graph. %s", error)
             self._is_set_up = True
-
-    def _hold(self, record: BulkRecord) -> None:
-        with self._lock:
-            self._pending.append(replace(record, props=dict(record.props)))
-            if len(self._pending) >= (self.config.bulk_batch or self.batch_size):
-                self._flush()
-
-    def _flush(self) -> None:
-        with self._lock:
-            records, self._pending = self._pending, []
-            for edges in False, True:
-                self._write([record for record in records if (record.from_id is not None) == edges], edges)
 
     def _write(self, records: Sequence[BulkRecord], edges: bool, new: bool = False) -> None:
         spellings: dict[str, str] = {}
@@ -242,10 +191,7 @@ class SpannerTarget(GraphTarget):
         """The tables have no foreign keys. The read also locks the ends against a delete until we commit."""
         ends = _keys(end or "" for record in records for end in (record.from_id, record.to_id))
         if len(self._database.read(self._schema.nodes, ["id"], ends, transaction)) < len(ends.keys):
-            raise GraphError(
-                f"An end of a {records[0].label!r} edge is not in the graph. "
-                "Write the node first; `verify --repair` restores a lost one."
-            )
+            raise missing_end(records[0].label)
 
     def _own_digits(self, merged: Iterable[Row], transaction: Any) -> dict[float, str]:
         """Spanner fails a commit over a float whose digits are not those that it would print, so we ask for them."""
@@ -287,18 +233,13 @@ class SpannerTarget(GraphTarget):
         found = self._database.read(self._schema.table(edges), sql.columns(edges), _keys(ids), transaction)
         return {row.id: row for row in map(rows.parse, found)}
 
-    def _by_ends(self, label: str, edges: Sequence[tuple[str, ...]]) -> Iterator[Batch]:
-        """The edges by the labels of their ends. An end that is gone counts as another program's."""
+    def _with_end_labels(self, edges: Sequence[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
+        """Each edge's id and ends, and their labels. An end that is gone counts as another program's."""
         ends = (end for _, *both in edges for end in both)
         nodes = self._read(ends, edges=False) if self._has_table(False) else {}
-        labels = {key: row.our_label for key, row in nodes.items()}
-        by_kind = defaultdict(list)
+        labels = {key: label for key, row in nodes.items() if (label := row.our_label)}
         for key, *both in edges:
-            kind = Kind(label, *(labels.get(end) or "" for end in both))
-            by_kind[kind].append((key, *(end if labels.get(end) else "" for end in both)))
-        for kind, keys in by_kind.items():
-            by_column: list[Any] = [list(column) for column in zip(*keys, strict=True)]
-            yield Batch(kind, *by_column)
+            yield key, *(end if end in labels else "" for end in both), *(labels.get(end, "") for end in both)
 
 
 def _keys(ids: Iterable[str]) -> KeySet:

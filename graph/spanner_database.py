@@ -14,11 +14,11 @@ from google.cloud.spanner_v1 import Client, KeySet, _helpers, param_types
 
 from .base import GraphTargetConfig
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
+from .options import retry_seconds
 from .spanner_sql import Statement
 
 T = TypeVar("T")
 
-_DEFAULT_RETRY_SECONDS = 120
 _DDL_SECONDS = 6 * 3600
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]*")
 _TOO_LARGE = re.compile("too many mutations|exceeds the maximum|larger than max", re.IGNORECASE)
@@ -38,10 +38,7 @@ class Database:
     def __init__(self, config: GraphTargetConfig) -> None:
         project, instance, database = place = locate(config)
         self._place = "/".join(place)
-        seconds = str(config.options.get("retry_seconds", _DEFAULT_RETRY_SECONDS))
-        if not seconds.isdecimal():
-            raise GraphConfigError(f"EKG_TARGET_RETRY_SECONDS is {seconds!r}. Set it to a whole number of seconds.")
-        self._seconds = int(seconds)
+        self._seconds = retry_seconds(config)
         # Left to itself, the client repeats a read on a lost server for ever, without a pause.
         passing = if_exception_type(errors.ServiceUnavailable, errors.ResourceExhausted)
         self._retry = Retry(passing, initial=0.1, maximum=5, timeout=self._seconds)

@@ -80,16 +80,14 @@ def create_graph(schema: Schema) -> str:
     )
 
 
-def catalogue() -> Statement:
-    """Each index with its table. A primary key is an index, so every table is among them."""
-    return Statement("SELECT table_name, index_name FROM information_schema.indexes WHERE table_schema = ''", {})
-
-
-def column_types(table: str) -> Statement:
+def catalogue(schema: Schema) -> Statement:
+    """In lower case: each column of our tables as its table, name and type, and each index as its name alone."""
     return Statement(
-        "SELECT column_name, spanner_type FROM information_schema.columns "
-        "WHERE table_schema = '' AND LOWER(table_name) = @name",
-        {"name": table.lower()},
+        "SELECT LOWER(table_name), LOWER(column_name), spanner_type FROM information_schema.columns "
+        "WHERE table_schema = '' AND LOWER(table_name) IN (@nodes, @edges) "
+        "UNION ALL SELECT LOWER(index_name), '', '' FROM information_schema.indexes "
+        "WHERE table_schema = '' AND index_type != 'PRIMARY_KEY'",
+        {"nodes": schema.nodes.lower(), "edges": schema.edges.lower()},
     )
 
 

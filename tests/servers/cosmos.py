@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from .cosmos_rules import Chain, Rejection, Speller, Step, as_cosmos, parse, writes
-from .gremlin import GRAPHSON_2, SET, ScriptError
+from .gremlin import GRAPHSON_2, UNTYPED, ScriptError
 from .process import HOST, free_port
 
 HANG_UP = "hang up"
@@ -37,6 +37,7 @@ class CosmosFront:
 
     username = "/dbs/ekg/colls/graph"
     password = "dGVzdC1rZXk="
+    login = f"[graph]\nusername = {username}\npassword = {password}\n"
 
     def __init__(self, gremlin_server):
         self._gremlin = gremlin_server
@@ -70,6 +71,11 @@ class CosmosFront:
         self.faults = deque()
         self.throughput = self.most_rows = None
         self.requests = self.logins = self.too_soon = self._not_before = 0
+
+    @property
+    def settings(self):
+        """For a Site whose credentials.ini holds `login`."""
+        return {"ekg_graph_target": "cosmos", "ekg_target_endpoint": self.endpoint, "ekg_target_secret_ref": "graph"}
 
     def query(self, script, **bindings):
         """Run a script as another program would: under the rules, but with no faults."""
@@ -155,7 +161,7 @@ class CosmosFront:
     def _run(self, chain):
         try:
             # With set as TinkerPop's default, a cardinality that was left to chance would show.
-            return as_cosmos(self._gremlin.query(f"g.{self._speller.spell(chain)}", SET))
+            return as_cosmos(self._gremlin.post(f"g.{self._speller.spell(chain)}", UNTYPED))
         except ScriptError as error:
             raise Rejection(409 if "already exists" in str(error) else 1000, str(error)) from None
 

@@ -1,15 +1,13 @@
 """Checks a script against Cosmos DB's rules, and respells it for TinkerPop.
 
-TinkerGraph has one space of ids and Cosmos DB has one per partition, so an id here gains its partition as a prefix.
-The steps are passed on as they came.
+TinkerGraph has one space of ids and Cosmos DB has one per partition, so an id here starts with its partition's
+number. The steps are passed on as they came.
 """
 
 import json
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-
-from graph.gremlin import quote
 
 _STEPS = """
     V E addE addV and as both bothE bothV by coalesce constant count dedup drop fold from group has hasId hasLabel
@@ -21,7 +19,8 @@ _KNOWN = {*_STEPS.split(), *_PREDICATES}
 _ON_EDGES = {"E", "addE", "outE", "inE", "bothE"}
 _ON_VERTICES = {"V", "addV", "out", "in", "both", "outV", "inV", "bothV", "otherV"}
 _TOKEN = re.compile(r"\s*('[^'\\]*'|-?\d+(?:\.\d+)?|\w+|\S)")
-_MARK = "\ue000"
+_PREFIX = re.compile(r'"\^\d+\^')
+_NO_ID = "^"
 
 
 class Rejection(Exception):
@@ -107,17 +106,20 @@ def writes(chain):
     )
 
 
-def as_cosmos(result):
-    """A result of TinkerPop's, with plain ids, plain edge properties, and whole numbers as JSON has them."""
-    if isinstance(result, dict):
-        if "inV" in result and "properties" in result:
-            result["properties"] = {name: held["value"] for name, held in result["properties"].items()}
-        return {name: as_cosmos(value) for name, value in result.items()}
-    if isinstance(result, list):
-        return [as_cosmos(value) for value in result]
-    if isinstance(result, float) and result.is_integer() and abs(result) <= 2**53:
-        return int(result)
-    return result.split(_MARK, 2)[2] if isinstance(result, str) and result.startswith(_MARK) else result
+def as_cosmos(answer):
+    """The results in TinkerPop's answer, with plain ids, plain edge properties, and whole numbers as JSON has them."""
+
+    def plain_edge(item):
+        if "inV" in item and "properties" in item:
+            item["properties"] = {name: held["value"] for name, held in item["properties"].items()}
+        return item
+
+    plain = json.loads(_PREFIX.sub('"', answer), object_hook=plain_edge, parse_float=lambda text: _whole(float(text)))
+    return plain["result"]["data"]
+
+
+def _whole(value):
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
 
 
 class Speller:
@@ -126,6 +128,7 @@ class Speller:
     def __init__(self, key_name):
         self.key_name = key_name
         self._seen = defaultdict(set)
+        self._partitions = {}
 
     def spell(self, chain, on_edges=False, partition=None):
         spelled = []
@@ -135,7 +138,7 @@ class Speller:
             if name in ("V", "E", "hasId") and arguments:
                 partition = arguments[0][0] if name == "V" and type(arguments[0]) is list else partition
                 ids = [full for argument in arguments for full in self._full_ids(argument)]
-                spelled.append(f"{name}({','.join(map(quote, ids or [_MARK]))})")
+                spelled.append(f"{name}({','.join(map(json.dumps, ids or [_NO_ID]))})")
             elif name == "property":
                 spelled += self._property(arguments, _adds(chain[:position]), on_edges)
             else:
@@ -166,8 +169,8 @@ class Speller:
             raise Rejection(400, f"The id {item_id!r} is invalid.")
         if len(str(partition).encode()) > 2048:
             raise Rejection(400, f"The partition key {partition!r} is too large.")
-        self._seen[item_id].add(full := _full_id(partition, item_id))
-        return [add, f"property(T.id,{quote(full)})"]
+        self._seen[item_id].add(full := self._full_id(partition, item_id))
+        return [add, f"property(T.id,{json.dumps(full)})"]
 
     def _property(self, arguments, is_new, on_edges):
         cardinality, name, *rest = arguments if type(arguments[0]) is Word else ["single", *arguments]
@@ -181,22 +184,19 @@ class Speller:
         return [f"property({','.join(parts if on_edges else [cardinality, *parts])})"]
 
     def _full_ids(self, argument):
-        return [_full_id(*argument)] if type(argument) is list else sorted(self._seen.get(argument, ()))
+        return [self._full_id(*argument)] if type(argument) is list else sorted(self._seen.get(argument, ()))
+
+    def _full_id(self, partition, item_id):
+        return f"^{self._partitions.setdefault(repr(_whole(partition)), len(self._partitions))}^{item_id}"
 
     def _argument(self, argument, on_edges, partition, numbers):
         if type(argument) is Chain:
             return ("P." if argument[0].name in _PREDICATES else "__.") + self.spell(argument, on_edges, partition)
-        if isinstance(argument, str):
-            return quote(argument)
-        if isinstance(argument, bool):
-            return json.dumps(argument)
+        if isinstance(argument, str | bool):
+            return json.dumps(argument)  # In ASCII: TinkerPop's lexer is many times slower on all else.
         return f"{float(argument)!r}d" if numbers is float else str(argument)
 
 
 def _adds(before):
     """Whether a property step after these belongs to an addV or an addE."""
     return next((step.name for step in reversed(before) if step.name not in ("property", "to")), "").startswith("add")
-
-
-def _full_id(partition, item_id):
-    return f"{_MARK}{json.dumps(as_cosmos(partition))}{_MARK}{item_id}"

@@ -1,9 +1,10 @@
-"""An Apache TinkerPop Gremlin Server with two TinkerGraphs, over HTTP and WebSocket on one port."""
+"""An Apache TinkerPop Gremlin Server with one TinkerGraph, over HTTP. The default cardinality is set."""
 
 import http.client
 import json
 import signal
 import tempfile
+import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -12,22 +13,24 @@ from .process import HOST, ServerProcess, free_port
 
 VERSION = "3.7.4"
 
-LANGUAGE = "gremlin-lang"
-"""A request that names this `language` is parsed by the grammar. Any other is compiled by Groovy, slowly."""
-
-SET, SINGLE = "g_set", "g_single"
-"""The traversal sources, by their default cardinality. A request names one in `aliases`, as `g`."""
-
 GRAPHSON_2, GRAPHSON_3 = "application/vnd.gremlin-v2.0+json", "application/vnd.gremlin-v3.0+json"
+UNTYPED = f"{GRAPHSON_2};types=false"
 
-_TINKERGRAPH = "org.apache.tinkerpop.gremlin.tinkergraph.structure"
-_GRAPH = f"""
-gremlin.graph={_TINKERGRAPH}.TinkerGraph
+# A request that names this language is parsed by the grammar. Any other is compiled by Groovy, slowly.
+_LANGUAGE = "gremlin-lang"
+_GRAPH = """
+gremlin.graph=org.apache.tinkerpop.gremlin.tinkergraph.structure.TinkerGraph
 gremlin.tinkergraph.vertexIdManager=ANY
 gremlin.tinkergraph.edgeIdManager=ANY
-gremlin.tinkergraph.defaultVertexPropertyCardinality={{}}
+gremlin.tinkergraph.defaultVertexPropertyCardinality=set
 """
-_SOURCES = f"def globals = [:]\nglobals << [{SET}: graph_set.traversal(), {SINGLE}: graph_single.traversal()]\n"
+# The strategies that refuse a traversal stay. The optimisers take longer over a write than running it does.
+_SOURCE = """
+import org.apache.tinkerpop.gremlin.process.traversal.TraversalStrategy.VerificationStrategy
+def plain = graph.traversal()
+def optimisers = plain.strategies.toList().findAll { !(it instanceof VerificationStrategy) }
+[g: plain.withoutStrategies(optimisers*.getClass() as Class[])]
+"""
 _LARGEST = 160 * 2**20
 
 
@@ -36,20 +39,20 @@ class ScriptError(RuntimeError):
 
 
 class GremlinServer:
-    """A script that fails half way stays half applied: TinkerGraph has no transactions."""
+    """TinkerGraph has no transactions: scripts take turns, and one that fails half way stays half applied."""
 
     def __init__(self):
         artifacts = (f"org.apache.tinkerpop:{name}:{VERSION}" for name in ("gremlin-server", "tinkergraph-gremlin"))
-        self._java = ["java", "-Xmx1g", "-Xss16m", *SHORT_LIVED, "-cp", classpath(*artifacts)]
+        self._java = ["java", "-Xmx1g", "-Xmn128m", "-Xss16m", *SHORT_LIVED, "-cp", classpath(*artifacts)]
+        self._turn = threading.Lock()
 
     def __enter__(self):
         with ExitStack() as stack:
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ekg-gremlin-")))
-            self.port = free_port()
-            self.http_url, self.ws_url = f"http://{HOST}:{self.port}/gremlin", f"ws://{HOST}:{self.port}/gremlin"
-            for cardinality in "set", "single":
-                (home / f"{cardinality}.properties").write_text(_GRAPH.format(cardinality))
-            (home / "sources.groovy").write_text(_SOURCES)
+            self._port = free_port()
+            self._connection = stack.enter_context(closing(http.client.HTTPConnection(HOST, self._port, timeout=300)))
+            (home / "graph.properties").write_text(_GRAPH)
+            (home / "source.groovy").write_text(_SOURCE)
             (home / "server.yaml").write_text(json.dumps(self._settings(), indent=1))
             command = [*self._java, "org.apache.tinkerpop.gremlin.server.GremlinServer", "server.yaml"]
             process = ServerProcess(command, home / "server.log", self.clear, OSError)
@@ -60,41 +63,39 @@ class GremlinServer:
     def __exit__(self, *_):
         self._stack.close()
 
-    def post(self, script, source, bindings=None, accept=GRAPHSON_3):
-        """The answer to one script as the server gives it, in GraphSON. A failure is a ScriptError."""
-        request = {"gremlin": script, "language": LANGUAGE, "aliases": {"g": source}, "bindings": bindings or {}}
-        with closing(http.client.HTTPConnection(HOST, self.port, timeout=300)) as connection:
-            headers = {"Content-Type": "application/json", "Accept": accept}
-            connection.request("POST", "/gremlin", json.dumps(request), headers)
-            response = connection.getresponse()
-            answer = json.load(response)
-        if response.status != 200:
-            raise ScriptError(answer["message"])
+    def post(self, script, accept=GRAPHSON_3):
+        """The text of the server's answer to one script, in GraphSON. A failure is a ScriptError."""
+        request = json.dumps({"gremlin": script, "language": _LANGUAGE}).encode()
+        headers = {"Content-Type": "application/json", "Accept": accept}
+        with self._turn:
+            try:
+                self._connection.request("POST", "/gremlin", request, headers)
+                response = self._connection.getresponse()
+                answer = response.read().decode()
+                if response.status != 200:
+                    raise ScriptError(json.loads(answer)["message"])
+            except BaseException:
+                self._connection.close()  # The next request opens it again.
+                raise
         return answer
 
-    def query(self, script, source, bindings=None):
+    def query(self, script):
         """The results of one script, as plain JSON values."""
-        return self.post(script, source, bindings, f"{GRAPHSON_2};types=false")["result"]["data"]
+        return json.loads(self.post(script, UNTYPED))["result"]["data"]
 
     def clear(self):
-        """Empty both graphs."""
-        for source in SET, SINGLE:
-            self.query("g.V().drop()", source)
+        self.post("g.V().drop()")
 
     def _settings(self):
-        serializers = (
-            "GraphSONMessageSerializerV3",
-            "GraphSONMessageSerializerV2",
-            "GraphSONUntypedMessageSerializerV2",
-        )
-        script_files = {"org.apache.tinkerpop.gremlin.jsr223.ScriptFileGremlinPlugin": {"files": ["sources.groovy"]}}
+        serializers = "GraphSONMessageSerializerV3", "GraphSONUntypedMessageSerializerV2"
+        script_files = {"org.apache.tinkerpop.gremlin.jsr223.ScriptFileGremlinPlugin": {"files": ["source.groovy"]}}
         return {
             "host": HOST,
-            "port": self.port,
-            "channelizer": "org.apache.tinkerpop.gremlin.server.channel.WsAndHttpChannelizer",
+            "port": self._port,
+            "channelizer": "org.apache.tinkerpop.gremlin.server.channel.HttpChannelizer",
             "evaluationTimeout": 300_000,
             "maxContentLength": _LARGEST,
-            "graphs": {"graph_set": "set.properties", "graph_single": "single.properties"},
-            "scriptEngines": {"gremlin-groovy": {"plugins": script_files}, LANGUAGE: {}},
+            "graphs": {"graph": "graph.properties"},
+            "scriptEngines": {"gremlin-groovy": {"plugins": script_files}, _LANGUAGE: {}},
             "serializers": [{"className": f"org.apache.tinkerpop.gremlin.util.ser.{name}"} for name in serializers],
         }

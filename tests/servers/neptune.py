@@ -15,11 +15,12 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from moto.server import ThreadedMotoServer
 
-from .gremlin import SET, ScriptError
+from .gremlin import ScriptError
 from .neptune_loader import RUNNING, BulkLoader
 from .process import HOST
 
 REGION, BUCKET = "eu-central-1", "staging"
+STAGING = f"s3://{BUCKET}/bulk"
 ROLE = "arn:aws:iam::123456789012:role/NeptuneLoadFromS3"
 KEY, SECRET = "test-key", "test-secret"
 
@@ -30,7 +31,6 @@ _STATUS = {"TooManyRequests": 429, "ClientTimeout": 408, "AccessDenied": 403, "B
 _STATUS |= dict.fromkeys(("ConstraintViolation", "ReadOnlyViolation", "MalformedQuery", "BadRequest"), 400)
 _STATUS |= dict.fromkeys(("InvalidParameter", "QueryTooLarge"), 400)
 _QUOTED = re.compile(r"'[^'\\]*(?:\\.[^'\\]*)*'")
-_NUL = re.compile(r"\x00|(?<!\\)(?:\\\\)*\\u0000")
 
 
 class Failure(Exception):
@@ -42,7 +42,6 @@ class Neptune:
 
     def __init__(self, gremlin):
         self.gremlin = gremlin
-        self._turn = threading.Lock()
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -55,7 +54,7 @@ class Neptune:
             stack.callback(self.s3.delete_bucket, Bucket=BUCKET)
             front = stack.enter_context(ThreadingHTTPServer((HOST, 0), _Handler))
             front.neptune = self
-            threading.Thread(target=front.serve_forever, daemon=True).start()
+            threading.Thread(target=front.serve_forever, args=[0.05], daemon=True).start()
             stack.callback(front.shutdown)
             self.url = f"http://{HOST}:{front.server_port}"
             self.loader = BulkLoader(self.gremlin, self.s3)
@@ -70,12 +69,18 @@ class Neptune:
     def clear(self):
         self.loader.finish()
         self.loader = BulkLoader(self.gremlin, self.s3)
-        self.gremlin.query("g.V().drop()", SET)
+        self.gremlin.clear()
         for key in self.staged():
             self.s3.delete_object(Bucket=BUCKET, Key=key)
         self.fault, self.iam_auth = lambda script: None, False
         self.requests, self.replicas = Counter(), set()
         self.connections = set()
+
+    @property
+    def settings(self):
+        """For a Site."""
+        bulk = {"ekg_target_s3_staging": STAGING, "ekg_target_iam_role": ROLE}
+        return {"ekg_graph_target": "neptune", "ekg_target_endpoint": self.url, **bulk}
 
     def environment(self):
         """What boto3 needs to find this S3 and to sign."""
@@ -86,7 +91,7 @@ class Neptune:
         return [item["Key"] for item in self.s3.list_objects_v2(Bucket=BUCKET).get("Contents", ())]
 
     def query(self, script):
-        return self.gremlin.query(script, SET)
+        return self.gremlin.query(script)
 
     def fail_over(self):
         """Every connection that is open now leads to a replica."""
@@ -99,7 +104,7 @@ class Neptune:
             raise Failure("MalformedQuery", "No bindings, and only the last statement may go without iterate()")
         if len(script.encode()) >= 150 * 10**6 or steps.count("(") > 1500:
             raise Failure("QueryTooLarge", script)
-        if _NUL.search(script):
+        if "\0" in script or "\\u0000" in script.replace("\\\\", ""):
             raise Failure("InvalidParameter", script)
         if connection in self.replicas and re.search(r"add[VE]\(|drop\(", steps):
             raise Failure("ReadOnlyViolation", "This is a replica")
@@ -107,8 +112,7 @@ class Neptune:
         if fault not in (None, HANG_UP):
             raise Failure(fault, script)
         try:
-            with self._turn:  # TinkerGraph isolates nothing.
-                answer = self.gremlin.post(script, SET)
+            answer = self.gremlin.post(script)
         except ScriptError as error:
             codes = {"already exists": "ConstraintViolation", "Failed to interpret": "MalformedQuery"}
             code = next((code for text, code in codes.items() if text in str(error)), "InternalFailure")
@@ -153,15 +157,15 @@ class _Handler(BaseHTTPRequestHandler):
                 status, answer = 200, neptune.answer_gremlin(request, self.client_address)
             else:
                 payload = neptune.answer_loader(self.command, job_id, dict(parse_qsl(url.query)), request)
-                status, answer = 200, {"status": "200 OK", "payload": payload}
+                status, answer = 200, json.dumps({"status": "200 OK", "payload": payload})
         except Failure as failure:
             code, message = failure.args
             status = _STATUS.get(code, 500)
-            answer = {"code": f"{code}Exception", "detailedMessage": message, "requestId": str(uuid4())}
+            answer = json.dumps({"code": f"{code}Exception", "detailedMessage": message, "requestId": str(uuid4())})
         if answer is None:
             self.close_connection = True
             return
-        content = json.dumps(answer).encode()
+        content = answer.encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))

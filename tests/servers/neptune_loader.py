@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from uuid import uuid4
 
-from .gremlin import SET
-
 RUNNING = ("LOAD_IN_QUEUE", "LOAD_IN_PROGRESS")
 
+_ROWS_PER_SCRIPT = 500
 _FIELD = re.compile(r' *(?:"([^"]*(?:""[^"]*)*)" *|([^",\r\n]*))(,|\r?\n|\Z)')
 _COLUMN = re.compile(r"((?:\\:|[^\s,:])+):(\w+)(?:\((single|set)\))?")
 _INTEGERS = {"byte": (8, "b"), "short": (16, "s"), "int": (32, "i"), "long": (64, "L")}
@@ -104,10 +103,10 @@ class BulkLoader:
         header, *rows = _parse(text, empty)
         is_edge = "~from" in header
         columns = {column: _column(column, is_edge) for column in header if column[0] != "~"}
-        for start in range(0, len(rows), 100):
-            part = [dict(zip(header, row, strict=True)) for row in rows[start : start + 100]]
+        for start in range(0, len(rows), _ROWS_PER_SCRIPT):
+            part = [dict(zip(header, row, strict=True)) for row in rows[start : start + _ROWS_PER_SCRIPT]]
             held = self._held("E" if is_edge else "V", [row["~id"] for row in part])
-            ends = self._held("V", [row[end] for row in part for end in ("~from", "~to")]) if is_edge else {}
+            ends = self._ends(part) if is_edge else set()
             statements = []
             for number, row in enumerate(part, start + 1):
                 try:
@@ -118,7 +117,7 @@ class BulkLoader:
                 else:
                     held.setdefault(row["~id"], {"ends": [row.get("~from"), row.get("~to")], "keys": []})
             if statements:
-                self._gremlin.query(".iterate();".join(statements) + ".id()", SET)
+                self._gremlin.query(".iterate();".join(statements) + ".id()")
 
     def _properties(self, job, row, columns, held):
         steps = ""
@@ -136,8 +135,12 @@ class BulkLoader:
     def _held(self, step, ids):
         ends = "union(outV(),inV()).id().fold()" if step == "E" else "constant(0)"
         shape = f"project('id','ends','keys').by(id).by({ends}).by(properties().key().fold())"
-        found = self._gremlin.query(f"g.{step}({json.dumps(ids)[1:-1]}).{shape}", SET)
+        found = self._gremlin.query(f"g.{step}({json.dumps(ids)[1:-1]}).{shape}")
         return {element["id"]: element for element in found}
+
+    def _ends(self, rows):
+        ids = list({row[end] for row in rows for end in ("~from", "~to")})
+        return set(self._gremlin.query(f"g.V({json.dumps(ids)[1:-1]}).id()"))
 
 
 def _error_log(error, file, number):

@@ -26,7 +26,7 @@ _INDEXES = "SELECT table_name FROM information_schema.indexes WHERE table_schema
 
 
 class Front(grpc.GenericRpcHandler):
-    """Passes every call on to the emulator. `calls` counts them by method."""
+    """Passes every call on to the emulator. `calls` counts them by method, and `indexes` the indexes by table."""
 
     def __init__(self, channel, query):
         self._channel, self._query = channel, query
@@ -36,6 +36,7 @@ class Front(grpc.GenericRpcHandler):
         self.max_mutations, self.max_bytes = 80_000, 100 * 1024 * 1024
         self.calls, self.oversized = Counter(), 0
         self.faults = defaultdict(deque)
+        self.indexes = None
 
     def fail(self, method, code, times=1, applied=False, containing=b""):
         """Answer the next calls that contain these bytes with an error: after the emulator has run them, or instead."""
@@ -70,6 +71,8 @@ class Front(grpc.GenericRpcHandler):
         except grpc.RpcError as error:
             context.set_trailing_metadata(error.trailing_metadata())
             code, message = error.code(), error.details()
+        if method == "UpdateDatabaseDdl":
+            self.indexes = None
         if code:
             context.abort(code, message)
         return answer
@@ -78,7 +81,9 @@ class Front(grpc.GenericRpcHandler):
         """Each cell that is written counts, each row that is deleted, and each index entry of either."""
         if commit.ByteSize() > self.max_bytes:
             return "The transaction exceeds the maximum total bytes-size that can be handled by Spanner."
-        count, indexes = 0, Counter(table for (table,) in self._query(_INDEXES))
+        if self.indexes is None:
+            self.indexes = Counter(table for (table,) in self._query(_INDEXES))
+        count, indexes = 0, self.indexes
         for mutation in commit.mutations:
             change = getattr(mutation, operation := mutation.WhichOneof("operation"))
             if operation == "delete":
@@ -97,7 +102,8 @@ class Front(grpc.GenericRpcHandler):
                 for row in write.values:
                     json.loads(row.values[at].string_value, parse_float=numbers.append)
         try:
-            self._query(f"SELECT PARSE_JSON('[{','.join(numbers)}]') IS NULL")
+            if numbers:
+                self._query(f"SELECT PARSE_JSON('[{','.join(set(numbers))}]') IS NULL")
         except (OutOfRange, InvalidArgument) as error:
             return error.message[:200]
 
@@ -168,6 +174,7 @@ class SpannerServer:
 
     def define(self, *ddl):
         self.database.update_ddl(list(ddl)).result()
+        self.front.indexes = None
 
     def _create_database(self):
         self.database = self._instance.database(DATABASE)

@@ -4,26 +4,19 @@ from collections import Counter
 
 import pytest
 
-from tests.convergence.test_convergence import converge
+from tests.convergence.machine import converge
 from tests.datasets import northwind, willibald
+from tests.graph.cosmos.conftest import KEY
 from tests.kit import Site
-from tests.servers.cosmos import CosmosFront, Fault
-
-
-@pytest.fixture(scope="module")
-def cosmos(gremlin_server):
-    with CosmosFront(gremlin_server) as front:
-        yield front
+from tests.servers.cosmos import Fault
 
 
 @pytest.fixture
 def cosmos_site(cosmos):
-    def make(folder, *_, key="partitionKey"):
+    def make(folder, key=KEY):
         cosmos.clear(key)
-        target = {"ekg_graph_target": "cosmos", "ekg_target_endpoint": cosmos.endpoint}
-        site = Site(folder, **target, ekg_target_secret_ref="graph")
-        login = f"[graph]\nusername = {cosmos.username}\npassword = {cosmos.password}\n"
-        (folder / "credentials.ini").write_text(login)
+        site = Site(folder, **cosmos.settings)
+        (folder / "credentials.ini").write_text(cosmos.login)
         return site
 
     return make
@@ -42,29 +35,31 @@ def test_northwind(cosmos, cosmos_site, tmp_path, shared_data):
     assert not site.verify().has_drift
 
 
-def test_willibalds_three_periods_give_what_the_embedded_graph_holds(cosmos_site, tmp_path, shared_data):
-    site, embedded = cosmos_site(tmp_path / "cosmos"), Site(tmp_path / "embedded")
-    for each in site, embedded:
-        willibald.add_mappings(each)
-    for period in willibald.PERIODS:
-        for each in site, embedded:
-            willibald.stage(each, shared_data, period)
-            result = each.run()
-            assert not result.reloaded and not result.totals["rejected"]
-        with site.target() as target:
-            for held, elements in zip(site.graph(), embedded.graph(), strict=True):
-                expected = {
-                    key: (*rest, {name: target.stored_form(value, "Any") for name, value in props.items()})
-                    for key, (*rest, props) in elements.items()
-                }
-                assert not sorted(key for key in held | expected if held.get(key) != expected.get(key)), period
+def whole_graph(cosmos):
+    """What `Site.graph` gives, but straight from the server, which is quicker and can overlook nothing."""
+    nodes, edges, ids = {}, {}, {}
+    vertex_items, edge_items = cosmos.query("g.V()"), cosmos.query("g.E()")
+    for item in vertex_items:
+        props = {name: only["value"] for name, (only,) in item["properties"].items() if name != KEY}
+        key = ids[item["id"]] = props.pop("_ekg_id")
+        nodes[key] = (item["label"], props)
+    for item in edge_items:
+        props = item["properties"]
+        edges[props.pop("_ekg_id")] = (item["label"], ids[item["outV"]], ids[item["inV"]], props)
+    assert (len(nodes), len(edges)) == (len(vertex_items), len(edge_items)), "an id twice"
+    return nodes, edges
+
+
+def test_willibalds_three_periods(cosmos, cosmos_site, tmp_path, shared_data, monkeypatch):
+    site = cosmos_site(tmp_path)
+    monkeypatch.setattr(site, "graph", lambda: whole_graph(cosmos))
+    willibald.check_periods(site, shared_data)
 
 
 def test_the_graph_converges_while_its_vertices_change_partition(cosmos_site, tmp_path, monkeypatch):
     # Several mappings give `name`, change it and make it NULL, on nodes and on edges.
     monkeypatch.setenv("EKG_TARGET_PARTITION_KEY", "name")
-    monkeypatch.setattr("tests.convergence.test_convergence.Site", lambda folder, *_: cosmos_site(folder, key="name"))
-    converge(tmp_path, 2)
+    converge(tmp_path, 2, lambda folder: cosmos_site(folder, key="name"))
 
 
 def test_ten_thousand_rows_take_hundreds_of_requests(cosmos, cosmos_site, tmp_path):

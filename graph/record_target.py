@@ -1,0 +1,100 @@
+"""The base of the targets that find an element by its id alone, so that one method makes all their writes."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from threading import RLock
+from typing import Any
+
+from .base import GraphTarget, GraphTargetConfig
+from .errors import GraphError
+from .records import TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
+
+
+class RecordTarget(GraphTarget):
+    """Gives the single writes, and a bulk load that is a series of batches."""
+
+    def __init__(self, config: GraphTargetConfig) -> None:
+        super().__init__(config)
+        self._lock = RLock()
+        self._pending: dict[tuple[bool, str], BulkRecord] = {}
+
+    @abstractmethod
+    def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
+        """Upsert nodes, or edges. They may have several labels, and no id comes twice."""
+
+    def _write_bulk(self, records: Sequence[BulkRecord], edges: bool) -> None:
+        self._write(records, edges)
+
+    def write_batch(self, batch: Batch) -> None:
+        self._write(list(batch.records()), batch.kind.is_edge)
+
+    def write_bulk_batch(self, batch: Batch) -> None:
+        self._flush()
+        self.write_batch(batch)
+
+    def upsert_node(self, node_id: str, label: str, props: dict[str, Any]) -> None:
+        self._write([BulkRecord(node_id, label, props)], edges=False)
+
+    def upsert_edge(self, edge_id: str, label: str, from_id: str, to_id: str, props: dict[str, Any]) -> None:
+        self._write([BulkRecord(edge_id, label, props, from_id, to_id)], edges=True)
+
+    def upsert_concept_tag(self, tag_id: str, tag_name: str, tag_category: str, display_name: str) -> None:
+        props = dict(zip(TAG_PROPERTIES, (tag_name, tag_category, display_name), strict=True))
+        self.upsert_node(tag_id, TAG_LABEL, props)
+
+    def upsert_tagged_as(self, node_id: str, tag_id: str) -> None:
+        self.upsert_edge(tagged_as_id(node_id, tag_id), TAGGED_AS, node_id, tag_id, {})
+
+    def begin_bulk(self) -> None:
+        """Nothing to start."""
+
+    def write_bulk_node(self, record: BulkRecord) -> None:
+        self._hold(replace(record, from_id=None, to_id=None))
+
+    def write_bulk_edge(self, record: BulkRecord) -> None:
+        if record.from_id is None or record.to_id is None:
+            raise GraphError(f"A {record.label!r} edge lacks an end. Give the record from_id and to_id.")
+        self._hold(record)
+
+    def commit_bulk(self) -> str:
+        self._flush()
+        return ""
+
+    def _hold(self, record: BulkRecord) -> None:
+        """Keep the record for the next batch. It is merged into an earlier one of the same element."""
+        key = record.from_id is not None, record.id
+        with self._lock:
+            earlier = self._pending.get(key, record)
+            if (earlier.label, earlier.from_id, earlier.to_id) != (record.label, record.from_id, record.to_id):
+                earlier = record
+            props, types = earlier.props | record.props, {**earlier.types, **record.types}
+            self._pending[key] = replace(record, props=props, types=types)
+            if len(self._pending) >= (self.config.bulk_batch or self.batch_size):
+                self._flush()
+
+    def _flush(self) -> None:
+        with self._lock:
+            pending, self._pending = self._pending, {}
+            for edges in False, True:
+                if records := [record for (is_edge, _), record in pending.items() if is_edge == edges]:
+                    self._write_bulk(records, edges)
+
+
+def missing_end(label: str) -> GraphError:
+    return GraphError(
+        f"An end of a {label!r} edge is not in the graph. Write the node first; `verify --repair` restores a lost one."
+    )
+
+
+def scanned(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
+    """A batch for each kind among the rows. A row is a node's id, or an edge's id, ends and ends' labels."""
+    by_end_labels = defaultdict(list)
+    for row in rows:
+        by_end_labels[tuple(row[3:])].append(row[:3])
+    for end_labels, keys in by_end_labels.items():
+        by_column: list[Any] = [list(column) for column in zip(*keys, strict=True)]
+        yield Batch(Kind(label, *end_labels), *by_column)
