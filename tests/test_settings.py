@@ -139,6 +139,14 @@ def test_a_file_that_cannot_be_read(tmp_path):
         load(TENANT, encoding="utf-16")
 
 
+def test_a_folder_without_settings_points_to_init(tmp_path):
+    with pytest.raises(SettingsError, match=f"(?m)^There is no {re.escape(str(tmp_path))}.ekg.env. .* ekg-etl init"):
+        load_settings()
+    os.environ["GSR_CLIENT_ID"] = CLIENT
+    with pytest.raises(SettingsError, match=r"^GSR_INST_ID is not set[^\n]*$"):
+        load_settings()
+
+
 def test_a_comment_after_an_empty_value_is_not_the_value():
     assert load(TENANT + "EKG_ID_PREFIX=  # none\n").ekg_id_prefix == ""
 
