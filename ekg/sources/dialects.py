@@ -31,7 +31,8 @@ class Dialect:
 DIALECTS = {
     GENERIC: Dialect(),
     "duckdb": Dialect(most_values=5_000),
-    "h2": Dialect(("h2",), folds_up=True, most_values=5_000, passing_codes=frozenset({50200, 90020, 90067, 90121})),
+    # It compares each row that it finds with the whole list.
+    "h2": Dialect(("h2",), folds_up=True, most_values=250, passing_codes=frozenset({50200, 90020, 90067, 90121})),
     "mssql": Dialect(
         ("microsoft sql server",),
         quotes="[]",

@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pkgutil import resolve_name
 
-from ekg.errors import MappingError, did_you_mean
+from ekg.errors import MappingError, did_you_mean, install_advice
 from ekg.model.mapping import DataSource
 from ekg.sources.session import Session
 
@@ -34,15 +34,15 @@ _GENERIC = "ekg.sources.generic:GenericSession"
 
 # For a driver that the smallest install lacks: the module that it needs, and how to get that.
 _NEEDS = {
-    "psycopg": ("psycopg", "pip install 'psycopg[binary]' (the extra psycopg)"),
-    "pymysql": ("pymysql", "pip install 'pymysql[rsa]' (the extra mysql)"),
-    "MySQLdb": ("MySQLdb", "pip install mysqlclient"),
-    "mysql.connector": ("mysql.connector", "pip install mysql-connector-python"),
-    "mariadb": ("mariadb", "pip install mariadb"),
-    "pyodbc": ("pyodbc", "pip install pyodbc (the extra odbc). On Linux it needs the system's package unixodbc"),
-    "pymssql": ("pymssql", "pip install pymssql (the extra mssql)"),
-    "oracledb": ("oracledb", "pip install oracledb (the extra oracle)"),
-    "jdbc": ("jpype", "pip install jpype1 (the extra jdbc)"),
+    "psycopg": ("psycopg", install_advice("psycopg")),
+    "pymysql": ("pymysql", install_advice("mysql")),
+    "MySQLdb": ("MySQLdb", "Run: pip install mysqlclient"),
+    "mysql.connector": ("mysql.connector", "Run: pip install mysql-connector-python"),
+    "mariadb": ("mariadb", "Run: pip install mariadb"),
+    "pyodbc": ("pyodbc", f"On Linux it needs the system's package unixodbc. {install_advice('odbc')}"),
+    "pymssql": ("pymssql", install_advice("mssql")),
+    "oracledb": ("oracledb", install_advice("oracle")),
+    "jdbc": ("jpype", install_advice("jdbc")),
 }
 # What people write in place of a driver's module.
 _MEANT = {
@@ -58,15 +58,14 @@ _MEANT = {
 
 
 def known_drivers() -> dict[str, str]:
-    """Those that have a session of their own. Ours outrank an outside package's."""
+    """Those that have a session of their own. Ours outrank an outside package's. It reads every package's metadata."""
     outside = {point.name: f"{point.module}:{point.attr}" for point in entry_points(group=ENTRY_POINT_GROUP)}
     return DRIVERS | outside | DRIVERS
 
 
 def driver_advice(name: str) -> str | None:
     """What to do, if this is neither a known driver nor an installed module."""
-    known = known_drivers()
-    if name in known:
+    if name in DRIVERS or name in (known := known_drivers()):
         return None
     if name.lower() not in _MEANT:
         with suppress(ImportError, ValueError, AttributeError):
@@ -81,14 +80,14 @@ def session_class(source: DataSource) -> type[Session]:
     if advice := driver_advice(name):
         raise MappingError(f'data source {source.name} has the unknown driver_module "{name}". {advice}')
     reference = DRIVERS.get(name) or known_drivers().get(name, _GENERIC)
+    module, fix = _NEEDS.get(name, (name, "Reinstall its package, with its dependencies."))
     try:
         if name in _NEEDS or reference == _GENERIC:
-            import_module(_NEEDS[name][0] if name in _NEEDS else name)
+            import_module(module)
         found = resolve_name(reference)
     except (ImportError, AttributeError, ValueError) as error:
-        fix = f"Run: {_NEEDS[name][1]}" if name in _NEEDS else "Reinstall its package, with its dependencies"
         fact = str(error).partition("\n")[0].rstrip(".")
-        raise MappingError(f'data source {source.name}: the driver "{name}" cannot be loaded: {fact}. {fix}.') from None
+        raise MappingError(f'data source {source.name}: the driver "{name}" cannot be loaded: {fact}. {fix}') from None
     if not (isinstance(found, type) and issubclass(found, Session)):
         raise MappingError(f'the driver "{name}" is registered as {reference}. Register a subclass of Session.')
     return found

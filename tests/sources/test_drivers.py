@@ -17,6 +17,7 @@ from ekg.root import root_file
 from ekg.sources.drivers import DRIVERS, session_class
 from ekg.sources.paramstyles import MARKS
 from tests.kit import Site
+from tests.servers.maven import SHORT_LIVED
 
 from .conftest import only, seen
 from .kinds import H2_JAR, jar_folder
@@ -125,20 +126,20 @@ def test_a_name_that_is_no_driver(source, name, message):
 @pytest.mark.parametrize(
     ("name", "module", "package"),
     [
-        ("psycopg", "psycopg", "psycopg[binary]"),
-        ("pymysql", "pymysql", "pymysql[rsa]"),
+        ("psycopg", "psycopg", "'.[psycopg]'"),
+        ("pymysql", "pymysql", "'.[mysql]'"),
         ("MySQLdb", "MySQLdb", "mysqlclient"),
         ("mysql.connector", "mysql.connector", "mysql-connector-python"),
         ("mariadb", "mariadb", "mariadb"),
-        ("pyodbc", "pyodbc", "pyodbc"),
-        ("pymssql", "pymssql", "pymssql"),
-        ("oracledb", "oracledb", "oracledb"),
-        ("jdbc", "jpype", "jpype1"),
+        ("pyodbc", "pyodbc", "'.[odbc]'"),
+        ("pymssql", "pymssql", "'.[mssql]'"),
+        ("oracledb", "oracledb", "'.[oracle]'"),
+        ("jdbc", "jpype", "'.[jdbc]'"),
     ],
 )
 def test_a_missing_driver_names_what_to_install(name, module, package, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(MappingError, match=f"pip install '?{re.escape(package)}"):
+    with pytest.raises(MappingError, match=f"pip install {re.escape(package)}$"):
         session_class(DataSource("shop", name))
 
 
@@ -218,6 +219,7 @@ def test_a_real_process_reads_h2_with_the_jar_in_its_jdbc_folder(source):
     )
     site.node("Note", {"source_id": shop, "table_name": "t"}, "id", {"note": "String"})
     command = [sys.executable, root_file("ekg_etl.py"), "--mode", "full"]
-    done = subprocess.run(command, cwd=site.folder, env=os.environ | site.environment(), capture_output=True, text=True)
+    variables = os.environ | site.environment() | {"JAVA_TOOL_OPTIONS": " ".join(SHORT_LIVED)}
+    done = subprocess.run(command, cwd=site.folder, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert site.graph()[0].keys() == {"a", "b"}
