@@ -40,17 +40,8 @@ def install(source, folder):
     venv.create(folder / "env", symlinks=True)
     (site,) = folder.glob("env/lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    run(
-        folder / "env/bin/python",
-        "-m",
-        "pip",
-        "install",
-        "--ignore-installed",
-        "--no-compile",
-        *OFFLINE,
-        source,
-        cwd=folder,
-    )
+    options = ["--ignore-installed", "--no-compile", *OFFLINE]
+    run(folder / "env/bin/python", "-m", "pip", "install", *options, source, cwd=folder)
     return folder / "env/bin"
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from urllib.parse import parse_qs, unquote, urlsplit
 from uuid import uuid4
 
-from .web_service import new_identity, serving
+from .web_service import identity, serving
 
 _NAME = re.compile(r"[A-Za-z0-9-]{1,127}")
 _TENANT = "00000000-0000-4000-8000-000000000001"
@@ -23,7 +23,7 @@ class AzureServices:
         self.traces, self.outage = [], None
 
     def __enter__(self):
-        self._pem.write_text("".join(new_identity()))
+        self._pem.write_text("".join(identity()))
         with ExitStack() as stack:
             self.url = stack.enter_context(serving(self._vault, self._pem))
             self._identity_url = stack.enter_context(serving(self._identity))

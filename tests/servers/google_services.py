@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from google.auth import jwt
 
-from .web_service import new_identity, serving
+from .web_service import identity, serving
 
 PROJECT = "shop-project"
 
@@ -26,7 +26,7 @@ class GoogleServices:
         self.entries, self.outage = [], None
 
     def __enter__(self):
-        key, self._certificate = new_identity()
+        key, self._certificate = identity()
         self._stack = ExitStack()
         self.url = self._stack.enter_context(serving(self._answer))
         account = {"type": "service_account", "client_email": "etl@example.com", "private_key": key}

@@ -14,7 +14,8 @@ from pymysql.constants import CLIENT
 
 from .process import HOST, ServerMissing, ServerProcess, free_port
 
-_SMALL = ("--innodb-log-file-size=16M", "--innodb-buffer-pool-size=64M", "--innodb-flush-method=nosync")
+_SMALL = ("--innodb-log-file-size=16M", "--innodb-buffer-pool-size=64M", "--innodb-file-per-table=0")
+_NOT_DURABLE = ("--debug-no-sync", "--innodb-flush-method=nosync", "--innodb-flush-log-at-trx-commit=0")
 
 
 class MariaDbServer:
@@ -32,7 +33,7 @@ class MariaDbServer:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ekg-mariadb-")))
             account = ["--user=root"] if os.geteuid() == 0 else []
-            options = ["--no-defaults", f"--datadir={folder / 'data'}", *account, *_SMALL]
+            options = ["--no-defaults", f"--datadir={folder / 'data'}", *account, *_SMALL, *_NOT_DURABLE]
             subprocess.run([self._install, *options, "--skip-test-db"], stdout=subprocess.DEVNULL, check=True)
             (folder / "init.sql").write_text(
                 f"SET NAMES utf8mb4;\nCREATE USER {self.user} IDENTIFIED BY '{self.password}';\n"

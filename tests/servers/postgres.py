@@ -13,7 +13,8 @@ import psycopg2
 
 from .process import HOST, ServerMissing, ServerProcess, free_port
 
-_NOT_DURABLE = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
+# Autovacuum would visit each of the tests' hundreds of databases every minute.
+_NOT_DURABLE = dict.fromkeys(("fsync", "synchronous_commit", "full_page_writes", "autovacuum"), "off")
 
 
 class PostgresServer:

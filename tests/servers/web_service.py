@@ -5,6 +5,7 @@ import ssl
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
 
@@ -50,7 +51,8 @@ def serving(answer, pem=None):
             server.shutdown()
 
 
-def new_identity():
+@cache
+def identity():
     """A private key and its self-signed certificate for this host, both as PEM text."""
     key = rsa.generate_private_key(65537, 2048)
     name, now = x509.Name.from_rfc4514_string("CN=stand-in"), datetime.now(UTC)

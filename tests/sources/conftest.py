@@ -16,7 +16,9 @@ def mariadb():
 
 
 @pytest.fixture(params=SOURCES)
-def source(request, tmp_path):
+def source(request, tmp_path, monkeypatch):
+    # Some drivers load the system's certificates for each connection, which takes longer than most tests.
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
     try:
         made = SOURCES[request.param](request, tmp_path)
     except ServerMissing as missing:

@@ -1,6 +1,7 @@
 """One class per kind of source. A new driver joins the conformance suite by adding its own to SOURCES."""
 
 import faulthandler
+import os
 import re
 import sqlite3
 import time
@@ -10,6 +11,7 @@ from datetime import datetime
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import duckdb
 
@@ -17,7 +19,7 @@ from ekg.credentials import Credentials
 from ekg.model.mapping import Attribute, DataSource, Mapping, Scope, SourceTable
 from ekg.sources.factory import SourceConnectionFactory
 from ekg.store.registry import SqlRegistry
-from tests.servers.maven import classpath
+from tests.servers.maven import SHORT_LIVED, classpath
 from tests.servers.process import ServerMissing
 
 CLIENT = "aaaaaaaa-1111-4111-8111-111111111111"
@@ -323,7 +325,18 @@ ON_MARIADB = ("pymysql", "mysqlclient", "mysql-connector", "mariadb-connector", 
 def jar_folder(artifact):
     # A JVM handles segmentation faults as part of its work, and pytest would take its handler away at the end.
     faulthandler.disable()
-    return Path(classpath(artifact)).parent
+    folder = Path(classpath(artifact)).parent
+    _start_jvm()
+    return folder
+
+
+@cache
+def _start_jvm():
+    """As the product does, but with options for a short life."""
+    from ekg.sources import java
+
+    with patch.dict(os.environ, JAVA_TOOL_OPTIONS=" ".join(SHORT_LIVED)):
+        java._start_jvm()
 
 
 @cache
