@@ -92,7 +92,9 @@ def _is_valid(line: str) -> bool:
 
 def _syntax(error: yaml.MarkedYAMLError, at: int, lines: list[str]) -> Mistake:
     """The line is not quoted, since it may hold a password."""
-    for near in (at, max(at - 1, 0)):
+    # The parser may only stumble on the next line that says something.
+    before = next((near for near in reversed(range(at)) if lines[near].strip(" \t")[:1] not in ("", "#")), at)
+    for near in (at, before):
         for pattern, message in _SLIPS.items():
             if re.match(pattern, lines[near]):
                 return Mistake(near + 1, message)

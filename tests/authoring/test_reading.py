@@ -61,6 +61,7 @@ MISTAKES = [
     ("f'Order_{id}'", "!!python/name:id x", 21, "a value begins with !"),
     ("    row_filter", "\trow_filter", 22, "indented with a tab"),
     ("table: orders", "table:\xa0orders", 20, "no-break space"),
+    ("version: 1", "version:\xa01", 1, "Type an ordinary space"),
     ("version: 1", "```yaml\nversion: 1", 1, "Markdown"),
     ("[Sales]", "[Sales", 16, "this is not valid YAML"),
     ("total > 0", "total \a 0", 22, "control character"),
