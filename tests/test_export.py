@@ -77,14 +77,19 @@ def people(site, prefix=""):
     return tag
 
 
-@pytest.fixture
-def shop(tmp_path):
-    site = Site(tmp_path)
+def loaded_shop(folder):
+    site = Site(folder)
     site.sql("""CREATE TABLE person (id, name); INSERT INTO person VALUES ('a', 'Ann'), ('b', 'Bo');
         CREATE TABLE knows (id, a, b);
         INSERT INTO knows VALUES ('e1', 'a', 'b'), ('e2', 'a', 'b'), ('loop', 'a', 'a'), ('waits', 'a', 'c');""")
     site.tag_id = people(site)
     return site
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """For the tests that change neither its graph nor its stores."""
+    return loaded_shop(tmp_path_factory.mktemp("shop"))
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +141,8 @@ def test_numbers_that_only_another_program_can_write(tmp_path, writer, name):
     assert typed(read(tmp_path / name)) == typed([{"n": ("Node", props)}, {}])
 
 
-def test_a_shared_graph_gives_only_this_tenants_elements(shop, tmp_path, monkeypatch):
+def test_a_shared_graph_gives_only_this_tenants_elements(tmp_path, monkeypatch):
+    shop = loaded_shop(tmp_path)
     monkeypatch.setattr(LadybugTarget, "batch_size", 2)
     ours = shop.graph()
     other = shop.neighbour(ekg_id_prefix="o:")
@@ -184,8 +190,8 @@ def test_a_bad_path_or_format_is_refused(shop):
 
 def test_an_earlier_export_is_replaced_whatever_its_name(shop):
     for file_format in (*FORMATS, "gml"):
-        export_graph(shop.settings(), shop.folder / "out", file_format)
-    assert len(nx.read_gml(shop.folder / "out")) == 3
+        export_graph(shop.settings(), shop.folder / "earlier", file_format)
+    assert len(nx.read_gml(shop.folder / "earlier")) == 3
 
 
 def test_an_old_file_is_replaced_whole_or_not_at_all(shop, tmp_path, monkeypatch):
@@ -202,6 +208,16 @@ def test_an_old_file_is_replaced_whole_or_not_at_all(shop, tmp_path, monkeypatch
     assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
     export_graph(shop.settings(), path)
     assert (read(path), path.stat().st_mode & 0o777) == (shop.graph(), 0o600)
+
+
+def test_a_lost_graph_is_not_exported_as_an_empty_one(tmp_path):
+    shop = loaded_shop(tmp_path)
+    (tmp_path / "graph.lbug").unlink()
+    (tmp_path / "out.gml").write_text("old")
+    with pytest.raises(EkgError, match="none of the elements that were loaded"):
+        export_graph(shop.settings(), tmp_path / "out.gml")
+    assert (tmp_path / "out.gml").read_text() == "old"
+    assert not (tmp_path / "graph.lbug").exists()
 
 
 def test_it_needs_the_lock(shop, tmp_path):

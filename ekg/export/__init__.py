@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from ekg.errors import SettingsError
+from ekg.errors import EkgError, SettingsError
 from ekg.export import gml, graphml, jsonl
 from ekg.export.elements import TenantGraph
 from ekg.replacing import replacing
 from ekg.settings import Settings
+from ekg.status import status_of
 from ekg.workspace import Workspace
 from graph.records import BulkRecord
 
@@ -48,6 +49,11 @@ def export_graph(settings: Settings, path: Path, file_format: str | None = None)
         with replacing(path, workspace) as stream:
             _refuse_another_kind(path)
             _WRITERS[name](graph, stream)
+            if not graph.nodes and status_of(workspace, runs=1).totals["elements"]:
+                raise EkgError(
+                    f"{workspace.graph_name} has none of the elements that were loaded, so nothing was written. "
+                    "Run with --mode incremental first, which loads them again."
+                )
     return Export(str(path), name, graph.nodes, graph.edges)
 
 
