@@ -1,14 +1,12 @@
 """`dump`: the tenant's mappings as a mapping file."""
 
-import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation
-from ekg.cli.output import counted, printable, say
+from ekg.cli.output import counted, printable, say, say_bytes
 from ekg.errors import SettingsError
 
 
@@ -30,16 +28,15 @@ def dump(
     invocation = Invocation.of(context, debug, env_file, as_json=False)
     if invocation.as_json:
         raise SettingsError("dump writes YAML. Leave out --json.")
-    # Logs go to standard error, so that none lands in the YAML.
-    settings = replace(invocation, as_json=True).start()
+    invocation.prints_data = True
+    settings = invocation.start()
     from ekg.authoring.stored import dump_document
     from ekg.authoring.writing import write_document, write_file
 
     document = dump_document(settings)
     text = write_document(document)
     if file is None:
-        # A mapping file is UTF-8 in any locale. Its writer has escaped what a terminal would act on.
-        sys.stdout.buffer.write(text.encode())
+        say_bytes(text.encode())
     else:
         write_file(file, text)
         say(f"Wrote {counted(len(document.mappings), 'mapping')} to {printable(str(file))}.")

@@ -1,6 +1,9 @@
 """Turns whatever ended a command into one message and an exit code."""
 
+import errno
+import os
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -19,9 +22,15 @@ def report_failure(error: BaseException, invocation: Invocation) -> int:
         if invocation.debug:
             say(safe_traceback(error) + "\n", sys.stderr)
         say(f"Error: {message}", sys.stderr)
-    if invocation.as_json:
-        status = "interrupted" if isinstance(error, Stopped) else "failed"
-        say_json({"status": status, "exit_code": code, "error": message})
+    try:
+        if invocation.as_json:
+            status = "interrupted" if isinstance(error, Stopped) else "failed"
+            say_json({"status": status, "exit_code": code, "error": message})
+        sys.stdout.flush()
+    except OSError:
+        # Left open, it would fail once more at the exit, and change the exit code.
+        with suppress(OSError):
+            sys.stdout.close()
     close_logging()  # Not left to the exit, which a run that is stuck in a driver skips.
     return code
 
@@ -39,5 +48,7 @@ def _describe(error: BaseException) -> tuple[str, int]:
         return f"{error.format_message()} See --help.", error.exit_code
     if isinstance(error, ModuleNotFoundError):
         return f"The Python module {error.name} is missing. Install ekg-etl with its packages: see README.md.", 1
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{os.strerror(error.errno)}. Make room where the output, the stores and TMPDIR are.", 1
     # Another library's message may quote a row or a password.
     return f"Unexpected {type(error).__name__}. Run again with --debug for the details.", 1

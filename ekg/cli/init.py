@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +13,7 @@ import typer
 from ekg.cli.arguments import named_values
 from ekg.cli.invocation import Debug, Invocation, Json
 from ekg.cli.next_steps import say_commands
-from ekg.cli.output import counted, printable, say, say_json, say_table
+from ekg.cli.output import counted, printable, say, say_bytes, say_json, say_table
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -72,8 +72,8 @@ def init(
       ekg-etl init exports/ --option encoding=cp1252
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
-    # A draft that is sent to a file must have no log line in it.
-    replace(invocation, as_json=invocation.as_json or dry_run).log_to(("console",))
+    invocation.prints_data = dry_run
+    invocation.log_to(("console",))
     from ekg.settings import ENV_FILE
 
     env_path = Path(os.path.abspath(invocation.env_file or ENV_FILE))
@@ -107,7 +107,7 @@ def init(
         _say_workspace(made)
         _say_next(made, draft, invocation.env_file)
     else:
-        sys.stdout.buffer.write(draft.text.encode())
+        say_bytes(draft.text.encode())
 
 
 def _init_grist(invocation: Invocation, files: list[str], folder: Path) -> None:

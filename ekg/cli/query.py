@@ -2,7 +2,6 @@
 
 import csv
 import sys
-from dataclasses import replace
 from decimal import Decimal
 from enum import StrEnum
 from typing import Annotated
@@ -49,8 +48,8 @@ def query(
         raise SettingsError(f"--json and --format {form} ask for different things. Give one of them.")
     require_text(text, "The query")
     parameters = named_values(param, "--param", "id=Cust_7")
-    # Logs go to standard error in every form, so that none lands among the rows.
-    settings = replace(invocation, as_json=True).start()
+    invocation.prints_data = True
+    settings = invocation.start()
     from ekg.query import query_graph
     from ekg.query.spelling import as_cell, as_text
 
@@ -59,6 +58,7 @@ def query(
         say_json(answer.to_dict())
     elif form is Form.CSV:
         csv.writer(sys.stdout).writerows(map(as_cell, row) for row in (answer.columns, *answer.rows))
+        sys.stdout.flush()
     else:
         # A Decimal is set to the right with all its digits, where a float would be rounded.
         numbers = (int, float, Decimal)

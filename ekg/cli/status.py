@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -38,7 +37,8 @@ def status(
     invocation = Invocation.of(context, debug, env_file, as_json)
     if prometheus and invocation.as_json:
         raise SettingsError("--json and --prometheus ask for different things. Give one of them.")
-    settings = replace(invocation, as_json=invocation.as_json or prometheus).start()
+    invocation.prints_data = prometheus
+    settings = invocation.start()
     from ekg.status import read_status
     from ekg.status.metrics import RUNS_NEEDED, as_metrics
 

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ import typer
 import ekg_etl
 from ekg.cli import app
 from ekg.version import VERSION
-from tests.cli.program import COMMAND, document, ekg, fresh, only_error, program
+from tests.cli.program import COMMAND, document, ekg, environment, fresh, only_error, program
 
 COMMANDS = list(typer.main.get_command(app).commands)
 
@@ -71,6 +72,29 @@ def test_shared_options_go_before_or_after_the_command(shop, is_before):
     done = program(*(*options, "explain", "X") if is_before else ("explain", "X", *options), cwd=shop.folder)
     assert 'the id "X"' in document(done, 1)["error"]
     assert "Traceback" in done.stderr
+
+
+def test_json_logs_have_an_error_once_and_as_json(shop):
+    for arguments in (["dump"], ["status"], ["query", "RETURN 1"]):
+        done = ekg(shop, *arguments, EKG_LOG_FORMAT="json", META_DB_PATH="absent/a", RUN_DB_PATH="absent/b")
+        assert [json.loads(line)["level"] for line in done.stderr.splitlines()] == ["ERROR"]
+
+
+def test_a_folder_without_settings_points_to_init(tmp_path):
+    done = program("status", cwd=tmp_path)
+    assert done.returncode == 2 and "ekg-etl init SOURCE" in done.stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="Only Linux has a device that is always full.")
+@pytest.mark.parametrize("arguments", ["dump", "status --json"])
+def test_a_full_disk_is_named(shop, arguments):
+    env = environment(shop.environment() | {"PYTHONUNBUFFERED": None})
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [*COMMAND, *arguments.split()], cwd=shop.folder, env=env, stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    done.stdout = ""
+    assert "No space left on device. Make room" in only_error(done, 1)
 
 
 def test_the_public_names_load_when_used():
