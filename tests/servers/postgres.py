@@ -15,6 +15,7 @@ from .process import HOST, ServerMissing, ServerProcess, free_port
 
 # Autovacuum would visit each of the tests' hundreds of databases every minute.
 _NOT_DURABLE = dict.fromkeys(("fsync", "synchronous_commit", "full_page_writes", "autovacuum"), "off")
+_MEMORY, _AMPLE_BYTES = Path("/dev/shm"), 12 * 2**30
 
 
 class PostgresServer:
@@ -27,10 +28,11 @@ class PostgresServer:
     def __init__(self, *, durable=False, binaries=None, settings=None):
         self._binaries = Path(binaries) if binaries else _find_binaries()
         self._settings = ({} if durable else _NOT_DURABLE) | (settings or {})
+        self._place = None if durable else _memory_if_ample()
 
     def __enter__(self):
         with ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ekg-postgres-")))
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ekg-postgres-", dir=self._place)))
             data, password_file = folder / "data", folder / "password"
             password_file.write_text(self.password)
             account = {}
@@ -85,6 +87,11 @@ class PostgresServer:
         if done.returncode:
             raise RuntimeError(f"psql failed: {done.stderr}")
         return done.stdout
+
+
+def _memory_if_ample():
+    """Each database is 300 files and 8 MB, and some disks take a second to delete one."""
+    return _MEMORY if os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > _AMPLE_BYTES else None
 
 
 def _find_binaries():
