@@ -47,9 +47,9 @@ class Checksums:
             self._relation.session.copy_out(*statement, file)
             if file.tell():
                 file.seek(0)
-                yield from csv.open_csv(
-                    file, csv.ReadOptions(column_names=SUMS.names), None, csv.ConvertOptions(column_types=SUMS)
-                )
+                # Arrow reads some thirty blocks ahead.
+                blocks = csv.ReadOptions(column_names=SUMS.names, block_size=1 << 18, use_threads=False)
+                yield from csv.open_csv(file, blocks, None, csv.ConvertOptions(column_types=SUMS))
 
     def in_slots(self, mask: int, slots: Iterable[int]) -> Condition:
         sql = self._relation.session.sql("in_slots", bucket=self.bucket.sql, mask=mask)

@@ -20,7 +20,7 @@ from ekg.errors import EkgError
 from ekg.model.chunk import Chunk
 from ekg.store.registry import SqlRegistry
 
-MEMORY_MB = 128
+MEMORY_MB = 96
 MOST_MEMORY_MB = 8192
 _CHUNK_BITS = 20
 # DuckDB raises this under several classes. Failing to "offload" a block means a full disk.

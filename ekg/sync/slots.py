@@ -17,7 +17,7 @@ MOST_SLOTS = 2**22
 
 _COUNTS = ("duplicates", "conflicts", "no_endpoint")
 _STORED = pa.schema([*SUMS, *((name, pa.int64()) for name in _COUNTS), ("has_rejects", pa.bool_())])
-_SLOTS_PER_PART = 100_000
+_SLOTS_PER_PART = 30_000
 
 
 def slots_for(rows: int) -> int:
