@@ -2,14 +2,18 @@
 
 import json
 import sqlite3
+import sys
 from contextlib import closing
 from urllib.parse import quote
 
+import typer
 import yaml
 from typer.testing import CliRunner
 
 from ekg.cli import app
 from ekg.cli.invocation import Invocation
+
+PROGRAM = typer.main.get_command(app)
 
 
 def url(server, database, scheme="postgresql"):
@@ -39,9 +43,12 @@ class Newcomer:
 
     def types(self, *arguments):
         """What the command prints."""
-        done = CliRunner().invoke(app, list(map(str, arguments)), obj=Invocation(), catch_exceptions=False)
-        assert done.exit_code == 0, done.output
-        return done.stdout
+        with CliRunner().isolation() as (stdout, stderr, *_):
+            code = PROGRAM.main(list(map(str, arguments)), "ekg-etl", standalone_mode=False, obj=Invocation())
+            sys.stdout.flush()
+            printed, logged = stdout.getvalue().decode(), stderr.getvalue().decode()
+        assert not code, printed + logged
+        return printed
 
     def json(self, *arguments):
         return json.loads(self.types(*arguments, "--json"))
