@@ -47,7 +47,8 @@ class Items:
     def places(self, node_ids: Iterable[str]) -> tuple[dict[str, Key], list[str]]:
         """Where each of our vertices is, by its id, and the ids of those that are moving."""
         ids = [item_id(node_id) for node_id in dict.fromkeys(node_ids)]
-        keys, moving = {}, []
+        keys: dict[str, Key] = {}
+        moving: list[str] = []
         for row in self.server.each(partial(scripts.places, self.key_name), ids):
             props = row["props"]
             if self.key_name not in props:

@@ -1,4 +1,4 @@
-"""The base of the targets that find an element by its id alone, so that one method makes all their writes."""
+"""The base of the targets that make all their writes through one method, which takes records."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ import pytest
 from ekg import conformance
 from graph.conformance import KNOWS, PERSON
 from graph.errors import GraphError, GraphRefused
-from graph.records import Batch, Kind
+from graph.records import Batch, BulkRecord, Kind
 from graph.spanner import SpannerTarget
 from tests.graph.spanner.conftest import SPEC_TABLES, count, held, numbered, people
 
@@ -140,3 +140,14 @@ def test_another_programs_rows_and_properties_are_left_alone(spanner, target):
     assert stray == Batch(Kind("KNOWS", "Person", ""), ["e"], ["a"], [""])
     target.delete_batch(stray)
     assert (count(spanner, "EKGNode"), count(spanner, "EKGEdge")) == (3, 0)
+
+
+def test_bulk_records_of_one_element_are_merged_and_a_moved_edge_starts_anew(target):
+    target.begin_bulk()
+    for key, props in ("a", {"name": "Ann", "age": 3}), ("b", {}), ("a", {"town": "Oslo", "age": None}):
+        target.write_bulk_node(BulkRecord(key, "Person", props))
+    for end, props in ("a", {"old": 1}), ("b", {"new": 2}):
+        target.write_bulk_edge(BulkRecord("e", "KNOWS", props, "a", end))
+    target.commit_bulk()
+    assert held(target, "ab") == {"a": {"name": "Ann", "town": "Oslo"}, "b": {}}
+    assert [edge.props for edge in target.fetch(Batch(KNOWS, ["e"], ["a"], ["b"]))] == [{"new": 2}]
