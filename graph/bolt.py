@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
@@ -45,6 +44,7 @@ class BoltTarget(BatchTarget):
         self._server = self._server_class(config)
         self._keyed: frozenset[str] = frozenset()
         self._trusts_new = True
+        self._part_sizes: dict[Kind, int] = {}
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
@@ -73,11 +73,10 @@ class BoltTarget(BatchTarget):
         self._in_parts(self._upsert, replace(batch, columns=columns))
 
     def delete_batch(self, batch: Batch) -> None:
-        if batch.ids:
-            self._in_parts(self._delete, batch)
+        self._in_parts(self._delete, batch)
 
     def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
-        if batch.ids and all(_node_labels(batch.kind)):
+        if all(_node_labels(batch.kind)):
             for found in self._in_parts(self._fetch, batch):
                 yield from found
 
@@ -109,22 +108,26 @@ class BoltTarget(BatchTarget):
         """The node labels whose ids the server has indexed."""
 
     def _in_parts(self, act: Callable[[Batch], T], batch: Batch) -> list[T]:
-        """Act on the batch, in parts that are halved for as long as the server lacks the memory."""
+        """Act on the batch, in parts once the server has lacked the memory for its kind."""
         done: list[T] = []
-        parts = deque([batch])
-        while parts:
+        start = 0
+        while start < len(batch):
+            size = self._part_sizes.get(batch.kind, len(batch))
+            part = batch.take(range(start, min(start + size, len(batch)))) if start or size < len(batch) else batch
             try:
-                done.append(act(parts[0]))
-                parts.popleft()
+                done.append(act(part))
             except GraphError as error:
-                if isinstance(error, OutOfMemory) and len(parts[0]) > 1:
-                    size = (len(parts[0]) + 1) // 2
-                    parts = deque(half for part in parts for half in part.split(size))
+                if isinstance(error, OutOfMemory) and len(part) > 1:
+                    self._part_sizes[batch.kind] = len(part) // 2
                     continue
                 # What is in the graph now may come again as new, while the engine looks for the refused element.
                 if done:
                     self._trusts_new = False
                 raise
+            start += len(part)
+            if len(part) == size and batch.kind in self._part_sizes:
+                # One large row must not keep the parts small for the rest of the run.
+                self._part_sizes[batch.kind] = size + size // 32 + 1
         return done
 
     def _upsert(self, batch: Batch) -> None:

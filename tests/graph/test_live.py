@@ -15,20 +15,12 @@ def suite(folder, **variables):
     variables = {
         "PYTHONPATH": str(Path(__file__).parents[2]),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_ADDOPTS": "-q -p no:cacheprovider",
         "EKG_CONFORMANCE": "write",
         "EKG_GRAPH_TARGET": "ladybug",
         "EKG_TARGET_ENDPOINT": "graph.lbug",
     } | variables
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-pno:cacheprovider",
-        "--noconftest",
-        "--pyargs",
-        "ekg.conformance",
-    ]
+    command = [sys.executable, "-m", "pytest", "--noconftest", "--pyargs", "ekg.conformance"]
     return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, timeout=300)
 
 

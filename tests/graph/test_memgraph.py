@@ -128,6 +128,19 @@ def test_a_batch_is_halved_until_it_fits_in_memory(neo4j, memgraph, target):
         target.upsert_node("b", "A", {})
 
 
+def test_parts_start_at_the_size_that_fitted_and_grow_back(memgraph, target):
+    def commits_for(prefix, count):
+        before = memgraph.commits
+        target.write_batch(Batch(A, names(prefix, count), new=True))
+        return memgraph.commits - before
+
+    memgraph.rows_in_memory = 1
+    assert commits_for("a", 2) == 2
+    memgraph.rows_in_memory = float("inf")
+    assert 1 < commits_for("b", 100) < 15
+    assert commits_for("c", 10) == 1
+
+
 def test_halves_of_a_batch_whose_commit_was_lost_make_no_second_edge(neo4j, memgraph):
     def run_short_of_memory():
         memgraph.rows_in_memory = 1
