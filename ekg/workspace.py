@@ -25,7 +25,6 @@ from graph import GraphTarget, GraphTargetConfig, target_class
 
 if TYPE_CHECKING:
     from ekg.sources.factory import SourceConnectionFactory
-    from ekg.vedana.job import VedanaJob
 
 
 class Workspace(ExitStack):
@@ -55,10 +54,6 @@ class Workspace(ExitStack):
                 f"or check that Vedana's .env is in {self.settings.home} and can be read."
             )
         return Metadata()
-
-    @property
-    def vedana(self) -> VedanaJob | None:
-        return self.metadata if self.settings.is_vedana else None  # type: ignore[return-value]
 
     @cached_property
     def run_database(self) -> Database:

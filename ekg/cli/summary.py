@@ -33,7 +33,7 @@ def say_run(result: RunResult) -> None:
         say("This tenant has no mapping. Add one to meta.entity_mapping, or check GSR_CLIENT_ID and GSR_INST_ID.")
     totals = result.totals
     if totals["waiting"]:
-        say(f"{counted(totals['waiting'], 'element')} waiting for a node. For the reason: ekg-etl explain ID")
+        say(f"{counted(totals['waiting'], 'element')} waiting for a node. To list them: ekg-etl rejects --waiting")
     if totals["rejected"]:
         pointer = "A real run stores the reasons for" if is_dry else "For the reasons"
         say(f"{counted(totals['rejected'], 'row')} rejected. {pointer}: ekg-etl rejects")
