@@ -5,7 +5,6 @@ import os
 import pytest
 
 from tests.conftest import running
-from tests.graph.test_neptune import settings_for
 from tests.grist.conftest import SHOP, VedanaSite, shop_data, shop_model
 from tests.servers.cosmos import CosmosFront
 from tests.servers.neptune import Neptune
@@ -15,20 +14,15 @@ from tests.servers.spanner import SpannerServer
 @pytest.fixture
 def neptune(gremlin_server, tmp_path):
     with Neptune(gremlin_server) as front:
-        front.clear()
         os.environ.update(front.environment())
-        yield VedanaSite(tmp_path, **settings_for(front))
+        yield VedanaSite(tmp_path, **front.settings)
 
 
 @pytest.fixture
 def cosmos(gremlin_server, tmp_path):
     with CosmosFront(gremlin_server) as front:
-        front.clear("partitionKey")
-        site = VedanaSite(
-            tmp_path, ekg_graph_target="cosmos", ekg_target_endpoint=front.endpoint, ekg_target_secret_ref="graph"
-        )
-        login = f"[graph]\nusername = {front.username}\npassword = {front.password}\n"
-        (tmp_path / "credentials.ini").write_text(login)
+        site = VedanaSite(tmp_path, **front.settings)
+        (tmp_path / "credentials.ini").write_text(front.login)
         yield site
 
 
