@@ -104,13 +104,18 @@ def _own_environment():
     os.environ.update(before)
 
 
+def lacking(advice):
+    """Skip the test for want of something that can be installed. Under CI=true it fails."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(advice))
+
+
 @contextmanager
 def running(server_class, **options):
-    """The started server. If it is not installed the test is skipped, or fails under CI=true."""
+    """The started server, if it is installed."""
     try:
         server = server_class(**options)
     except ServerMissing as missing:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(missing))
+        lacking(missing)
     with server:
         yield server
 
@@ -137,6 +142,17 @@ def neo4j_server():
 def neo4j(neo4j_server):
     neo4j_server.empty()
     return neo4j_server
+
+
+@pytest.fixture(scope="session")
+def graphviz():
+    from ekg.errors import SettingsError
+    from ekg.report import require_packages
+
+    try:
+        require_packages()
+    except SettingsError as error:
+        lacking(error)
 
 
 @pytest.fixture(scope="session")

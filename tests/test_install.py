@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import lacking
 from tests.kit import Site
 
 ROOT = Path(__file__).parent.parent
@@ -25,13 +26,10 @@ def run(*command, cwd):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The working tree as a git repository of its own, so that edits not yet committed are tested too."""
+    """A copy of the working tree, so that edits not yet committed are tested too."""
     copy = tmp_path_factory.mktemp("repository")
     skipped = shutil.ignore_patterns(".*", "__pycache__", "ekg-demo", "credentials.ini", "ekg.env")
     shutil.copytree(ROOT, copy, ignore=skipped, dirs_exist_ok=True)
-    run("git", "init", cwd=copy)
-    run("git", "add", ".", cwd=copy)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Copy", cwd=copy)
     return copy
 
 
@@ -66,6 +64,11 @@ def contents(programs):
 
 
 def test_a_git_url_installs_the_same_files_as_the_wheel(installed, repository, tmp_path):
+    if not shutil.which("git"):
+        lacking("Git is not installed. Run: apt-get install git")
+    run("git", "init", cwd=repository)
+    run("git", "add", ".", cwd=repository)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Copy", cwd=repository)
     from_git = install(f"git+{repository.as_uri()}", tmp_path)
     assert contents(from_git) == contents(installed)
     assert {"ekg/pipeline.py", "../../../bin/ekg-etl"} <= contents(from_git).keys()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,10 +21,21 @@ class Report:
     edges: int
 
 
-def write_report(settings: Settings, path: Path) -> Report:
-    """Write the page whole, or leave the file as it was."""
+def require_packages() -> None:
     if missing := [name for name in ("jinja2", "pygraphviz") if not find_spec(name)]:
         raise SettingsError(f"The report needs {' and '.join(missing)}. {install_advice('report')}")
+    try:
+        import_module("pygraphviz")
+    except ImportError as error:
+        raise SettingsError(
+            f"The report needs system libraries for Graphviz: {error}. "
+            "On Debian, run: apt-get install libglib2.0-0 libexpat1 libxext6 libxrender1"
+        ) from None
+
+
+def write_report(settings: Settings, path: Path) -> Report:
+    """Write the page whole, or leave the file as it was."""
+    require_packages()
     if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"{path} is not named as a web page. Give a name that ends in .html.")
     from ekg.report.facts import gather

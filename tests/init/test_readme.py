@@ -15,7 +15,7 @@ INSERT INTO visits VALUES (1, 2);
 """
 
 
-def test_the_commands_load_query_verify_and_report(me):
+def test_the_commands_load_query_verify_and_report(me, graphviz):
     database = me.sqlite(SHOP)
     printed = {}
     for command in COMMANDS:

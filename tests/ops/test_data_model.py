@@ -6,7 +6,7 @@ from ekg.status import read_status
 from tests.grist.conftest import VedanaSite, shop_data, shop_model
 
 
-def test_check_status_and_report(tmp_path):
+def test_check_status_and_report(tmp_path, graphviz):
     site = VedanaSite(tmp_path).put(data_model=shop_model(), data=shop_data())
     findings = check_setup(site.settings())
     assert (findings.problems, findings.checked[-1]) == ([], "3 mappings")

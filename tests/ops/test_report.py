@@ -10,10 +10,11 @@ import pytest
 from ekg.errors import SettingsError
 from ekg.report import write_report
 from ekg.report.chart import linear, logarithmic
-from ekg.report.drawing import MOST_LINKS, draw
 from ekg.report.facts import Link
 from tests.cli.program import document, ekg
 from tests.kit import Site
+
+pytestmark = pytest.mark.usefixtures("graphviz")
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -93,6 +94,8 @@ def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path):
 
 @pytest.mark.parametrize(("labels", "has_room"), [(1, True), (8, True), (60, False)])
 def test_no_two_labels_overlap_and_the_drawing_fits_a_page(labels, has_room):
+    from ekg.report.drawing import draw
+
     nodes = {f"Label{number}": number for number in range(labels)} | {"Alone": 1}
     edges = {Link(f"Label{n}", f"TO_{share}", f"Label{n // share}"): n for n in range(labels) for share in (2, 9)}
     drawing = draw(nodes, edges)
@@ -105,6 +108,8 @@ def test_no_two_labels_overlap_and_the_drawing_fits_a_page(labels, has_room):
 
 
 def test_a_model_past_the_limit_is_not_drawn():
+    from ekg.report.drawing import MOST_LINKS, draw
+
     assert draw({str(number): 1 for number in range(MOST_LINKS + 1)}, {}) is None
 
 
@@ -123,3 +128,11 @@ def test_the_command_and_its_refusals(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     with pytest.raises(SettingsError, match=r"needs pygraphviz. In the checkout, run: pip install '\.\[report\]'"):
         write_report(site.settings(), tmp_path / "report.html")
+
+
+def test_a_missing_system_library_is_named(tmp_path, monkeypatch):
+    (tmp_path / "pygraphviz.py").write_text("raise ImportError('libgobject-2.0.so.0: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pygraphviz")
+    with pytest.raises(SettingsError, match=r"libgobject-2.0.so.0: .* apt-get install libglib2.0-0"):
+        write_report(Site(tmp_path).settings(), tmp_path / "report.html")

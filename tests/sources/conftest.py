@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.conftest import running
+from tests.conftest import lacking, running
 from tests.servers.mariadb import MariaDbServer
 from tests.servers.process import ServerMissing
 
@@ -22,7 +22,7 @@ def source(request, tmp_path, monkeypatch):
     try:
         made = SOURCES[request.param](request, tmp_path)
     except ServerMissing as missing:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(missing))
+        lacking(missing)
     yield made
     made.close()
 

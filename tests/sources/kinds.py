@@ -19,13 +19,30 @@ from ekg.credentials import Credentials
 from ekg.model.mapping import Attribute, DataSource, Mapping, Scope, SourceTable
 from ekg.sources.factory import SourceConnectionFactory
 from ekg.store.registry import SqlRegistry
+from tests.conftest import lacking
 from tests.servers.maven import SHORT_LIVED, classpath
-from tests.servers.process import ServerMissing
 
 CLIENT = "aaaaaaaa-1111-4111-8111-111111111111"
 INSTANCE = "bbbbbbbb-2222-4222-8222-222222222222"
 SCOPE = Scope(CLIENT, INSTANCE, datetime(2024, 3, 1))
 H2_JAR = "com.h2database:h2:2.3.232"
+
+_COMPILED = "apt-get install gcc python3-dev pkg-config libmariadb-dev && .venv/bin/pip install"
+_INSTALL = {
+    "pyodbc": "apt-get install unixodbc odbc-postgresql odbc-mariadb",
+    "MySQLdb": f"{_COMPILED} mysqlclient",
+    "mariadb": f"{_COMPILED} mariadb",
+}
+
+
+def installed(driver):
+    """The driver's module. The dev extra has all but those that need more than pip."""
+    try:
+        return import_module({"jdbc": "jpype"}.get(driver, driver))
+    except ImportError as error:
+        if driver not in _INSTALL:
+            raise
+        lacking(f"{error}. Run: {_INSTALL[driver]}")
 
 
 class Source:
@@ -119,12 +136,9 @@ class OnServer(Source):
         pass
 
     def require(self):
-        try:
-            module = import_module({"jdbc": "jpype"}.get(self.driver, self.driver))
-        except ImportError as error:
-            raise ServerMissing(f"{error}. docs/sources.md says what to install for {self.driver}.") from None
+        module = installed(self.driver)
         if self.odbc_driver and self.odbc_driver not in module.drivers():
-            raise ServerMissing("An ODBC driver is missing. Run: apt-get install odbc-postgresql odbc-mariadb")
+            lacking("An ODBC driver is missing. Run: apt-get install odbc-postgresql odbc-mariadb")
 
 
 class Postgres(OnServer):

@@ -19,7 +19,7 @@ from ekg.sources.fragments import enclosed
 from ekg.store.registry import SqlRegistry
 from tests.servers.process import HOST, free_port
 
-from .kinds import SCOPE, Source
+from .kinds import SCOPE, Source, installed
 
 NOW = datetime(2024, 3, 1, 10, 0, 0, 500)
 LOGIN = {"username": "ekg", "password": "p;w}d"}
@@ -102,6 +102,7 @@ def connected(monkeypatch):
     """Makes a driver's connect() give a Parsing, which keeps the arguments."""
 
     def patch(driver, **options):
+        installed(driver)
         connection = Parsing(driver, **options)
 
         def connect(*arguments, **keywords):
@@ -167,6 +168,7 @@ def test_odbc_picks_microsofts_newest_driver_and_escapes_the_password(tmp_path, 
 
 
 def test_odbc_reads_a_datetimeoffset():
+    installed("pyodbc")
     from ekg.sources.odbc import datetimeoffset
 
     raw = struct.pack("<6hI2h", 2024, 3, 1, 10, 0, 0, 123456700, -3, -30)
