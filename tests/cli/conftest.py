@@ -2,8 +2,6 @@ import pytest
 
 from tests.kit import Site
 
-pytest.register_assert_rewrite("tests.cli.program")
-
 
 def with_customers(site):
     site.sql("CREATE TABLE customers (id INTEGER, age TEXT, friend INTEGER)")

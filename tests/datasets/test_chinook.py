@@ -1,6 +1,5 @@
 """Chinook gives one graph from PostgreSQL, MariaDB and SQLite, but for the differences that its README lists."""
 
-import duckdb
 import pytest
 
 from tests.conftest import running
@@ -24,8 +23,7 @@ def loaded(folder, spell, driver, database, server=None):
         source |= {"host": server.host, "port": server.port, "secret_ref": "chinook"}
         login = f"[chinook]\nusername = {server.user}\npassword = {server.password}\n"
         (folder / "credentials.ini").write_text(login, encoding="utf-8")
-    with duckdb.connect(site.fields["meta_db_path"]):  # Held open, the file is not rewritten after each INSERT.
-        chinook.add_mappings(site, site.insert("data_source", "source_id", **source), spell)
+    chinook.add_mappings(site, site.insert("data_source", "source_id", **source), spell)
     site.run("full")
     return site
 
