@@ -82,13 +82,12 @@ def traders(postgres, shared_data):
     return database
 
 
-def test_northwind_and_then_neo4j(me, postgres, traders, shared_data, request, monkeypatch):
+def test_northwind_and_then_neo4j(me, postgres, traders, shared_data, neo4j, monkeypatch):
     readme = (shared_data / "northwind/README.md").read_text()
     counts = assert_all_is_there(me, url(postgres, traders), readme, (3_362, 7_113))
     answer = set(sql(postgres, traders, COUNTRIES_IN_SQL))
     assert set(me.query(COUNTRIES)) == answer != set()
 
-    neo4j = request.getfixturevalue("neo4j")
     variables = {"EKG_GRAPH_TARGET": "neo4j", "EKG_TARGET_ENDPOINT": neo4j.uri, "EKG_TARGET_SECRET_REF": "neo4j"}
     for name, value in (variables | {"NEO4J_USERNAME": neo4j.user, "NEO4J_PASSWORD": neo4j.password}).items():
         monkeypatch.setenv(name, value)
