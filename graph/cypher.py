@@ -188,11 +188,12 @@ def _pattern(kind: Kind, dialect: Dialect, *props: str) -> str:
 def _rows(kind: Kind, dialect: Dialect) -> str:
     if kind.from_label is None or kind.to_label is None:
         return dialect.unwind
-    # WITH makes the planner find both ends first. Neo4j then walks the edges of the end that has fewer.
+    # With both ends found first, Neo4j walks the edges of the end that has fewer. It plans across a plain WITH, and
+    # may then walk a hub for each row. It cannot plan across a SKIP.
     return (
         f"{dialect.unwind} "
         f"MATCH (a:{dialect.quote(kind.from_label)} {{{ID_PROPERTY}: {dialect.cell('from_ids')}}}) WITH i, a "
-        f"MATCH (b:{dialect.quote(kind.to_label)} {{{ID_PROPERTY}: {dialect.cell('to_ids')}}}) WITH i, a, b"
+        f"MATCH (b:{dialect.quote(kind.to_label)} {{{ID_PROPERTY}: {dialect.cell('to_ids')}}}) WITH i, a, b SKIP 0"
     )
 
 

@@ -5,7 +5,7 @@ from neo4j import GraphDatabase
 
 from graph import cypher
 from graph.records import Batch, Kind
-from tests.graph.bolt import A_TO_B, B_TO_A, A, B, edge_counts, names, open_neo4j
+from tests.graph.bolt import A_TO_B, A, B, edge_counts, names, open_neo4j
 
 
 def plan_steps(server, mode, statement):
@@ -43,15 +43,20 @@ def test_no_plan_scans_the_nodes(neo4j, target, size):
             assert not [name for name in operators if banned in name], statement.text
 
 
-@pytest.mark.parametrize("kind", [A_TO_B, B_TO_A], ids=["from the hub", "to the hub"])
-def test_finding_an_edge_does_not_walk_a_hub(neo4j, target, kind):
-    spokes = names("b", 3000)
-    ends = [["hub"] * len(spokes), spokes]
-    edges = Batch(kind, names("e", len(spokes)), *(ends if kind is A_TO_B else reversed(ends)), new=True)
-    for batch in Batch(A, ["hub"]), Batch(B, spokes), edges:
+@pytest.mark.parametrize("from_hub", [True, False], ids=["from the hub", "to the hub"])
+@pytest.mark.parametrize("spoke", [A, B], ids=["one label", "two labels"])
+def test_finding_an_edge_does_not_walk_a_hub(neo4j, target, spoke, from_hub):
+    """Among nodes that mostly have no edge, so that by the server's statistics any walk looks cheap."""
+    spokes, way = names("b", 3000), 1 if from_hub else -1
+    ends = [["hub"] * len(spokes), spokes][::way]
+    edges = Batch(Kind("R", *["A", spoke.label][::way]), names("e", len(spokes)), *ends, new=True)
+    for batch in Batch(A, ["hub", *names("lone", 9000)], new=True), Batch(spoke, spokes), edges:
         target.write_batch(batch)
     neo4j.query("CALL db.prepareForReplanning()")
     few = next(edges.split(3))
     for build in cypher.select, cypher.merge, cypher.delete, cypher.merge:
         assert sum(step["dbHits"] for step in plan_steps(neo4j, "PROFILE", build(few))) < 300, build.__name__
+    lone = Batch(A, names("lone", 3))
+    for statement in cypher.select(lone), cypher.detach(lone, 10), cypher.delete(lone):
+        assert sum(step["dbHits"] for step in plan_steps(neo4j, "PROFILE", statement)) < 300, statement.text
     assert edge_counts(neo4j) == (3000, 3000)
