@@ -20,6 +20,7 @@ _RUN_NOTES = {
 }
 _DRIFT_NOTES = {
     "until_sweep": ("fault", "that timestamp mode cannot see until a run with --sweep"),
+    "until_read": ("extra element", "to be mended only by a repair that reads this mapping"),
     "rejected": ("rejected row", "(each keeps its last good version; see the rejects command)"),
     "paused": ("element", "kept as last loaded, and not compared"),
     "outside_hash_columns": ("element", "changed only outside hash_columns, which is not drift"),

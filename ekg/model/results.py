@@ -107,6 +107,8 @@ class MappingDrift:
     differing: int = 0
     until_sweep: int = 0
     """How many of those three a timestamp mapping cannot see until it is swept."""
+    until_read: int = 0
+    """How many of the extra a repair leaves, because the mapping was not read."""
     rejected: int = 0
     paused: int = 0
     outside_hash_columns: int = 0
@@ -143,7 +145,8 @@ class VerifyResult:
     def exit_code(self) -> int:
         if self.errors:
             return 1
-        return 3 if self.has_drift and not self.repair else 0
+        remains = any(mapping.until_read for mapping in self.mappings) if self.repair else self.has_drift
+        return 3 if remains else 0
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -55,11 +55,13 @@ class Comparison:
     def count_strays(self, result: RunResult) -> None:
         """Count as deleted what `start_repair` deletes. The change set does not know of it."""
         for row in self._run("verify.strays_by_owner"):
-            counts = self._job.owners[row["key"]].result
-            counts.deleted += row["count"]
+            owner = self._job.owners[row["key"]]
+            if owner.role is Role.FROZEN:
+                continue
+            owner.result.deleted += row["count"]
             # A withdrawn mapping has no part in a run, until an older copy of the graph brings its elements back.
-            if counts not in result.mappings:
-                result.mappings.append(counts)
+            if owner.result not in result.mappings:
+                result.mappings.append(owner.result)
 
     def start_repair(self, writer: GraphWriter, run_id: int) -> None:
         """Put the damaged entries in doubt, for the change set to settle, and delete what the ledger never had."""
@@ -160,9 +162,13 @@ class Comparison:
         for owner in owners.ours:
             drifts[owner.result.mapping_id].checked += changes.counts[owner.key]["written"]
             drifts[owner.result.mapping_id].rejected += changes.counts[owner.key]["rejected"]
+        frozen = {owner.key: drifts[owner.result.mapping_id] for owner in owners.having(Role.FROZEN)}
         for row in self._run("verify.count_kept"):
-            if owners[row["key"]].role is Role.FROZEN:
-                drifts[owners[row["key"]].result.mapping_id].paused += row["count"]
+            if row["key"] in frozen:
+                frozen[row["key"]].paused += row["count"]
+        for row in self._run("verify.strays_by_owner"):
+            if row["key"] in frozen:
+                frozen[row["key"]].until_read += row["count"]
         for row in self._run("verify.summary", count=EXAMPLES):
             result = owners[row["key"]].result
             drift = drifts.setdefault(result.mapping_id, MappingDrift(result.mapping_id, result.name, result.status))

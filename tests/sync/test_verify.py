@@ -6,6 +6,7 @@ import pytest
 
 from ekg.cli.summary import say_drift
 from ekg.root import root_file
+from ekg.workspace import Workspace
 from graph.records import Batch, Kind
 from tests.kit import Site
 from tests.sync.customers import LATER, create_tables, faults, held, map_customers, map_sales, named
@@ -143,6 +144,28 @@ def test_after_the_run_database_is_lost_verify_finds_the_orphans(site, capsys):
         *("ConceptTag", "Customer", "MADE", "Sale", "TAGGED_AS")
     ]
     assert not site.verify().has_drift
+
+
+@pytest.mark.parametrize("how", ["left out", "paused"])
+def test_a_repair_leaves_the_orphans_of_a_mapping_that_it_did_not_read(site, how, capsys):
+    create_tables(site, customers=1, sales=1)
+    map_customers(site)
+    sales = site.node("Sale", "sale", "'S' + str(id)")
+    site.run()
+    with Workspace(site.settings(), read_only=False) as workspace:
+        workspace.target.write_batch(Batch(Kind("Customer"), ["C9"]))
+        workspace.target.write_batch(Batch(Kind("Sale"), ["S9"]))
+    site.edit(sales, is_active=how != "paused")
+
+    result = site.verify(repair=True, only=["Customer"] if how == "left out" else [])
+    assert sorted(site.graph()[0]) == ["C1", "S1", "S9"]
+    assert (result.exit_code, result.repair.totals["deleted"]) == (3, 1)
+    say_drift(result)
+    assert "Sale: 1 extra element to be mended only by a repair that reads this mapping" in capsys.readouterr().out
+
+    site.edit(sales, is_active=True)
+    assert site.verify(repair=True).exit_code == 0
+    assert sorted(site.graph()[0]) == ["C1", "S1"]
 
 
 @pytest.mark.parametrize("mode", ["hash", "timestamp"])
