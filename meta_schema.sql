@@ -7,7 +7,7 @@ CREATE SCHEMA IF NOT EXISTS meta;
 CREATE TABLE IF NOT EXISTS meta.schema_version (
     version  INTEGER PRIMARY KEY
 );
-INSERT INTO meta.schema_version SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM meta.schema_version);
+INSERT INTO meta.schema_version SELECT 2 WHERE NOT EXISTS (SELECT 1 FROM meta.schema_version);
 
 CREATE TABLE IF NOT EXISTS meta.data_source (
     source_id      UUID PRIMARY KEY DEFAULT gen_random_uuid(),
@@ -63,6 +63,10 @@ CREATE TABLE IF NOT EXISTS meta.entity_mapping (
     mapping_name         VARCHAR,
     -- TRUE adds properties to nodes that other mappings make, and never keeps a node alive.
     enrich_only          BOOLEAN NOT NULL DEFAULT FALSE,
+    -- FALSE lets timestamp mode read only the rows since its watermark, so that it sees no hard delete. NULL is TRUE.
+    detect_deletes       BOOLEAN DEFAULT TRUE,
+    -- 'any' accepts that one of several differing rows with the same id is picked. Otherwise the others are rejects.
+    duplicates           VARCHAR DEFAULT 'reject',
     UNIQUE (mapping_id, gsr_client_id, gsr_inst_id),
     CONSTRAINT timestamp_mode_has_a_watermark_column CHECK (change_mode <> 'timestamp' OR watermark_column IS NOT NULL)
 );

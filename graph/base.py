@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from .records import TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind
+from .records import STAMP_LABEL, TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind
 
 __all__ = ["Batch", "BulkRecord", "GraphTarget", "GraphTargetConfig", "Kind"]
 
@@ -43,7 +43,7 @@ class GraphTarget(ABC):
     """
 
     reads_back: ClassVar[bool] = False
-    """Whether `fetch`, `scan` and `is_empty` work. Without them there is no probe and no `verify`."""
+    """Whether `fetch`, `scan` and `is_empty` work. Without them the graph has no stamp and no `verify`."""
 
     needs_login: ClassVar[bool] = False
     """Whether a run stops if `EKG_TARGET_SECRET_REF` is set and no provider knows it."""
@@ -166,6 +166,7 @@ class GraphTarget(ABC):
         """Stream the ids, and for edges the ends, of all elements of a label that carry an id of ours.
 
         An edge that is there twice comes twice, here alone. An end that another program made has the id "".
+        If a node of a batch has several labels, the batch's column `ALL_LABELS` lists those of each node.
         """
         raise NotImplementedError
 
@@ -176,6 +177,20 @@ class GraphTarget(ABC):
     def is_empty(self, label: str, edges: bool) -> bool:
         """Whether the graph has no element of this label. It must not cost a scan."""
         raise NotImplementedError
+
+    def read_stamps(self) -> dict[str, str]:
+        """Each writer's stamp by its name: a text that says who writes this graph, and how far it has got.
+
+        This keeps each in a node of `STAMP_LABEL`. Override both methods where the graph has a place outside its data.
+        """
+        names = list(self.scan(STAMP_LABEL, edges=False))
+        return {record.id: str(record.props.get("stamp", "")) for batch in names for record in self.fetch(batch)}
+
+    def write_stamp(self, name: str, stamp: str) -> None:
+        """Replace one writer's stamp, at one stroke. A backup of the graph must hold it as it was at that moment."""
+        kind, types = Kind(STAMP_LABEL), {"stamp": "String"}
+        self.prepare(kind, types)
+        self.write_batch(Batch(kind, [name], columns={"stamp": [stamp]}, types=types))
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         """What `fetch` gives for a value that was written, where the graph keeps it in another form."""

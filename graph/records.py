@@ -10,6 +10,9 @@ ID_PROPERTY = "_ekg_id"
 TAG_LABEL = "ConceptTag"
 TAGGED_AS = "TAGGED_AS"
 TAG_PROPERTIES = ("name", "category", "display_name")
+STAMP_LABEL = "__EkgSync"
+ALL_LABELS = "_labels"
+"""The column in which `scan` lists every label of each node, where a node can have several."""
 
 
 def tagged_as_id(node_id: str, tag_id: str) -> str:

@@ -92,6 +92,10 @@ class Mapping:
     load_order: int = 100
     is_active: bool = True
     enrich_only: bool = False
+    detect_deletes: bool = True
+    """Whether timestamp mode checks the source's keys on each run."""
+    duplicates: Literal["reject", "any"] = "reject"
+    """What becomes of a row that differs from the winner of its id: it is listed as a reject, or passed over."""
     attributes: tuple[Attribute, ...] = ()
     tag_ids: tuple[str, ...] = ()
 

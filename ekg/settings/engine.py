@@ -30,6 +30,13 @@ class RunSettings(Section):
     ekg_sweep_interval: Annotated[int | None, Seconds] = Field(
         None, title="The time between complete scans of timestamp mappings. Unset: never"
     )
+    ekg_stall_limit: int = Field(
+        300,
+        ge=1,
+        le=1_000_000,
+        title="How long a database may give no sign of life before the run fails",
+        description="a whole number of seconds from 1 to 1000000",
+    )
     ekg_max_rejects: int = Field(
         0, ge=0, title="More rejected rows than this give exit code 3", description="a whole number, 0 or more"
     )

@@ -92,6 +92,9 @@ class Relation:
     def respelled(self, mapping: Mapping, fields: dict[str, Field]) -> dict[str, Field]:
         return self.session.respelled(mapping, self._sql, fields)
 
+    def coverage(self) -> dict[str, Any]:
+        return self.session.coverage(self._table, self._sql)
+
     def guarded(self, field: Field) -> Field:
         """The field, not computed for rows that fail the filter. It may be there to keep out a zero divisor."""
         if field.is_column or self._filter is None:

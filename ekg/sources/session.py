@@ -13,7 +13,7 @@ from uuid import UUID
 
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.chunk import Chunk
-from ekg.model.mapping import DataSource, Mapping
+from ekg.model.mapping import DataSource, Mapping, SourceTable
 from ekg.model.shaping import Columns
 from ekg.model.watermark import SourceClock
 from ekg.sources.dialects import DIALECTS, Dialect
@@ -56,6 +56,8 @@ class Session(ABC):
     """Whether its clock knows of open transactions. If not, only the overlap covers a late commit."""
     has_checksums: ClassVar[bool] = False
     """Whether it has the statements of ekg.sources.checksums."""
+    loss_fails_mapping: ClassVar[bool] = False
+    """Whether a `coverage_loss` may also have spoiled values, so that the mapping fails. Otherwise only deletes stop."""
     connection_remedy: ClassVar[str] = "Check its database_name and extra_params."
 
     def __init__(
@@ -129,6 +131,17 @@ class Session(ABC):
 
     def share_snapshot(self) -> str | None:
         """What lets another process read the same snapshot, if any can."""
+        return None
+
+    def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
+        """What decides, beside the rows themselves, how much of a table a read gives. `relation` is its SQL.
+
+        It is stored as JSON until the next run, so it must hold no row's value.
+        """
+        return {}
+
+    def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
+        """Why a row that is absent now may not have been deleted, as a sentence. `before` is empty if it is unknown."""
         return None
 
     def hashed(self, field: Field) -> str:
