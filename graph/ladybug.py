@@ -12,6 +12,7 @@ from .base import GraphTargetConfig
 from .batch_target import BatchTarget
 from .ladybug_file import LadybugFile
 from .ladybug_schema import Schema
+from .ladybug_stamps import Stamps
 from .ladybug_values import DECLARED, from_stored, in_utc, to_arrow
 from .options import whole_number
 from .records import Batch, BulkRecord, Kind
@@ -29,6 +30,7 @@ class LadybugTarget(BatchTarget):
         memory_mb = whole_number(config, "memory_mb", default=2048, least=128, most=100_000_000)
         self._file = LadybugFile(config.endpoint, memory_mb, config.read_only)
         self._schema = Schema(self._file)
+        self._stamps = Stamps(self._file)
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
@@ -95,6 +97,12 @@ class LadybugTarget(BatchTarget):
     def is_empty(self, label: str, edges: bool) -> bool:
         table = self._schema.tables.get((label, edges))
         return table is None or not any(self._file.run(cypher.any_element(place)) for place in table.places)
+
+    def read_stamps(self) -> dict[str, str]:
+        return self._stamps.read()
+
+    def write_stamp(self, name: str, stamp: str) -> None:
+        self._stamps.write(name, stamp)
 
     def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The column names and rows of one Cypher statement. One that would write is a GraphError."""

@@ -60,6 +60,14 @@ def create_table(place: Place) -> str:
     return f"CREATE REL TABLE {quote(place.table)} ({_between(place.ends)}, {ID_PROPERTY} STRING)"
 
 
+def get_comment(table: str) -> str:
+    return f"CALL show_tables() WHERE name = {literal(table)} RETURN comment"
+
+
+def set_comment(table: str, comment: str) -> str:
+    return f"COMMENT ON TABLE {quote(table)} IS {literal(comment)}"
+
+
 def add_ends(table: str, ends: tuple[str, str]) -> str:
     return f"ALTER TABLE {quote(table)} ADD {_between(ends)}"
 

@@ -15,7 +15,7 @@ from .errors import GraphError
 from .ladybug_cypher import Place
 from .ladybug_file import LadybugFile
 from .ladybug_values import ARROW, MIXED, column_type, from_stored, to_arrow
-from .records import ID_PROPERTY, Kind
+from .records import ID_PROPERTY, STAMP_LABEL, Kind
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,7 @@ class Schema:
         self.tables = {
             (cypher.given_name(name), sort == "REL"): self._read_table(name, sort == "REL")
             for name, sort in file.run("CALL show_tables() RETURN name, type")
+            if name != STAMP_LABEL
         }
 
     def find(self, kind: Kind) -> tuple[Table, Place] | None:
@@ -77,7 +78,7 @@ class Schema:
             ends = self.ensure(Kind(kind.from_label))[0].name, self.ensure(Kind(kind.to_label))[0].name
         table = self.tables.get((kind.label, kind.is_edge))
         if table is None:
-            table = Table(_name(kind.label, [other.name for other in self.tables.values()]))
+            table = Table(_name(kind.label, [STAMP_LABEL, *(other.name for other in self.tables.values())]))
             self._file.run(cypher.create_table(Place(table.name, ends)))
             self.tables[kind.label, kind.is_edge] = table
         elif table.keyed and ends:

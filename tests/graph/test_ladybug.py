@@ -169,6 +169,24 @@ def test_what_another_program_wrote_is_left_alone(path):
         assert target.query("MATCH ()-[r:R]->() RETURN sum(r.weight)")[1] == [(7,)]
 
 
+def test_stamps_hold_any_text_and_stay_out_of_the_data(path):
+    stamps = {"one": "", "it's": "'\"`\\ \\u0041 \\\\n \n\0\x7f é 😀 \ud800 $rows; //", "big": '{"a": "\\"}' * 40_000}
+    with closing(open_graph(path)) as target:
+        assert target.read_stamps() == {}
+        for name, stamp in [("one", "replaced"), *stamps.items()]:
+            target.write_stamp(name, stamp)
+        assert target.query("MATCH (n) RETURN count(n)")[1] == [(0,)]
+    with closing(open_graph(path)) as target:
+        assert target.labels(False) == target.labels(True) == []
+        for label in "__EkgSync", "__ekgsync":
+            target.upsert_node(label, label, {"size": 1})
+            target.upsert_node(label, label, {"size": "large"})
+    with closing(open_graph(path)) as target:
+        assert target.read_stamps() == stamps
+        assert sorted(target.labels(False)) == ["__EkgSync", "__ekgsync"]
+        assert target.query("MATCH (n) RETURN count(n)")[1] == [(2,)]
+
+
 def test_bad_settings_name_their_variable(tmp_path, path):
     notes = tmp_path / "notes.txt"
     notes.write_text("not a graph\n" * 1000)
@@ -198,6 +216,7 @@ for step in itertools.count(int(sys.argv[2])):
     target.write_batch(Batch(Kind("R", "A", "A"), ids, ids, ids[::-1]))
     target.write_batch(Batch(Kind("A"), ids, columns={"step": [step] * 500}))
     target.delete_batch(Batch(Kind("A"), ids[:100]))
+    target.write_stamp("writer", str(step))
     print(step, flush=True)
 """
 
@@ -216,7 +235,9 @@ def test_a_killed_writer_frees_the_file_and_keeps_what_it_confirmed(path):
         with closing(open_graph(path)) as target:
             nodes = dict(target.query("MATCH (a:A) RETURN a.step, count(*)")[1])
             edges = dict(target.query("MATCH (a:A)-[:R]->() RETURN a.step, count(*)")[1])
-        assert {(nodes[step], edges[step]) for step in confirmed} == {(400, 300)}
+            stamped = int(target.read_stamps()["writer"])
+        assert stamped >= confirmed[-1]
+        assert {(nodes[step], edges[step]) for step in [*confirmed, stamped]} == {(400, 300)}
 
 
 MAKERS = [
