@@ -10,7 +10,7 @@ from typing import Any
 from ekg.authoring.keys import EDGE, NODE, PROPERTY, SOURCE, TABLE, said
 from ekg.model.mapping import DataSource, Mapping, Tag
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAPPING_FILE = "mapping.yaml"
 
 

@@ -42,8 +42,10 @@ _READING = {
     "row_filter": Key("row_filter"),
     "change_mode": Key("change_mode", "choice", "hash", get_args(ChangeMode)),
     "watermark_column": Key("watermark_column"),
+    "detect_deletes": Key("detect_deletes", "switch", True),
     "delete_flag_column": Key("delete_flag_column"),
     "hash_columns": Key("hash_columns", "names", ()),
+    "duplicates": Key("duplicates", "choice", "reject", ("reject", "any")),
     "load_order": Key("load_order", "integer", 100, bounds=(-_INTEGER - 1, _INTEGER)),
     "active": Key("is_active", "switch", True),
 }

@@ -1,5 +1,5 @@
 # The demo's graph. After an edit: ekg-etl apply mapping.yaml && ekg-etl --mode incremental
-version: 1
+version: 2
 
 sources:
   shop:

@@ -67,7 +67,7 @@ def test_another_tenant_is_left_alone(shop):
     other.edit(ids(other)["Order"], table_id=table_id, entity_id=entity_id)
     theirs = dump_document(other.settings())
 
-    apply(shop, edited(shop.text, "table: orders", "table: orders\n    scoped: no", "1\n", "1\nsnapshot: 2027-01-01\n"))
+    apply(shop, edited(shop.text, "table: orders", "table: orders\n    scoped: no", "2\n", "2\nsnapshot: 2027-01-01\n"))
     with pytest.raises(EkgError, match="source shop: another tenant reads it too, so its active cannot"):
         apply(shop, edited(shop.text, "  shop:\n", "  shop:\n    active: false\n"))
     apply(shop, "version: 1", allow_mass_delete=True)

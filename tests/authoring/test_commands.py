@@ -62,8 +62,8 @@ def test_dump_writes_only_yaml_and_replaces_no_file(embedded_shop):
 def test_migrate_says_what_it_did(embedded_shop):
     embedded_shop.fields["run_db_path"].unlink()
     schemas = document(ekg(embedded_shop, "migrate", "--dry-run", "--json"))["schemas"]
-    assert [(schema["role"], schema["found"]) for schema in schemas] == [("meta", 1), ("run", None)]
+    assert [(schema["role"], schema["found"]) for schema in schemas] == [("meta", 2), ("run", None)]
     assert ekg(embedded_shop, "migrate").stdout.splitlines() == [
-        'The schema "meta" of the meta database is up to date, at version 1.',
-        'The schema "run" of the run database was created at version 1.',
+        'The schema "meta" of the meta database is up to date, at version 2.',
+        f'The schema "run" of the run database was created at version {schemas[1]["version"]}.',
     ]

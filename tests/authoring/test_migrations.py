@@ -1,5 +1,6 @@
 """Creating and upgrading the schemas, and who may."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,12 +12,13 @@ from ekg.store.connect import migrate_database
 from tests.authoring.shop import apply, dump, writes
 
 ROLES = ("meta", "run")
+NEWEST = {role: migrations.newest_version(role) for role in ROLES}
 
 
 @pytest.fixture
 def steps(tmp_path, monkeypatch):
     """The folder of a later release's migrations."""
-    (tmp_path / "steps").mkdir()
+    shutil.copytree(migrations.STEPS, tmp_path / "steps")
     monkeypatch.setattr(migrations, "STEPS", tmp_path / "steps")
     return migrations.STEPS
 
@@ -39,7 +41,9 @@ def test_schemas_are_created_under_the_names_that_are_set(shop):
     with pytest.raises(EkgError, match=r'no tables of ekg-etl in the schema "Graph_Meta"\. Run `ekg-etl migrate`'):
         dump(shop)
     for role in ROLES:
-        assert [versions(shop, role, dry_run=dry) for dry in (True, False, False)] == [(None, 1), (None, 1), (1, 1)]
+        new = NEWEST[role]
+        found = [versions(shop, role, dry_run=dry) for dry in (True, False, False)]
+        assert found == [(None, new), (None, new), (new, new)]
     apply(shop, shop.text)
     assert writes(shop) == 6
 
@@ -47,23 +51,24 @@ def test_schemas_are_created_under_the_names_that_are_set(shop):
 def test_an_upgrade_takes_every_step_or_none_and_keeps_the_rows(shop, steps):
     apply(shop, shop.text)
     shop.run()
-    (steps / "run_2.sql").write_text("ALTER TABLE run.reject ADD COLUMN note TEXT;")
-    (steps / "run_3.sql").write_text("UPDATE run.reject SET absent = 1;")
+    old, new = NEWEST["run"], NEWEST["run"] + 2
+    (steps / f"run_{old + 1}.sql").write_text("ALTER TABLE run.reject ADD COLUMN note TEXT;")
+    (steps / f"run_{new}.sql").write_text("UPDATE run.reject SET absent = 1;")
     with pytest.raises(EkgError, match="absent"):
         versions(shop, "run")
-    with pytest.raises(EkgError, match=r"schema version 1, and this ekg-etl needs 3\. Run `ekg-etl migrate`"):
+    with pytest.raises(EkgError, match=rf"schema version {old}, and this ekg-etl needs {new}\. Run `ekg-etl migrate`"):
         shop.run()
 
-    (steps / "run_3.sql").write_text("CREATE TABLE run.later AS SELECT note FROM run.reject;")
-    assert [versions(shop, "run", dry_run=dry) for dry in (True, False, False)] == [(1, 3), (1, 3), (3, 3)]
+    (steps / f"run_{new}.sql").write_text("CREATE TABLE run.later AS SELECT note FROM run.reject;")
+    assert [versions(shop, "run", dry_run=dry) for dry in (True, False, False)] == [(old, new), (old, new), (new, new)]
     assert (shop.store("run", "SELECT * FROM run.later"), writes(shop)) == ([], 0)
 
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_newer_schema_is_refused(shop, role):
-    shop.store(role, f"INSERT INTO {role}.schema_version VALUES (2)")
+    shop.store(role, f"INSERT INTO {role}.schema_version VALUES (99)")
     for attempt in (shop.run, lambda: versions(shop, role)):
-        with pytest.raises(EkgError, match=rf"The {role} database has schema version 2, .* Upgrade ekg-etl\."):
+        with pytest.raises(EkgError, match=rf"The {role} database has schema version 99, .* Upgrade ekg-etl\."):
             attempt()
 
 
@@ -86,13 +91,13 @@ def test_migrations_at_the_same_time_take_turns(postgres_shop):
     postgres_shop.fields["run_db_schema"] = "fresh"
     with ThreadPoolExecutor(3) as pool:
         found = list(pool.map(lambda _: versions(postgres_shop, "run")[0], range(3)))
-    assert sorted(found, key=str) == [1, 1, None]
+    assert sorted(found, key=str) == [NEWEST["run"], NEWEST["run"], None]
 
 
 def test_an_empty_schema_of_ones_own_is_enough(postgres_shop):
     owner = add_login(postgres_shop, "owner", "CREATE SCHEMA given AUTHORIZATION {}")
     postgres_shop.fields |= {"run_db_schema": "given", "run_admin_secret_ref": owner}
-    assert versions(postgres_shop, "run") == (None, 1)
+    assert versions(postgres_shop, "run") == (None, NEWEST["run"])
     postgres_shop.fields["run_db_schema"] = "other"
     with pytest.raises(EkgError, match=r"permission denied.* RUN_ADMIN_SECRET_REF"):
         versions(postgres_shop, "run")

@@ -66,7 +66,7 @@ def insert_every_column(site):
         site.node("Order", "orders", "f'O{id}'", {"total": "Double"}, row_filter=f"id = {key}", **columns)
         for key, columns in (
             (5, {"hash_columns": ["total", "id"], "delete_flag_column": "total < 0", "to_id_column_expr": "id"}),
-            (6, {"change_mode": "timestamp", "watermark_column": "id"}),
+            (6, {"change_mode": "timestamp", "watermark_column": "id", "detect_deletes": False, "duplicates": "any"}),
         )
     ]
     shared = "SELECT table_id, entity_id FROM meta.entity_mapping WHERE mapping_id = %s"
@@ -85,6 +85,22 @@ def test_what_a_file_stored(shop):
     apply(shop, shop.text)
     assert_round_trip(shop)
     assert apply(shop, shop.text) == []
+
+
+def test_detect_deletes_and_duplicates_are_stored(shop):
+    apply(shop, shop.text)
+    text = edited(shop.text, "    row_filter:", "    detect_deletes: false\n    duplicates: any\n    row_filter:")
+    assert apply(shop, text) == [("change", "node", "Order")]
+    stored = shop.store("meta", "SELECT mapping_name, detect_deletes, duplicates FROM meta.entity_mapping")
+    assert set(stored) == {("Customer", True, "reject"), ("Order", False, "any"), ("PLACED", True, "reject")}
+    assert (
+        yaml.safe_load(dump(shop))["nodes"]["Order"].items() >= {"detect_deletes": False, "duplicates": "any"}.items()
+    )
+
+
+def test_a_file_of_version_1_means_what_it_did(embedded_shop):
+    apply(embedded_shop, embedded_shop.text)
+    assert apply(embedded_shop, edited(embedded_shop.text, "version: 2", "version: 1")) == []
 
 
 def test_what_sql_inserted(shop, tmp_path):

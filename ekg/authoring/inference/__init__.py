@@ -31,7 +31,7 @@ _HEADER = """\
 Drafted by `ekg-etl init`. After an edit: ekg-etl apply mapping.yaml && ekg-etl --mode incremental
 An id is a Python expression over the row's columns. A property reads the column of its name, unless it says another.
 Each run finds what changed, deletes too, by hashing the rows."""
-_ON_TIMESTAMPS = " Timestamp mode reads less, but sees deletes only with --sweep."
+_ON_TIMESTAMPS = " Timestamp mode reads less."
 _KINDS = {
     "view": "it is a view. To map it, name it with --table",
     "foreign": "it is a foreign table. To map it, name it with --table",
