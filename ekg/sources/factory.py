@@ -29,8 +29,15 @@ class SourceConnectionFactory:
     """Every failure is a MappingError. After a SourceUnavailable, the next reader gets a new snapshot."""
 
     def __init__(
-        self, credentials: Credentials, registry: SqlRegistry, home: Path, snapshot: str | None = None
+        self,
+        credentials: Credentials,
+        registry: SqlRegistry,
+        home: Path,
+        snapshot: str | None = None,
+        stall_limit: int = 300,
     ) -> None:
+        """`stall_limit` reaches each session as the key `ekg_stall_limit` of its secret."""
+        self._stall_limit = stall_limit
         self._snapshot = snapshot
         self._credentials = credentials
         self._registry = registry
@@ -70,4 +77,6 @@ class SourceConnectionFactory:
             secret = self._credentials.resolve(source.secret_ref) if source.secret_ref else {}
         except EkgError as error:
             raise MappingError(f"data source {source.name}: {error}") from error
-        return opener(source, secret, self._registry, self._home, self._snapshot)
+        return opener(
+            source, secret | {"ekg_stall_limit": self._stall_limit}, self._registry, self._home, self._snapshot
+        )
