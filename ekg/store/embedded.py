@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import duckdb
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from ekg.errors import EkgError, LockHeld, SettingsError
 from ekg.store.database import Database
@@ -22,6 +25,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+
+_IN_MEMORY = Path(":memory:")
+_OWNER_ONLY = 0o600
 
 # DuckDB lacks cascades and partial indexes, and its foreign keys forbid ordinary updates. It scans fast without them.
 _POSTGRES_ONLY = re.compile(
@@ -41,7 +47,10 @@ def duckdb_style(sql: str) -> str:
 
 
 class EmbeddedDatabase(Database):
-    """One process at a time may have the file open for writing. A missing file is made, unless `read_only`."""
+    """One process at a time may have the file open for writing. A missing file is made, unless `read_only`.
+
+    Whatever it makes is for its owner alone, whatever the umask. With `read_only`, the folder need not be writable.
+    """
 
     # With no index, each statement scans the ledger, so few and large batches cost least.
     batch_size = 500_000
@@ -49,24 +58,32 @@ class EmbeddedDatabase(Database):
     def __init__(self, role: str, registry: SqlRegistry, read_only: bool, path: Path) -> None:
         super().__init__(role, registry)
         self.path = path
+        self._read_only = read_only
         self._turn = threading.RLock()
-        self._lock = FileLock(f"{path}.lock", thread_local=False)
+        self._wal: Path | None = None
+        self._lock: BaseFileLock | None = None
         if not (path.is_file() if read_only else path.parent.is_dir()):
             make = ", or make it with `ekg-etl migrate`" if path.parent.is_dir() else ""
             raise SettingsError(f"There is no {role} database at {path}. Check {role.upper()}_DB_PATH{make}.")
-        if not path.exists():
-            self._create()
-        self._connection = self._attach(path, read_only)
+        with self._reporting_files(), ExitStack() as stack:
+            if path != _IN_MEMORY and not path.exists():
+                self._make_file()
+            writes_file = not read_only and path != _IN_MEMORY
+            spill = Path(f"{path}.tmp" if writes_file else stack.enter_context(TemporaryDirectory(prefix="ekg-spill-")))
+            self._connection = stack.enter_context(self._attach(path, read_only, spill))
+            if writes_file:
+                stack.enter_context(self._private_companions(spill))
+            self._opened = stack.pop_all()
 
     def run(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
         with self._statement(name, batch) as sql:
-            result = self._connection.execute(sql, params)
+            result = self._execute(sql, params)
             names = [column[0] for column in result.description or ()]
             return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     def run_script(self, script: str) -> None:
         with self._reporting():
-            self._connection.execute(_POSTGRES_ONLY.sub("", script).replace("JSONB", "JSON"))
+            self._execute(_POSTGRES_ONLY.sub("", script).replace("JSONB", "JSON"), {})
 
     def stream(
         self, name: str, schema: pa.Schema, batch: pa.Table | None = None, /, **params: Any
@@ -79,26 +96,79 @@ class EmbeddedDatabase(Database):
         self.run(name, batch)
 
     def try_lock(self, name: str) -> bool:
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            return False
+        if self._lock is None:
+            path = Path(f"{self.path}.lock")
+            with self._reporting_files():
+                try:
+                    _make_private(path)
+                    lock = FileLock(path, mode=path.stat().st_mode & 0o777 | _OWNER_ONLY, thread_local=False)
+                    lock.acquire(blocking=False)
+                except Timeout:
+                    return False
+                except OSError:
+                    # The lock that DuckDB holds on a file that it reads keeps every writer out as well.
+                    if self._read_only:
+                        return True
+                    raise
+            self._lock = lock
         return True
 
     def close(self) -> None:
-        self._connection.close()
-        self._lock.release(force=True)
+        self._opened.close()
+        if self._lock:
+            self._lock.release(force=True)
 
     def _create(self) -> None:
-        """Make the file under another name first, so that a crash leaves no half-made database."""
-        draft = self.path.with_name(f"{self.path.name}.new")
-        with self._attach(draft, read_only=False) as self._connection:
-            migrate(self)
-        draft.replace(self.path)
+        """Fill a new file."""
+        migrate(self)
 
-    def _attach(self, path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
+    def _make_file(self) -> None:
+        """It is drafted in a private folder, so that a crash leaves no half-made database and no one else opens it."""
+        final = self.path.resolve()
+        with TemporaryDirectory(prefix=f"{final.name}.new", dir=final.parent) as folder:
+            draft = Path(folder, final.name)
+            with self._attach(draft, read_only=False, spill=draft.parent) as self._connection:
+                self._create()
+            draft.chmod(_OWNER_ONLY)
+            if not final.exists():
+                Path(f"{final}.wal").unlink(missing_ok=True)  # of a file that was deleted after a crash
+            try:
+                # A link, unlike a rename, cannot replace a file that another process has made meanwhile.
+                os.link(draft, final)
+            except OSError:
+                if not final.exists():
+                    draft.replace(final)
+
+    @contextmanager
+    def _private_companions(self, spill: Path) -> Iterator[None]:
+        """Make a writer's spill folder and log before DuckDB does, which would let everyone read them."""
+        wal = Path(f"{self.path.resolve()}.wal")
+        shutil.rmtree(spill, ignore_errors=True)  # what a killed run left
+        spill.mkdir(0o700, exist_ok=True)
+        self._wal = wal
+        try:
+            yield
+        finally:
+            # Before the file is closed, since from then on these may be the next writer's.
+            self._wal = None
+            shutil.rmtree(spill, ignore_errors=True)
+            with suppress(OSError):
+                if not wal.stat().st_size:
+                    wal.unlink()
+
+    def _execute(self, sql: str, params: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+        """DuckDB removes its log at each checkpoint, so before each statement an empty one is put in its place."""
+        statements = self._connection.extract_statements(sql) if ";" in sql else [sql]
+        for statement in statements:
+            if self._wal:
+                with self._reporting_files():
+                    _make_private(self._wal)
+            self._connection.execute(statement, params if statement is statements[-1] else None)
+        return self._connection
+
+    def _attach(self, path: Path, read_only: bool, spill: Path) -> duckdb.DuckDBPyConnection:
         # Attached under a name of its own, since a file named like its schema makes every table name ambiguous.
-        connection = duckdb.connect(config=OFFLINE | {"memory_limit": "512MB", "temp_directory": f"{path}.tmp"})
+        connection = duckdb.connect(config=OFFLINE | {"memory_limit": "512MB", "temp_directory": str(spill)})
         literal = str(path).replace("'", "''")
         try:
             connection.execute(self.registry.get("store.attach").format(path=literal, read_only=read_only))
@@ -124,3 +194,19 @@ class EmbeddedDatabase(Database):
             except duckdb.Error as error:
                 reason = str(error).partition("\n")[0]
                 raise EkgError(f"The {self.role} database {self.path}: {reason}") from error
+
+    @contextmanager
+    def _reporting_files(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SettingsError(
+                f"Cannot write {error.filename or self.path}: {error.strerror}. "
+                f"Give this user a writable folder with room, or change {self.role.upper()}_DB_PATH."
+            ) from error
+
+
+def _make_private(path: Path) -> None:
+    """Make an empty file for its owner alone, unless there is one."""
+    with suppress(FileExistsError):
+        path.touch(_OWNER_ONLY, exist_ok=False)
