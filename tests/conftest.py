@@ -179,3 +179,11 @@ def gremlin_server():
 
     with running(GremlinServer) as server:
         yield server
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    from tests.servers.pgbouncer import PgBouncer
+
+    with running(PgBouncer, postgres=postgres) as server:
+        yield server

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from hashlib import sha256
 from io import BytesIO
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import psycopg2
 from psycopg2 import errors, extensions
 
 from ekg.errors import EkgError
 from ekg.retry import patiently
+from ekg.stall import DEFAULT_LIMIT, Stalled, cut_socket, deadline, with_grace, with_growing_timeout
+from ekg.store.advisory_lock import AdvisoryLock
 from ekg.store.database import Database
 from ekg.store.registry import SqlRegistry
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+T = TypeVar("T")
 
 _COLUMN_TYPES = {"string": "text", "int32": "integer", "int64": "bigint", "bool": "boolean"}
 _PASSING = ("starting up", "shutting down", "recovery mode", "too many clients", "connection slots", "unexpectedly")
@@ -44,35 +49,59 @@ def connect(**arguments: Any) -> extensions.connection:
 
 
 class PostgresDatabase(Database):
-    """`login` is the variable that named the secret, for messages."""
+    """`login` is the variable that named the secret, for messages. It works behind a transaction pooler."""
 
-    def __init__(self, role: str, registry: SqlRegistry, read_only: bool, login: str, **arguments: Any) -> None:
+    def __init__(
+        self,
+        role: str,
+        registry: SqlRegistry,
+        read_only: bool,
+        login: str,
+        stall_limit: int = DEFAULT_LIMIT,
+        **arguments: Any,
+    ) -> None:
         super().__init__(role, registry)
         self._login = login
+        self._read_only = read_only
+        self._stall_limit = stall_limit
+        self._arguments = arguments
         self._turn = threading.RLock()
-        try:
-            self._connection = connect(**arguments)
-        except psycopg2.Error as error:
-            prefix = role.upper()
-            raise EkgError(
-                f"Cannot connect to the {role} database: {_first_line(error)}. "
-                f"Check {prefix}_DB_HOST, {prefix}_DB_PORT, {prefix}_DB_NAME and the secret in {login}."
-            ) from error
-        if read_only:
-            self.run("store.read_only")
-        self.run("store.tune")
+        self._lock: AdvisoryLock | None = None
+        self._in_transaction = False
+        self._connection = self._connect()
 
     def run(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
-        with self._cursor() as cursor:
-            cursor.execute(self._statement(cursor, name, batch, params))
+        def fetch(cursor: extensions.cursor, settings: str) -> list[dict[str, Any]]:
+            cursor.execute(settings + self._statement(cursor, name, batch, params))
             if cursor.description is None:
                 return []
             names = [column.name for column in cursor.description]
             return [dict(zip(names, row, strict=True)) for row in cursor]
 
+        return self._execute(fetch, self.registry.get(name))
+
     def run_script(self, script: str) -> None:
-        with self._cursor() as cursor:
-            cursor.execute(script)
+        self._execute(lambda cursor, settings: cursor.execute(settings + script), script)
+
+    @contextmanager
+    def transaction(self, snapshot: bool = False) -> Iterator[None]:
+        """Other threads wait until it ends. It commits only while the lock, if one was taken, is still held."""
+        with self._turn:
+            if self._in_transaction:
+                yield
+                return
+            self._control("store.begin_snapshot" if snapshot else "store.begin", "store.savepoint")
+            self._in_transaction = True
+            try:
+                yield
+                self.check_lock()
+            except BaseException:
+                with suppress(EkgError):
+                    self._control("store.rollback")
+                raise
+            finally:
+                self._in_transaction = False
+            self._control("store.commit")
 
     def stream(
         self, name: str, schema: pa.Schema, batch: pa.Table | None = None, /, **params: Any
@@ -80,9 +109,14 @@ class PostgresDatabase(Database):
         from pyarrow import csv
 
         with TemporaryFile() as file:
-            with self._cursor() as cursor:
+
+            def copy(cursor: extensions.cursor, settings: str) -> None:
+                file.seek(0)
+                file.truncate()
                 query = self._statement(cursor, name, batch, params)
-                cursor.copy_expert(self.registry.get("store.copy_out").format(query=query), file)
+                cursor.copy_expert(settings + self.registry.get("store.copy_out").format(query=query), file)
+
+            self._execute(copy)
             if not file.tell():
                 return
             file.seek(0)
@@ -105,26 +139,47 @@ class PostgresDatabase(Database):
 
         text = BytesIO()
         csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
-        text.seek(0)
-        with self._cursor() as cursor:
-            cursor.copy_expert(self.registry.get(name), text, size=1 << 20)
+
+        def copy(cursor: extensions.cursor, settings: str) -> None:
+            text.seek(0)
+            cursor.copy_expert(settings + self.registry.get(name), text, size=1 << 20)
+
+        self._execute(copy)
 
     def try_lock(self, name: str) -> bool:
-        return bool(self.run("store.try_lock", key=self._lock_key(name))[0]["locked"])
+        self._lock = self._lock or AdvisoryLock(self._connect(), self.registry, self._stall_limit)
+        if self._lock.take(self._lock_key(name)):
+            return True
+        for holder in self.run("store.lock_holder", key=self._lock_key(name)):
+            if (holder["silence"] or 0) > with_grace(self._stall_limit):
+                raise EkgError(
+                    f"The run's lock is held by the run database's backend {holder['pid']}, which has been silent for "
+                    f"{holder['silence']} s. Resume or end that backend, or the run that it serves."
+                )
+        return False
 
     def check_lock(self) -> None:
-        self.run("store.ping")
+        if self._lock:
+            self._lock.check()
 
     def lock_holder(self, name: str) -> int | None:
         return next((row["pid"] for row in self.run("store.lock_holder", key=self._lock_key(name))), None)
 
     def close(self) -> None:
         with self._turn:
-            # Unlock first: the server frees a closed session's locks only a moment later.
-            if not self._connection.closed and self._connection.get_transaction_status() == 0:
-                with suppress(EkgError):
-                    self.run("store.unlock")
             self._connection.close()
+        if self._lock:
+            self._lock.close()
+
+    def _connect(self) -> extensions.connection:
+        try:
+            return connect(**self._arguments)
+        except psycopg2.Error as error:
+            prefix = self.role.upper()
+            raise EkgError(
+                f"Cannot connect to the {self.role} database: {_first_line(error)}. "
+                f"Check {prefix}_DB_HOST, {prefix}_DB_PORT, {prefix}_DB_NAME and the secret in {self._login}."
+            ) from error
 
     def _lock_key(self, name: str) -> int:
         return int.from_bytes(sha256(f"{self.registry.schema} {name}".encode()).digest()[:8]) >> 1
@@ -142,11 +197,43 @@ class PostgresDatabase(Database):
             params = params | {f"batch_{column}": values for column, values in batch.to_pydict().items()}
         return cursor.mogrify(sql, params).decode() if params else sql
 
+    def _execute(self, act: Callable[[extensions.cursor, str], T], script: str = "") -> T:
+        """`act` sends the settings that it is given, and then the statement, in one request."""
+        get = self.registry.get
+
+        def attempt(timeout: int) -> T:
+            settings = [get("store.tune").format(timeout=timeout, stall_limit=self._stall_limit)]
+            if self._read_only:
+                settings.insert(0, get("store.read_only"))
+            if self._in_transaction:
+                settings.insert(0, get("store.next_savepoint" if timeout == self._stall_limit else "store.undo"))
+            # Each statement of a script has the whole timeout.
+            with self._cursor(timeout * (script.count(";") + 1)) as cursor:
+                return act(cursor, "".join(f"{statement};\n" for statement in settings))
+
+        with self._turn, self._reporting():
+            return with_growing_timeout(self._stall_limit, attempt, lambda e: isinstance(e, errors.QueryCanceled))
+
+    def _control(self, *names: str) -> None:
+        with self._reporting(), self._cursor(self._stall_limit) as cursor:
+            cursor.execute(";\n".join(map(self.registry.get, names)))
+
     @contextmanager
-    def _cursor(self) -> Iterator[extensions.cursor]:
+    def _cursor(self, seconds: int) -> Iterator[extensions.cursor]:
+        abort = partial(cut_socket, self._connection.fileno())
+        with deadline(with_grace(seconds), abort), self._connection.cursor() as cursor:
+            yield cursor
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
         try:
-            with self._turn, self._connection.cursor() as cursor:
-                yield cursor
+            yield
+        except Stalled:
+            self._connection.close()
+            raise EkgError(
+                f"The {self.role} database gave no answer for {self._stall_limit} s (EKG_STALL_LIMIT), so the work "
+                "stopped. Check its server, and any pooler before it. The next run takes the work up."
+            ) from None
         except psycopg2.Error as error:
             raise EkgError(f"The {self.role} database: {_first_line(error)}. {self._remedy(error)}") from error
 
@@ -157,6 +244,8 @@ class PostgresDatabase(Database):
             admin = f"{self.role.upper()}_ADMIN_SECRET_REF"
             other = "" if self._login == admin else f" `apply` and `migrate` log in with {admin}, if it is set."
             return f"Give the user of {self._login} the grants in docs/setup.md.{other}"
+        if isinstance(error, errors.LockNotAvailable):
+            return "Another session has held a lock there for longer than EKG_STALL_LIMIT. End that session."
         if self._connection.closed:
             return "The connection was lost, so the work stopped. The next run takes it up."
         return "Run with --debug to see where."

@@ -32,7 +32,7 @@ class VedanaDatabase(PostgresDatabase):
             raise SettingsError(f"DB_CONN_URI is not valid. Set it to {_FORM}, with the password percent-encoded.")
         registry = SqlRegistry(settings.ekg_queries_file, schema)
         try:
-            super().__init__("DB_CONN_URI", registry, read_only, "DB_CONN_URI", **arguments)
+            super().__init__("DB_CONN_URI", registry, read_only, "DB_CONN_URI", settings.ekg_stall_limit, **arguments)
         except EkgError as error:
             reason = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
             raise EkgError(f"Cannot connect to the database of DB_CONN_URI: {reason}. Check that variable.") from error
