@@ -63,6 +63,8 @@ class GraphTarget(ABC):
     batch_size: ClassVar[int] = 50
     """Elements per batch where neither `EKG_BATCH_SIZE` nor `EKG_TARGET_BULK_BATCH` says."""
 
+    _stamp_property = "stamp"
+
     def __init__(self, config: GraphTargetConfig) -> None:
         self.config = config
 
@@ -167,11 +169,12 @@ class GraphTarget(ABC):
 
         An edge that is there twice comes twice, here alone. An end that another program made has the id "".
         If a node of a batch has several labels, the batch's column `ALL_LABELS` lists those of each node.
+        An end that has several labels comes under any one of them, which need not be the one that we gave it.
         """
         raise NotImplementedError
 
     def labels(self, edges: bool) -> Iterable[str]:
-        """Every label in use. With them, `verify` also finds our ids under labels that are not ours."""
+        """Every label in use but `STAMP_LABEL`. With them, `verify` finds our ids under labels that are not ours."""
         return ()
 
     def is_empty(self, label: str, edges: bool) -> bool:
@@ -183,14 +186,14 @@ class GraphTarget(ABC):
 
         This keeps each in a node of `STAMP_LABEL`. Override both methods where the graph has a place outside its data.
         """
-        names = list(self.scan(STAMP_LABEL, edges=False))
-        return {record.id: str(record.props.get("stamp", "")) for batch in names for record in self.fetch(batch)}
+        nodes = [node for batch in list(self.scan(STAMP_LABEL, edges=False)) for node in self.fetch(batch)]
+        return {node.id: str(node.props.get(self._stamp_property, "")) for node in nodes}
 
     def write_stamp(self, name: str, stamp: str) -> None:
         """Replace one writer's stamp, at one stroke. A backup of the graph must hold it as it was at that moment."""
-        kind, types = Kind(STAMP_LABEL), {"stamp": "String"}
+        kind, types = Kind(STAMP_LABEL), {self._stamp_property: "String"}
         self.prepare(kind, types)
-        self.write_batch(Batch(kind, [name], columns={"stamp": [stamp]}, types=types))
+        self.write_batch(Batch(kind, [name], columns={self._stamp_property: [stamp]}, types=types))
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         """What `fetch` gives for a value that was written, where the graph keeps it in another form."""

@@ -20,8 +20,8 @@ from .batch_target import BatchTarget
 from .bolt_server import BoltServer, OutOfMemory, host_and_port
 from .cypher import Dialect, Statement
 from .errors import GraphError
-from .record_target import missing_end, scanned
-from .records import ID_PROPERTY, Batch, BulkRecord, Kind
+from .record_target import missing_end, scanned, scanned_nodes
+from .records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord, Kind
 
 T = TypeVar("T")
 
@@ -51,7 +51,8 @@ class BoltTarget(BatchTarget):
         return f"{host_and_port(config.endpoint)}/{cls._server_class.database_name(config)}"
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
-        if not kind.is_edge:
+        # A stamp is written several times in a run, and a schema statement waits for other transactions.
+        if not kind.is_edge and not (kind.label == STAMP_LABEL and kind.label in self._keyed):
             with self._lock:
                 self.make_unique(kind.label, ID_PROPERTY)
                 self._keyed |= {kind.label}
@@ -83,7 +84,7 @@ class BoltTarget(BatchTarget):
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
         statement = cypher.scan(label, edges, self._read_keyed() if edges else (), self._dialect)
         for rows in self._server.stream(statement, self.batch_size):
-            yield from scanned(label, rows)
+            yield from scanned(label, rows) if edges else scanned_nodes(label, rows)
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         return _storable(value)

@@ -13,15 +13,17 @@ If other programs can write to its graph, override `add_stray_edges` too.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import Any
+from uuid import UUID
 
 import pytest
 
 from .base import GraphTarget
-from .records import TAG_LABEL, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
+from .records import STAMP_LABEL, TAG_LABEL, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
 
 PERSON = Kind("Person")
 CITY = Kind("City")
@@ -279,6 +281,21 @@ class TargetConformance:
         for stray in found.keys() - ours.keys():
             target.delete_batch(_batch(found[stray], {stray: {}}))
         _expect(target, KNOWS, ours)
+
+    def test_each_writer_has_one_stamp(self, target: GraphTarget) -> None:
+        ours, theirs = (f"ekg-sync:{UUID(int=0)}:{UUID(int=number)}" for number in (1, 2))
+        texts = [json.dumps({"text": [*AWKWARD_TEXT, "\0"] * times}, ensure_ascii=False) for times in (1, 1000, 0)]
+        expected = target.read_stamps() | {theirs: "{}"}
+        target.write_stamp(theirs, "{}")
+        for text in texts:
+            target.write_stamp(ours, text)
+            assert target.read_stamps() == expected | {ours: text}
+        _people(target, "a")
+        target.delete_batch(Batch(PERSON, ["a"]))
+        assert target.read_stamps() == expected | {ours: texts[-1]}
+        for label in set(target.labels(edges=False)) - {STAMP_LABEL}:
+            _expect(target, Kind(label), {})
+        target.delete_batch(Batch(Kind(STAMP_LABEL), [ours, theirs]))
 
     def test_an_absent_label_is_empty(self, target: GraphTarget) -> None:
         for kind, element in (PERSON, ("a",)), (KNOWS, ("e", "a", "b")):

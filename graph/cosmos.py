@@ -16,7 +16,7 @@ from .cosmos_server import Server, graph_path, host_and_port
 from .cosmos_values import MOVES_TO, RESERVED, Names, Scalar, check_item, item_id, same, spare_partition, stored
 from .errors import GraphConfigError, GraphError, GraphRefused
 from .record_target import RecordTarget, missing_end, scanned
-from .records import ID_PROPERTY, Batch, BulkRecord
+from .records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord
 
 _DEFAULT_KEY = "partitionKey"
 
@@ -36,6 +36,8 @@ class CosmosTarget(RecordTarget):
                 f"{self._key_name!r} cannot be a graph's partition key. "
                 "Set EKG_TARGET_PARTITION_KEY to the name of the property that the graph is partitioned by."
             )
+        if self._key_name == self._stamp_property:
+            self._stamp_property += "_"
         # An edge's item holds its source's partition under the key's name.
         self._node_names, self._edge_names = Names(), Names(self._key_name)
         self._server = Server(config)
@@ -75,7 +77,7 @@ class CosmosTarget(RecordTarget):
         known: list[str] = []
         while found := self._server.page(partial(scripts.other_labels, edges, known))[0]:
             known += found
-        return known
+        return [label for label in known if label != STAMP_LABEL]
 
     def is_empty(self, label: str, edges: bool) -> bool:
         return not self._server.run(scripts.one_of(label, edges))

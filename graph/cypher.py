@@ -147,11 +147,16 @@ def labels_of(ids: Iterable[str], labels: Iterable[str], dialect: Dialect = NEO4
 
 
 def scan(label: str, edges: bool, keyed: Iterable[str], dialect: Dialect = NEO4J) -> Statement:
-    """Every id of ours. For an edge, then its ends' ids and their labels, those in `keyed` by preference."""
+    """Every id of ours. For an edge, then its ends' ids and their labels, those in `keyed` by preference.
+
+    For a node, then its labels if it has several.
+    """
     returned = [f"e.{ID_PROPERTY}"]
     if edges:
         returned += [_id_or_blank(end, dialect) for end in "ab"]
         returned += [f"coalesce([l IN labels({end}) WHERE l IN $keyed][0], labels({end})[0], '')" for end in "ab"]
+    else:
+        returned += ["CASE WHEN size(labels(e)) > 1 THEN labels(e) END"]
     text = f"MATCH {_every(label, edges, dialect)} WHERE {_has_id('e', dialect)} RETURN {', '.join(returned)}"
     return Statement(text, {"keyed": list(keyed)})
 

@@ -8,7 +8,7 @@ from . import cypher
 from .bolt import BoltTarget
 from .cypher import MEMGRAPH, Statement
 from .memgraph_server import MemgraphServer
-from .records import ID_PROPERTY, Batch, Kind
+from .records import ID_PROPERTY, STAMP_LABEL, Batch, Kind
 
 
 class MemgraphTarget(BoltTarget):
@@ -34,7 +34,8 @@ class MemgraphTarget(BoltTarget):
     def labels(self, edges: bool) -> list[str]:
         """This reads the whole graph. Memgraph lists its labels only under a flag that is off by default."""
         every = "MATCH ()-[e]->() WITH type(e) AS name" if edges else "MATCH (e) UNWIND labels(e) AS name"
-        return [row[0] for row in self._server.run(Statement(f"{every} RETURN DISTINCT name", {}))]
+        rows = self._server.run(Statement(f"{every} RETURN DISTINCT name", {}))
+        return [row[0] for row in rows if row[0] != STAMP_LABEL]
 
     def is_empty(self, label: str, edges: bool) -> bool:
         return not self._server.run(cypher.first(label, edges))

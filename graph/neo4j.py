@@ -6,7 +6,7 @@ from . import cypher
 from .bolt import BoltTarget
 from .cypher import NEO4J, Statement
 from .neo4j_server import Neo4jServer
-from .records import ID_PROPERTY
+from .records import ID_PROPERTY, STAMP_LABEL
 
 
 class Neo4jTarget(BoltTarget):
@@ -18,7 +18,7 @@ class Neo4jTarget(BoltTarget):
 
     def labels(self, edges: bool) -> list[str]:
         text = "CALL db.relationshipTypes()" if edges else "CALL db.labels()"
-        return [row[0] for row in self._server.run(Statement(text, {}))]
+        return [row[0] for row in self._server.run(Statement(text, {})) if row[0] != STAMP_LABEL]
 
     def is_empty(self, label: str, edges: bool) -> bool:
         return not self._server.run(cypher.count(label, edges))[0][0]

@@ -15,8 +15,8 @@ from .neptune_server import Server, TooHeavy
 from .neptune_settings import host_and_port, read_settings
 from .neptune_staging import Staging
 from .neptune_values import check_names, is_text, storable
-from .record_target import RecordTarget, missing_end, scanned
-from .records import Batch, BulkRecord, Kind
+from .record_target import RecordTarget, missing_end, scanned, scanned_nodes
+from .records import STAMP_LABEL, Batch, BulkRecord, Kind
 
 T = TypeVar("T")
 Found = dict[str, Any]
@@ -73,27 +73,28 @@ class NeptuneTarget(RecordTarget):
             yield BulkRecord(found["id"], batch.kind.label, props, found.get("from"), found.get("to"))
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
-        parts = {"id": "id()", **_ENDS, "from_label": "outV().label()", "to_label": "inV().label()"}
+        end_labels = {"from_label": "outV().label()", "to_label": "inV().label()"}
+        shape = project({"id": "id()"} | (_ENDS | end_labels if edges else {"label": "label()"}))
         after = ""
         while True:
             page = f"g.{every(edges)}.hasLabel({quote(label)}){after}.order().by(id).limit({IDS_PER_PAGE})"
-            rows: list[tuple[str, ...]]
+            found = self._server.read(f"{page}.{shape}")
             if edges:
-                rows = [
-                    (e["id"], e["from"], e["to"], e["from_label"].partition("::")[0], e["to_label"].partition("::")[0])
-                    for e in self._server.read(f"{page}.{project(parts)}")
-                ]
+                rows = (
+                    (e["id"], e["from"], e["to"], *(e[end].partition("::")[0] for end in end_labels)) for e in found
+                )
+                batches = scanned(label, rows)
             else:
-                rows = [(node_id,) for node_id in self._server.read(f"{page}.id()")]
-            for batch in scanned(label, rows):
+                batches = scanned_nodes(label, ((node["id"], node["label"].split("::")) for node in found))
+            for batch in batches:
                 yield from batch.split(self.batch_size)
-            if len(rows) < IDS_PER_PAGE:
+            if len(found) < IDS_PER_PAGE:
                 return
-            after = f".has(id,gt({quote(rows[-1][0])}))"
+            after = f".has(id,gt({quote(found[-1]['id'])}))"
 
     def labels(self, edges: bool) -> set[str]:
         joined = self._server.read(f"g.{every(edges)}.label().dedup()")
-        return {label for labels in joined for label in labels.split("::")}
+        return {label for labels in joined for label in labels.split("::")} - {STAMP_LABEL}
 
     def is_empty(self, label: str, edges: bool) -> bool:
         return not self._server.read(f"g.{every(edges)}.hasLabel({quote(label)}).limit(1).id()")

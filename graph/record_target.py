@@ -11,7 +11,17 @@ from typing import Any
 
 from .base import GraphTarget, GraphTargetConfig
 from .errors import GraphError
-from .records import TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
+from .records import (
+    ALL_LABELS,
+    STAMP_LABEL,
+    TAG_LABEL,
+    TAG_PROPERTIES,
+    TAGGED_AS,
+    Batch,
+    BulkRecord,
+    Kind,
+    tagged_as_id,
+)
 
 
 class RecordTarget(GraphTarget):
@@ -98,3 +108,13 @@ def scanned(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
     for end_labels, keys in by_end_labels.items():
         by_column: list[Any] = [list(column) for column in zip(*keys, strict=True)]
         yield Batch(Kind(label, *end_labels), *by_column)
+
+
+def scanned_nodes(label: str, rows: Iterable[Sequence[Any]]) -> Iterator[Batch]:
+    """One batch of the rows, or none. A row is a node's id and its labels, or None if it has only this one."""
+    # Another program may have put its label on every node, and so on a stamp.
+    nodes = [row for row in rows if not row[1] or label == STAMP_LABEL or STAMP_LABEL not in row[1]]
+    if nodes:
+        several = any(row[1] and len(row[1]) > 1 for row in nodes)
+        columns = {ALL_LABELS: [row[1] or [label] for row in nodes]} if several else {}
+        yield Batch(Kind(label), [row[0] for row in nodes], columns=columns)

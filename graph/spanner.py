@@ -93,6 +93,19 @@ class SpannerTarget(RecordTarget):
     def is_empty(self, label: str, edges: bool) -> bool:
         return not (self._has_table(edges) and self._database.query(sql.any_row(self._schema.table(edges), label)))
 
+    def read_stamps(self) -> dict[str, str]:
+        table = self._schema.stamps
+        return dict(self._database.read(table, sql.STAMP_COLUMNS, KeySet(all_=True))) if self._exists(table) else {}
+
+    def write_stamp(self, name: str, stamp: str) -> None:
+        table = self._schema.stamps
+        with self._lock:
+            if not self._exists(table):
+                log.info("Creating in Spanner: %s", table)
+                self._database.change_schema([sql.create_stamps(self._schema)])
+                self._present.add(table.lower())
+        self._database.transact(lambda work: work.insert_or_update(table, sql.STAMP_COLUMNS, [(name, stamp)]))
+
     def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The column names and rows of one GQL or SQL statement. One that would write is a GraphError."""
         names, found = self._database.ask(sql.Statement(text, dict(parameters or {})))
@@ -123,10 +136,12 @@ class SpannerTarget(RecordTarget):
                     )
 
     def _has_table(self, edges: bool) -> bool:
-        table = self._schema.table(edges).lower()
-        if table not in self._present:
+        return self._exists(self._schema.table(edges))
+
+    def _exists(self, table: str) -> bool:
+        if table.lower() not in self._present:
             self._read_catalogue()  # A worker may have made it since.
-        return table in self._present
+        return table.lower() in self._present
 
     def _set_up(self) -> None:
         """Before the first write, create the tables and indexes that are missing, and with them the property graph."""

@@ -13,6 +13,7 @@ from .spanner_rows import NOTES
 
 # An index is named after its table, and a name has at most 128 characters.
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,119}")
+STAMP_COLUMNS = ("name", "stamp")
 _SPELLING = f"JSON_VALUE(properties, '$.{NOTES}.label')"
 
 
@@ -46,6 +47,10 @@ class Schema:
             )
         return cls(*names)
 
+    @property
+    def stamps(self) -> str:
+        return f"{self.nodes}EkgSync"
+
     def table(self, edges: bool) -> str:
         return self.edges if edges else self.nodes
 
@@ -71,6 +76,11 @@ def create_tables(schema: Schema) -> dict[str, str]:
     } | {name: f"CREATE INDEX IF NOT EXISTS `{name}` ON `{table}` ({c})" for name, (table, c) in indexes.items()}
 
 
+def create_stamps(schema: Schema) -> str:
+    cells = "name STRING(MAX) NOT NULL, stamp STRING(MAX)"
+    return f"CREATE TABLE IF NOT EXISTS `{schema.stamps}` ({cells}) PRIMARY KEY (name)"
+
+
 def create_graph(schema: Schema) -> str:
     dynamic = "DYNAMIC LABEL (label) DYNAMIC PROPERTIES (properties)"
     return (
@@ -84,10 +94,10 @@ def catalogue(schema: Schema) -> Statement:
     """In lower case: each column of our tables as its table, name and type, and each index as its name alone."""
     return Statement(
         "SELECT LOWER(table_name), LOWER(column_name), spanner_type FROM information_schema.columns "
-        "WHERE table_schema = '' AND LOWER(table_name) IN (@nodes, @edges) "
+        "WHERE table_schema = '' AND LOWER(table_name) IN (@nodes, @edges, @stamps) "
         "UNION ALL SELECT LOWER(index_name), '', '' FROM information_schema.indexes "
         "WHERE table_schema = '' AND index_type != 'PRIMARY_KEY'",
-        {"nodes": schema.nodes.lower(), "edges": schema.edges.lower()},
+        {"nodes": schema.nodes.lower(), "edges": schema.edges.lower(), "stamps": schema.stamps.lower()},
     )
 
 

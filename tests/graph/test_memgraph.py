@@ -14,6 +14,7 @@ from graph.memgraph import MemgraphTarget
 from graph.records import Batch, Kind
 from tests.datasets import northwind, willibald
 from tests.graph.bolt import A_TO_B, SECRET, STRAY_EDGES, A, B, edge_counts, names, told
+from tests.graph.stamps import WRITER, HiddenStamps
 from tests.kit import Site
 from tests.servers.memgraph import CONFLICT, MemgraphStandIn
 from tests.servers.process import HOST, free_port
@@ -41,7 +42,7 @@ def site(memgraph, tmp_path):
     return Site(tmp_path, ekg_graph_target="memgraph", ekg_target_endpoint=memgraph.uri)
 
 
-class TestMemgraph(TargetConformance):
+class TestMemgraph(TargetConformance, HiddenStamps):
     def add_stray_edges(self, target):
         with GraphDatabase.driver(target.config.endpoint) as driver:
             driver.execute_query(STRAY_EDGES)
@@ -236,3 +237,9 @@ def test_northwind(neo4j, site, shared_data):
 def test_willibald_converges(site, shared_data):
     willibald.check_periods(site, shared_data)
     assert not site.verify().has_drift
+
+
+def test_reading_stamps_changes_nothing(memgraph, target):
+    assert (target.read_stamps(), memgraph.schema_changes, memgraph.commits) == ({}, 0, 0)
+    target.write_stamp(WRITER, "{}")
+    assert memgraph.neo4j.query("MATCH (n:__EkgSync) RETURN n._ekg_id, n.stamp") == [(WRITER, "{}")]

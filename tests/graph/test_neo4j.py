@@ -2,14 +2,16 @@
 
 import logging
 from datetime import UTC, date, datetime
+from unittest.mock import ANY
 
 import pytest
 from neo4j import GraphDatabase
 
 from graph.conformance import AWKWARD_NAMES, TargetConformance
 from graph.errors import GraphError, GraphRefused
-from graph.records import Batch, BulkRecord, Kind
+from graph.records import ALL_LABELS, Batch, BulkRecord, Kind
 from tests.graph.bolt import A_TO_B, SECRET, STRAY_EDGES, A, B, edge_counts, open_neo4j, told
+from tests.graph.stamps import WRITER, HiddenStamps
 from tests.servers.neo4j import Neo4jServer
 
 
@@ -19,7 +21,7 @@ def target(neo4j):
         yield target
 
 
-class TestNeo4j(TargetConformance):
+class TestNeo4j(TargetConformance, HiddenStamps):
     def add_stray_edges(self, target):
         with GraphDatabase.driver(target.config.endpoint, auth=(Neo4jServer.user, Neo4jServer.password)) as driver:
             driver.execute_query(STRAY_EDGES)
@@ -90,7 +92,7 @@ def test_what_other_programs_wrote_is_told_apart(neo4j, target):
     target.write_batch(Batch(A, ["a"]))
     neo4j.query("MATCH (a:A) SET a:Extra CREATE (:A), (a)-[:R]->(a), (a)-[:R {_ekg_id: 'e'}]->()")
     neo4j.query("CREATE (:A {_ekg_id: 7})")
-    assert list(target.scan("A", False)) == [Batch(A, ["a"])]
+    assert list(target.scan("A", False)) == [Batch(A, ["a"], columns={ALL_LABELS: [ANY]})]
     (stray,) = target.scan("R", True)
     assert stray == Batch(Kind("R", "A", ""), ["e"], ["a"], [""])
     assert list(target.fetch(stray)) == []
@@ -147,3 +149,14 @@ def test_a_query_only_reads_and_fails_clearly(neo4j, target, text, message):
         target.query(text)
     assert SECRET not in told(caught)
     assert neo4j.query("MATCH (n) RETURN n.v") == [(SECRET,)]
+
+
+def test_reading_stamps_changes_nothing_and_another_label_does_not_show_them(neo4j, target):
+    neo4j.clear()
+    assert target.read_stamps() == {}
+    assert neo4j.query("SHOW CONSTRAINTS") + neo4j.query("MATCH (n) RETURN n") == []
+    target.write_stamp(WRITER, "{}")
+    neo4j.query("MATCH (n) SET n:Seen")
+    assert (list(target.scan("Seen", False)), target.read_stamps()) == ([], {WRITER: "{}"})
+    neo4j.empty()
+    assert target.read_stamps() == {}

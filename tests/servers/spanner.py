@@ -96,8 +96,8 @@ class Front(grpc.GenericRpcHandler):
         """The emulator applies Spanner's rule for floats in PARSE_JSON, but not to a mutation."""
         numbers = []
         for mutation in commit.mutations:
-            if (operation := mutation.WhichOneof("operation")) != "delete":
-                write = getattr(mutation, operation)
+            write = getattr(mutation, operation := mutation.WhichOneof("operation"))
+            if operation != "delete" and "properties" in write.columns:
                 at = list(write.columns).index("properties")
                 for row in write.values:
                     json.loads(row.values[at].string_value, parse_float=numbers.append)

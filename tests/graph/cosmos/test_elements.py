@@ -14,11 +14,12 @@ from ekg import conformance
 from graph.cosmos_values import Names, item_id, spare_partition
 from graph.errors import GraphError, GraphRefused
 from graph.records import Batch
-from tests.graph.cosmos.conftest import KEY, SECRET, A, R, everything, held, move, names
+from tests.graph.cosmos.conftest import KEY, SECRET, A, R, everything, held, move, names, open_graph
+from tests.graph.stamps import WRITER, HiddenStamps
 from tests.servers.cosmos_rules import Rejection
 
 
-class TestCosmos(conformance.TestConfiguredTarget):
+class TestCosmos(conformance.TestConfiguredTarget, HiddenStamps):
     @pytest.fixture(autouse=True)
     def _variables(self, cosmos):
         os.environ.update(EKG_CONFORMANCE="write", EKG_GRAPH_TARGET="cosmos", EKG_TARGET_ENDPOINT=cosmos.endpoint)
@@ -145,3 +146,14 @@ def test_a_refusal_writes_nothing_and_quotes_no_value(cosmos, target, node_id, p
         target.write_batch(Batch(A, ["a", node_id], columns={name: ["x", value] for name, value in props.items()}))
     assert SECRET not in "".join(traceback.format_exception(caught.value))
     assert cosmos.query("g.V()") == []
+
+
+@pytest.mark.parametrize("key_name", ["region", "stamp"])
+def test_a_stamp_stays_in_one_partition(cosmos, key_name):
+    cosmos.clear(key_name)
+    with open_graph(cosmos, options={"partition_key": key_name}) as target:
+        for stamp in "{}", str([1] * 3000):
+            target.write_stamp(WRITER, stamp)
+            assert target.read_stamps() == {WRITER: stamp}
+    (partition,) = cosmos.query(f"g.V().values('{key_name}')")
+    assert partition.startswith("ekg-")

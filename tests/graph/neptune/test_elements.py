@@ -10,9 +10,10 @@ from graph.conformance import KNOWS, PERSON
 from graph.errors import GraphError, GraphRefused
 from graph.records import Batch, Kind
 from tests.graph.neptune.conftest import bulk, names, people
+from tests.graph.stamps import WRITER, HiddenStamps
 
 
-class TestConformance(conformance.TestConfiguredTarget):
+class TestConformance(conformance.TestConfiguredTarget, HiddenStamps):
     @pytest.fixture(autouse=True)
     def _variables(self, neptune):
         os.environ.update({name.upper(): value for name, value in neptune.settings.items()}, EKG_CONFORMANCE="write")
@@ -86,3 +87,10 @@ def test_a_scan_goes_page_by_page(target, monkeypatch):
     target.write_batch(Batch(KNOWS, ids[:5], ids[:5], ids[1:]))
     assert sorted(key for batch in target.scan("Person", False) for key in batch.ids) == sorted(ids)
     assert sorted(key for batch in target.scan("KNOWS", True) for key in batch.ids) == sorted(ids[:5])
+
+
+def test_a_stamp_is_written_at_once_during_a_bulk_load(neptune, target):
+    target.begin_bulk()
+    for stamp in "[1]", "[2]":
+        target.write_stamp(WRITER, stamp)
+    assert neptune.query(f"g.V('{WRITER}').values('stamp')") == ["[2]"]

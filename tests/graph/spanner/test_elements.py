@@ -14,9 +14,10 @@ from graph.errors import GraphError, GraphRefused
 from graph.records import Batch, BulkRecord, Kind
 from graph.spanner import SpannerTarget
 from tests.graph.spanner.conftest import SPEC_TABLES, count, held, numbered, people
+from tests.graph.stamps import WRITER, HiddenStamps
 
 
-class TestConformance(conformance.TestConfiguredTarget):
+class TestConformance(conformance.TestConfiguredTarget, HiddenStamps):
     @pytest.fixture(autouse=True)
     def _variables(self, spanner):
         os.environ.update({name.upper(): value for name, value in spanner.settings.items()}, EKG_CONFORMANCE="write")
@@ -151,3 +152,15 @@ def test_bulk_records_of_one_element_are_merged_and_a_moved_edge_starts_anew(tar
     target.commit_bulk()
     assert held(target, "ab") == {"a": {"name": "Ann", "town": "Oslo"}, "b": {}}
     assert [edge.props for edge in target.fetch(Batch(KNOWS, ["e"], ["a"], ["b"]))] == [{"new": 2}]
+
+
+def test_a_database_without_the_table_of_stamps_gains_it_at_the_first_stamp(spanner, target):
+    target.upsert_node("a", "Person", {})
+    changes = spanner.front.calls["UpdateDatabaseDdl"]
+    with closing(SpannerTarget(spanner.config())) as other:
+        assert (other.read_stamps(), spanner.front.calls["UpdateDatabaseDdl"]) == ({}, changes)
+        for stamp in "[1]", "[2]":
+            other.write_stamp(WRITER, stamp)
+    assert spanner.front.calls["UpdateDatabaseDdl"] == changes + 1
+    assert target.read_stamps() == dict(spanner.query("SELECT name, stamp FROM EKGNodeEkgSync")) == {WRITER: "[2]"}
+    assert spanner.query("SELECT id FROM EKGNode") == [("a",)]
