@@ -53,6 +53,7 @@ class DataModel:
         return cls(anchors, _attributes([link.sentence for link in links], tables, "link", notices), links, tables)
 
     def mappings(self) -> tuple[Mapping, ...]:
+        """Vedana's own rules settle duplicates and report them as notices, so the engine rejects none."""
         nodes = [
             Mapping(
                 mapping_id(f"Anchor_{noun}"),
@@ -60,6 +61,7 @@ class DataModel:
                 SourceTable(SOURCE, table_name=f"Anchor_{noun}", is_scoped=False),
                 noun,
                 f"row['{ID}']",
+                duplicates="any",
                 attributes=(Attribute(KEY, KEY), *_properties(attributes)),
             )
             for noun, attributes in self.anchors.items()
@@ -76,6 +78,7 @@ class DataModel:
                 from_id_column_expr=f"row['{FROM}']",
                 to_id_column_expr=f"row['{TO}']",
                 load_order=200,
+                duplicates="any",
                 attributes=_properties(attributes),
             )
             for sentence, attributes in self.sentences.items()
