@@ -15,8 +15,9 @@ import pyarrow as pa
 from ekg.errors import MappingError
 from ekg.model.chunk import KEYS, Chunk, Outcome
 from ekg.model.expressions import Expression
+from ekg.model.flags import flagged_rows
 from ekg.model.mapping import Attribute, Mapping
-from ekg.model.values import convert_column, id_column, is_set, plain_column
+from ekg.model.values import convert_column, id_column, plain_column
 from ekg.model.watermark import version_key
 from graph.records import ID_PROPERTY, TAG_LABEL, TAGGED_AS
 
@@ -24,6 +25,8 @@ Columns = dict[str, list[Any]]
 """Raw values, by the name or the SQL that the mapping uses for them."""
 Faults = dict[int, tuple[str, str]]
 """The column and the reason, by row."""
+DELETE_FLAG = "\0delete flag"
+"""Takes the place of a target_property where a source gives its own reading of the delete flag's text."""
 
 
 def respelled_name(target_property: str) -> str:
@@ -149,12 +152,13 @@ class Shaper:
     def _flagged(self, plain: _Plain, count: int) -> tuple[list[int], Faults]:
         if not (name := self._mapping.delete_flag_column):
             return [], {}
-        flags, failed = (
-            self._flag.evaluate(plain.of(self._flag.columns), count) if self._flag else (plain.raw[name], {})
-        )
-        return [row for row, flag in enumerate(flags) if flag and is_set(flag)], {
-            row: (name, reason) for row, reason in failed.items()
-        }
+        failed: dict[int, str] = {}
+        if self._flag:
+            flags, failed = self._flag.evaluate(plain.of(self._flag.columns), count)
+        else:
+            flags = plain.raw.get(respelled_name(DELETE_FLAG)) or plain.raw[name]
+        flagged, unclear = flagged_rows(flags)
+        return flagged, {row: (name, reason) for row, reason in (unclear | failed).items()}
 
     def _digests(self, plain: _Plain, values: Columns, ends: list[list[Any]], count: int) -> Columns:
         encoded = [_encodable(values[a.target_property], a.data_type) for a in self._attributes]

@@ -16,7 +16,7 @@ from ekg.errors import MappingError, did_you_mean
 from ekg.model import scalars
 from ekg.model.limits import MAX_ID_BYTES, MAX_VALUE_BYTES
 from ekg.model.refusal import Reasons, Refusal, collect
-from ekg.model.scalars import BINARY, FALSE_WORDS, FLOAT_MAX, INTEGER_BOUNDS
+from ekg.model.scalars import BINARY, FLOAT_MAX, INTEGER_BOUNDS
 
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "String": scalars.to_string,
@@ -32,10 +32,8 @@ DATA_TYPES = tuple(_CONVERTERS)
 
 _NATURAL_TYPES = {str: "String", int: "Long", float: "Double", bool: "Bool", date: "Date", datetime: "DateTime"}
 _NOT_PLAIN = (*BINARY, UUID, datetime, list)
-_UNSET_WORDS = FALSE_WORDS | {"", "null", "none"}
 _SHORT_INTEGER = re.compile(r"-?[0-9]{1,18}")
 _SHORT_NUMBER = re.compile(r"-?(?=.{1,15}\Z)[0-9]+(?:\.[0-9]+)?")  # A double keeps any 15 digits.
-_ZEROS = re.compile(r"[0 .:+-]+")
 
 
 def convert_column(values: Sequence[Any], data_type: str) -> tuple[list[Any], Reasons]:
@@ -110,18 +108,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [item if isinstance(item, list) else _plain(item) for item in value]
     return str(value) if isinstance(value, UUID) else value
-
-
-def is_set(flag: Any) -> bool:
-    """Whether a delete flag says deleted. NULL, zero and the words for "no" do not; a timestamp does."""
-    if isinstance(flag, str):
-        word = flag.strip().lower()
-        return word not in _UNSET_WORDS and not _ZEROS.fullmatch(word)
-    if isinstance(flag, BINARY):
-        return any(bytes(flag))
-    if isinstance(flag, float | Decimal) and Decimal(flag).is_nan():
-        return False
-    return bool(flag)
 
 
 def id_column(values: Sequence[Any]) -> tuple[list[str | None], Reasons]:

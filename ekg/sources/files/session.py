@@ -9,6 +9,7 @@ from typing import Any
 from ekg.errors import MappingError
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Mapping
+from ekg.model.shaping import DELETE_FLAG
 from ekg.sources.duckdb import DuckDbSession
 from ekg.sources.files.catalog import Catalog
 from ekg.sources.files.drafting import native_type, text_type
@@ -60,6 +61,8 @@ class FilesSession(DuckDbSession):
                 column = None if attribute.transform_expr else texts.get(attribute.source_column)
                 if column and (sql := spelling.of(attribute.data_type, column)) != column:
                     respelled[attribute.target_property] = Field(sql, "VARCHAR", is_column=False)
+            if column := texts.get(mapping.delete_flag_column or ""):
+                respelled[DELETE_FLAG] = Field(spelling.flag(column), "VARCHAR", is_column=False)
         return respelled
 
     def _check_keys(self, mapping: Mapping, relation: str, texts: dict[str, str]) -> None:

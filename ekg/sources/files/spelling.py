@@ -51,6 +51,13 @@ class Spelling:
             return text
         return self.engine.sql("formatted", column=column, form=literal(form), is_short="%y" in form, otherwise=text)
 
+    def flag(self, column: str) -> str:
+        """A delete flag may be a date. Whether its day or its month is first does not stop the mapping."""
+        if self.date_format not in (None, "excel"):
+            return self.moment(column)
+        days = [*_DAY_FIRST, *_MONTH_FIRST, *_PLAIN_DAYS, *_NAMED_MONTHS]
+        return self.engine.sql("moment", column=column, days=literals(days))
+
     def _decimal_mark(self, column: str) -> str:
         ((unclear_points, unclear_commas, points, commas),) = self._survey("number", column)
         if not commas and (points >= _WITNESSES or (self.expects_points and not unclear_commas)):
