@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ekg.check.findings import Findings
 from ekg.embeddings import open_embedder, open_store
+from ekg.embeddings.making import may_send_classified
+from ekg.model.classification import Classification
+from ekg.model.mapping import Mapping
 from ekg.workspace import Workspace
 
 
@@ -14,7 +19,10 @@ def check_embeddings(workspace: Workspace, findings: Findings) -> None:
     embeds = has_texts and settings.embedder != "none"
     if embeds:
         with findings.about("embedder"):
-            open_embedder(workspace).check()
+            embedder = open_embedder(workspace)
+            embedder.check()
+            if not may_send_classified(embedder):
+                _name_withheld(workspace.definitions.mappings, findings)
             findings.checked.append("the embedder's set-up")
     if not (embeds or settings.vector_store == "vedana"):
         return
@@ -24,3 +32,17 @@ def check_embeddings(workspace: Workspace, findings: Findings) -> None:
     with findings.about("vector store"):
         open_store(workspace, read_only=True).model()
         findings.checked.append("the vector store")
+
+
+def _name_withheld(mappings: Sequence[Mapping], findings: Findings) -> None:
+    """Name the attributes that are withheld for a class that they do not state."""
+    classification = Classification(mappings)
+    for mapping in mappings:
+        for attribute in (item for item in mapping.attributes if item.embeddable):
+            for column, classes in classification.inherited(mapping.table, attribute):
+                findings.warn(
+                    f"mapping {mapping.name}",
+                    f'"{attribute.target_property}" is not sent to the embedder, since "{column}" may hold '
+                    f"{', '.join(sorted(classes.privacy | classes.security))} values. If it holds none, give the "
+                    "property its own privacy_class and security_class, such as PUBLIC.",
+                )

@@ -17,6 +17,7 @@ from ekg.embeddings import open_embedder, open_store
 from ekg.embeddings.making import embed_pending, may_send_classified
 from ekg.embeddings.store import Label, Tally, Text
 from ekg.errors import EkgError
+from ekg.model.classification import is_protected, protected_embeddable
 from ekg.model.footprint import Property
 from ekg.model.results import EmbeddingResult, MappingDrift
 from ekg.sync.changes import elements
@@ -26,7 +27,6 @@ from ekg.sync.owners import Owner, Role
 from ekg.workspace import Workspace
 from graph.records import Batch, Kind
 
-CLASSIFIED = {"PII", "SENSITIVE", "CONFIDENTIAL", "SECRET"}
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ class _Note:
     census: dict[str, int] | None = None
     """None from a run's first change until its end."""
     tally: list[int] = field(default_factory=list)
+    protected: list[list[str]] = field(default_factory=list)
+    """The label and name of each attribute whose stored texts are all marked as classified."""
 
 
 class StoreFollower(Follower):
@@ -55,10 +57,20 @@ class StoreFollower(Follower):
         self._note = _Note(**orjson.loads(self._store.note() or "{}"))
         self._surplus = self._shortfall = 0
         self._check_step()
+        self._protected = protected_embeddable(job.definitions.mappings)
+        marked = {(label, name) for label, name in self._note.protected}
+        self._to_mark = (self._protected | _stated_earlier(job.owners.ours)) - marked
+        self._to_unmark = marked - self._protected
+        # A stored text may date from when its attribute read another column. Only the source can clear it.
+        cleared = {label for label, _ in self._to_unmark}
+        refilled = {owner.key for owner in job.owners.ours if owner.footprint.label in cleared}
+        self._note.filled = [key for key in self._note.filled if key not in refilled]
         self.result = None if workspace.read_only else EmbeddingResult()
 
     def join_run(self) -> None:
         """The next run can then tell that the store has missed nothing."""
+        self._mark_classified()
+        self._note.protected = sorted(map(list, self._protected))
         self._note.run = self._last_run()
         self._save()
 
@@ -71,7 +83,7 @@ class StoreFollower(Follower):
             batch = batch.take([at for at, element_id in enumerate(batch.ids) if element_id not in refused])
         if len(batch) and self._follows(batch.kind.label):
             self._unsettle()
-            self._store.write(batch, self._attributes(batch), list(_texts(batch, properties)))
+            self._store.write(batch, self._attributes(batch), list(self._texts(batch, properties)))
 
     def delete(self, batch: Batch) -> None:
         if self._follows(batch.kind.label) or (self._edges_have_texts and not batch.kind.is_edge):
@@ -84,7 +96,7 @@ class StoreFollower(Follower):
         assert result
         filled = [owner.key for owner in self.unfilled() if not owner.result.error]
         labels = self._labels_now({*note.filled, *filled})
-        if filled or is_repair or not note.filled:
+        if filled or is_repair or self._to_mark or not note.filled:
             self._unsettle()
             store.prune(labels, self._alive())
             note.filled = [owner.key for owner in self._job.owners.ours if owner.key in (*note.filled, *filled)]
@@ -108,7 +120,8 @@ class StoreFollower(Follower):
         if self._follows(batch.kind.label):
             attributes = self._attributes(batch)
             held = {item for item in self._store.texts(batch.ids) if item.attribute in attributes}
-            for item in held.symmetric_difference(_texts(batch, properties)):
+            wanted = self._texts(batch, properties)
+            for item in set(map(self._comparable, held)) ^ set(map(self._comparable, wanted)):
                 wrong[item.id].add(item.attribute)
             for element_id, name in self._store.differences(batch):
                 wrong[element_id].add(name)
@@ -122,6 +135,37 @@ class StoreFollower(Follower):
             missing += tally.texts - tally.pending
         drift = MappingDrift("", "embeddings", missing=max(missing, self._shortfall), extra=self._surplus)
         return [drift] if drift.faults else []
+
+    def _comparable(self, item: Text) -> Text:
+        """A mark that the next run will change is no drift."""
+        key = item.label, item.attribute
+        return item._replace(is_classified=True) if key in self._to_mark or key in self._to_unmark else item
+
+    def _mark_classified(self) -> None:
+        """Mark the stored texts that have become classified. Their rows may not be read in this run."""
+        if not self._to_mark:
+            return
+        self._unsettle()
+        for label, batch in self._alive({label for label, _ in self._to_mark}):
+            unmarked = [item for item in self._store.texts(batch.ids) if item.label == label and not item.is_classified]
+            for name in {item.attribute for item in unmarked if (label, item.attribute) in self._to_mark}:
+                texts = [item._replace(is_classified=True) for item in unmarked if item.attribute == name]
+                ids = {item.id for item in texts}
+                self._store.mark(batch.take([at for at, found in enumerate(batch.ids) if found in ids]), name, texts)
+
+    def _texts(self, batch: Batch, properties: Sequence[Property]) -> Iterator[Text]:
+        """Only text with a meaning is embedded: no number, list, blank or UUID."""
+        none, label = [None] * len(batch), batch.kind.label
+        for item in properties:
+            if item.embeddable and item.name in batch.columns:
+                is_classified = (label, item.name) in self._protected
+                rows = zip(
+                    batch.ids, batch.columns[item.name], batch.from_ids or none, batch.to_ids or none, strict=True
+                )
+                for element_id, value, start, end in rows:
+                    if isinstance(value, str) and value.strip() and not _UUID.fullmatch(value):
+                        text = value.replace("\0", "\ufffd")  # PostgreSQL cannot hold a NUL.
+                        yield Text(element_id, item.name, text, label, start, end, is_classified)
 
     def _check_step(self) -> None:
         """A store that missed a run, or was changed since the last, is filled again. Its vectors stay."""
@@ -168,10 +212,10 @@ class StoreFollower(Follower):
                 labels[owner.footprint.label].is_filled = False
         return labels
 
-    def _alive(self) -> Iterator[tuple[str, Batch]]:
+    def _alive(self, labels: Collection[str] | None = None) -> Iterator[tuple[str, Batch]]:
         for owner in self._job.owners.ours:
             label = owner.footprint.label
-            if owner.is_stored and self._follows(label):
+            if owner.is_stored and self._follows(label) and (labels is None or label in labels):
                 kind = Kind(label, "", "") if owner.footprint.is_edge else Kind(label)
                 for entries in self._job.ledger.of_mapping(owner.key):
                     placed = [not waits for waits in entries["waiting"].to_pylist()]
@@ -195,14 +239,11 @@ class StoreFollower(Follower):
         return labels
 
 
-def _texts(batch: Batch, properties: Sequence[Property]) -> Iterator[Text]:
-    """Only text with a meaning is embedded: no number, list, blank or UUID."""
-    none = [None] * len(batch)
-    for item in properties:
-        if item.embeddable and item.name in batch.columns:
-            is_classified = any(name.strip().upper() in CLASSIFIED for name in item.companions.values())
-            rows = zip(batch.ids, batch.columns[item.name], batch.from_ids or none, batch.to_ids or none, strict=True)
-            for element_id, value, start, end in rows:
-                if isinstance(value, str) and value.strip() and not _UUID.fullmatch(value):
-                    text = value.replace("\0", "\ufffd")  # PostgreSQL cannot hold a NUL.
-                    yield Text(element_id, item.name, text, batch.kind.label, start, end, is_classified)
+def _stated_earlier(owners: Sequence[Owner]) -> set[tuple[str, str]]:
+    """The protected attributes of mappings before an edit. Their texts stay until the rows are read again."""
+    return {
+        (owner.footprint.label, item.name)
+        for owner in owners
+        for item in owner.footprint.properties
+        if owner.mapping is None and item.embeddable and any(map(is_protected, item.companions.values()))
+    }

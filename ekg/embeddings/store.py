@@ -77,6 +77,10 @@ class VectorStore(ABC):
     def write(self, batch: Batch, attributes: Collection[str], texts: Sequence[Text]) -> None:
         """Replace these attributes of the batch's elements with `texts`."""
 
+    def mark(self, batch: Batch, attribute: str, texts: Sequence[Text]) -> None:
+        """Replace stored texts with the same ones, now classified. The batch has their elements, and no columns."""
+        self.write(batch, [attribute], texts)
+
     @abstractmethod
     def delete(self, batch: Batch) -> None:
         """Delete the elements' texts, and those of a node's edges."""

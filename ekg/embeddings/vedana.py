@@ -41,6 +41,10 @@ class VedanaStore(PgvectorStore):
         super().write(batch, attributes, texts)
         self._run("chat.write", batch, _with_attributes(batch))
 
+    def mark(self, batch: Batch, attribute: str, texts: Sequence[Text]) -> None:
+        """The chat's tables have no such mark."""
+        super().write(batch, [attribute], texts)
+
     def delete(self, batch: Batch) -> None:
         super().delete(batch)
         self._run("chat.delete", batch, keys_of(batch))

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ekg.errors import MappingError
-from ekg.model.expressions import Expression
-from ekg.model.mapping import Attribute, Mapping
-
-_NOT_PERSONAL = ("", "none", "public", "non-pii", "non_pii")
+from ekg.model.classification import Classes, Classification, is_protected
+from ekg.model.lineage import variables
+from ekg.model.mapping import Mapping
 
 
 @dataclass(frozen=True)
@@ -29,44 +27,25 @@ class Exposure:
 
     @property
     def is_personal(self) -> bool:
-        return (self.privacy_class or "").lower() not in _NOT_PERSONAL
+        return is_protected(self.privacy_class)
 
 
 def exposures(mappings: Sequence[Mapping]) -> Iterator[Exposure]:
     """Each classified property, and each id or unmarked property that is made from a column classified elsewhere."""
-    classified = {
-        _origin(mapping, item.source_column): item
-        for mapping in mappings
-        for item in mapping.attributes
-        if _has_class(item)
-    }
+    classification = Classification(mappings)
     for mapping in mappings:
-        uses: list[tuple[str | None, str]] = [(None, name) for name in _columns(mapping.id_column_expr)]
         for item in mapping.attributes:
-            name = item.target_property
-            if _has_class(item):
-                yield Exposure(mapping, name, item.source_column, item.privacy_class, item.security_class, True)
-            else:
-                others = (column for column in _columns(item.transform_expr) if column != "value")
-                uses += ((name, column) for column in (item.source_column, *others))
-        for place, column in uses:
-            if known := classified.get(_origin(mapping, column)):
-                exposure = Exposure(mapping, place, column, known.privacy_class, known.security_class, False)
-                if exposure.is_personal:
-                    yield exposure
+            if item.privacy_class or item.security_class:
+                name, column = item.target_property, item.source_column
+                yield Exposure(mapping, name, column, item.privacy_class, item.security_class, True)
+        for column in variables(mapping.id_column_expr):
+            if classes := classification.of_column(mapping.table, column):
+                yield _unmarked(mapping, None, column, classes)
+        for item in mapping.attributes:
+            for column, classes in classification.inherited(mapping.table, item):
+                yield _unmarked(mapping, item.target_property, column, classes)
 
 
-def _has_class(attribute: Attribute) -> bool:
-    return bool(attribute.privacy_class or attribute.security_class)
-
-
-def _origin(mapping: Mapping, column: str) -> tuple[str | None, ...]:
-    table = mapping.table
-    return table.source.name, table.name, table.override_query, column.lower()
-
-
-def _columns(text: str | None) -> tuple[str, ...]:
-    try:
-        return Expression(text).columns if text else ()
-    except MappingError:
-        return ()
+def _unmarked(mapping: Mapping, place: str | None, column: str, classes: Classes) -> Exposure:
+    privacy, security = (", ".join(sorted(names)) or None for names in (classes.privacy, classes.security))
+    return Exposure(mapping, place, column, privacy, security, False)

@@ -1,0 +1,216 @@
+"""Which source columns a value may be made from, judged from the mapping's text alone.
+
+SQL of any dialect is split into words and never parsed. So the answer may name too much, and that is the safe side.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from unicodedata import normalize
+
+from ekg.errors import MappingError
+from ekg.model.expressions import Expression
+from ekg.model.mapping import Attribute, SourceTable
+
+_TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\[\]]*\]|\w+|\S""", re.DOTALL)
+_NAME = re.compile(r'[^\W\d]|["`\[].')
+_FILE_SUFFIX = re.compile(r"\.(csv|tsv|parquet)(\.gz)?$", re.IGNORECASE)
+_AFTER_TABLES = {"select", "where", "group", "having", "order", "limit", "window", "qualify"}
+_SET_OPERATORS = {"union", "intersect", "except", "minus"}
+_KEYWORDS = {"select", "from", "where", "as", "case", "when", "then", "else", "end", "and", "or", "not", "is", "null"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """Its table and name are as `_key` spells them. A schema is None where the mapping does not give one."""
+
+    database: str
+    schema: str | None
+    table: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What one `source_column`, or one variable of a Python expression, reads."""
+
+    database: str
+    schema: str | None
+    tables: frozenset[str]
+    sql: str
+    """A column's name, or an expression."""
+    is_known: bool = True
+    """If not, it may be made from any column of the tables."""
+    query: str = ""
+
+    @property
+    def columns(self) -> list[Column]:
+        """The columns that it names. Of a query that cannot be followed, those are all that the query names."""
+        names = {_key(self.sql)}
+        if not re.fullmatch(r"[\w ]+", self.sql):
+            names |= _names(self.sql)
+        if self.query and not self.is_known:
+            names |= _names(self.query) - _from_words(self.query)
+        return [
+            Column(self.database, self.schema, table, name) for table in sorted(self.tables) for name in sorted(names)
+        ]
+
+    def may_read(self, column: Column) -> bool:
+        if column.database != self.database:
+            return False
+        if column.table in self.tables or _mentions(self.query, column.table):
+            is_elsewhere = self.schema and column.schema and self.schema != column.schema
+            return not is_elsewhere and (not self.is_known or _mentions(self.sql, column.name))
+        return False
+
+
+def origins(table: SourceTable, attribute: Attribute) -> list[tuple[str, Origin]]:
+    """All that an attribute reads, each with the name that the mapping has for it."""
+    others = (name for name in variables(attribute.transform_expr) if name != "value")
+    return [(name, origin(table, name)) for name in (attribute.source_column, *others)]
+
+
+def variables(expression: str | None) -> tuple[str, ...]:
+    """The columns that a Python expression reads. One that does not compile loads nothing."""
+    try:
+        return Expression(expression).columns if expression else ()
+    except MappingError:
+        return ()
+
+
+def origin(table: SourceTable, sql: str) -> Origin:
+    # Two data sources may be one database, under two logins or two host names.
+    database = table.source.database_name or table.source.name
+    own = _key(_FILE_SUFFIX.sub("", table.table_name or "source"))
+    if not (query := table.override_query):
+        inner = _tables(sql)
+        schema = _key(table.schema_name) if table.schema_name and not inner else None
+        return Origin(database, schema, frozenset({own, *inner}), sql, not _takes_rows(sql, {own, *_from_words(sql)}))
+    # The query itself counts as a table, so that its columns are related even if it reads only a function.
+    tables = frozenset({_key(query), *_tables(query), *_tables(sql)})
+    items = _select_list(query)
+    if items is None:
+        return Origin(database, None, tables, sql, False, query)
+    # An item with no name of its own gets one from the server, which may be any.
+    used = [text for name, text in items if name is None or _mentions(sql, name)]
+    rows = {own, *_from_words(query), *_from_words(sql)}
+    is_known = not any(_takes_rows(text, rows) for text in (sql, *used)) and rows.isdisjoint(map(_key, used))
+    # DuckDB and SQLite number the second of two columns with one name: `email_1`, `email:1`.
+    used += re.findall(r"(\w+)[_:]\d+\b", sql)
+    return Origin(database, None, tables, ", ".join([sql, *used]), is_known, query)
+
+
+@lru_cache(maxsize=4096)
+def _key(text: str) -> str:
+    """Without case, quotes and punctuation, since a name has several spellings: `"Full name"`, `Full_name`."""
+    folded = normalize("NFC", text).casefold()
+    return "_".join(re.findall(r"[^\W_]+", folded)) or folded
+
+
+def _mentions(sql: str, key: str) -> bool:
+    """Whether a name stands in the text as whole words. Literals count too, as dialects end them differently."""
+    pattern = r"[\W_]+".join(map(re.escape, key.split("_")))
+    return bool(re.search(rf"(?<!\w)_*{pattern}_*(?!\w)", normalize("NFC", sql).casefold()))
+
+
+def _tokens(sql: str) -> list[str]:
+    return [token for token in _TOKEN.findall(sql.casefold()) if not token.startswith(("--", "/*"))]
+
+
+def _names(sql: str) -> set[str]:
+    """The words that may be columns."""
+    tokens = pairwise([*_tokens(sql), ""])
+    return {_key(t) for t, after in tokens if _NAME.match(t) and t not in _KEYWORDS and after not in ("(", ".")}
+
+
+def _from_clauses(sql: str) -> Iterator[tuple[str, bool]]:
+    """Each name in a FROM clause, and whether it stands where a table does. Join conditions are left out."""
+    clauses = [""]
+    expects_table = False
+    for token, after in pairwise([*_tokens(sql), ""]):
+        if token == "(":
+            clauses.append(clauses[-1] if expects_table else "")
+        elif token == ")":
+            clauses, expects_table = clauses[:-1] or [""], False
+        elif token in ("from", "join", "table") or (token == "," and clauses[-1]):
+            clauses[-1], expects_table = "from", True
+        elif token in _AFTER_TABLES:
+            clauses[-1], expects_table = "", False
+        elif token in ("on", "using") and clauses[-1]:
+            clauses[-1] = "on"
+        elif clauses[-1] == "from" and _NAME.match(token) and after != "." and token not in ("as", "only", "lateral"):
+            yield _key(_FILE_SUFFIX.sub("", token.strip('"'))), expects_table
+            expects_table = False
+
+
+def _tables(sql: str) -> set[str]:
+    return {name for name, is_table in _from_clauses(sql) if is_table}
+
+
+def _from_words(sql: str) -> set[str]:
+    """The tables and their aliases."""
+    return {name for name, _ in _from_clauses(sql)}
+
+
+def _takes_rows(sql: str, tables: set[str]) -> bool:
+    """Whether an expression may read a whole row, as `to_json(t)`, `t.*` and DuckDB's `COLUMNS(...)` and `#2` do."""
+    tokens = _tokens(sql)
+    if len(tokens) == 1:  # A column is often named like its table.
+        return False
+    clause = ""
+    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+        clause = token if token in ("from", *_AFTER_TABLES) else "" if token == ")" else clause
+        is_star = token == "*" and before in (".", "select", ",")
+        is_row = _key(token) in tables and bool(_NAME.match(token)) and "." not in (before, after) and clause != "from"
+        is_by_position = (token, after) == ("columns", "(") or (token == "#" and after.isdigit())
+        if is_star or is_row or is_by_position:
+            return True
+    return False
+
+
+@lru_cache(maxsize=256)
+def _select_list(query: str) -> list[tuple[str | None, str]] | None:
+    """The name and the expression of each item of a plain SELECT. None for any query that may rename columns elsewhere.
+
+    `*` gives no item, since it keeps the names.
+    """
+    tokens = _tokens(query)
+    if tokens[:1] != ["select"] or tokens.count("select") > 1 or _SET_OPERATORS.intersection(tokens):
+        return None
+    items: list[list[str]] = [[]]
+    rest = iter(tokens[2:] if tokens[1:2] == ["distinct"] else tokens[1:])
+    depth = 0
+    for token in rest:
+        depth += (token == "(") - (token == ")")
+        if depth or token not in (",", "from"):
+            items[-1].append(token)
+        elif token == "from":
+            break
+        else:
+            items.append([])
+    # Among the tables, brackets may hold a function, a pivot or new names for the columns.
+    clause = "from"
+    for token in rest:
+        if token in _AFTER_TABLES:
+            break
+        clause = token if token in ("on", "using", "join", "apply", "pivot", "unpivot", ",") else clause
+        if token == "(" and clause not in ("on", "using"):
+            return None
+    named: list[tuple[str | None, str]] = []
+    for item in items:
+        if item[-1:] == ["*"]:
+            continue
+        if not item or item[0] == "*" or (".", "*") in pairwise(item):  # Such as `* REPLACE (email AS title)`.
+            return None
+        if item[-2:-1] == ["as"]:
+            named.append((_key(item[-1]), " ".join(item[:-2])))
+        else:
+            is_column = len(item) == 1 or item[1::2] == ["."] * (len(item) // 2)
+            named.append((_key(item[-1]) if is_column else None, " ".join(item)))
+    # DuckDB and others let an item use the name of an earlier one.
+    aliases = [name for name, text in named if name and not _mentions(text, name)]
+    return None if any(_mentions(text, alias) for alias in aliases for _, text in named) else named
