@@ -18,6 +18,7 @@ import jpype
 from jpype import JClass
 
 from ekg.errors import MappingError
+from ekg.sources.batches import CHUNK_BYTES, STEP_ROWS
 from ekg.sources.times import date_or_text, datetime_or_text
 
 Getter = Callable[[Any, int], Any]
@@ -103,7 +104,7 @@ class Connection:
         self.product = str(about.getDatabaseProductName())
         self.quote = str(about.getIdentifierQuoteString() or "").strip()
         # MySQL's driver streams at this fetch size alone.
-        self.fetch_size = -(2**31) if str(about.getDriverName()).startswith("MySQL") else _ROWS_PER_TRIP
+        self.fetch_size = -(2**31) if str(about.getDriverName()).startswith("MySQL") else STEP_ROWS
         if about.supportsTransactions():
             connection.setAutoCommit(False)
 
@@ -151,6 +152,8 @@ class Cursor:
         if statement.execute() if values else statement.execute(sql):
             self._results = statement.getResultSet()
             self.description = _described(self._results)
+            if self._connection.fetch_size > 0:
+                self._results.setFetchSize(_rows_per_trip(self._results))
             self._getters = [(_GETTERS.get(kind, _text), at) for at, (_, kind) in enumerate(self.description, 1)]
 
     @_translated()
@@ -183,6 +186,14 @@ def _described(results: Any) -> list[tuple[str, str]]:
         )
         for at in range(1, about.getColumnCount() + 1)
     ]
+
+
+def _rows_per_trip(results: Any) -> int:
+    """As many as fit in a batch if each value is as long as its column allows."""
+    about = results.getMetaData()
+    widths = (int(about.getColumnDisplaySize(at)) for at in range(1, about.getColumnCount() + 1))
+    widest_row = sum(width if width > 0 else CHUNK_BYTES for width in widths)
+    return max(STEP_ROWS, min(_ROWS_PER_TRIP, CHUNK_BYTES // max(widest_row, 1)))
 
 
 def _to_java(value: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import oracledb
 
+from ekg.sources.batches import STEP_ROWS
 from ekg.sources.paramstyles import bind
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Field, Parser
@@ -28,6 +29,7 @@ _WHOLE = {
     oracledb.DB_TYPE_NCLOB: oracledb.DB_TYPE_LONG_NVARCHAR,
     oracledb.DB_TYPE_BLOB: oracledb.DB_TYPE_LONG_RAW,
 }
+_UNBOUNDED = (*_WHOLE, *_WHOLE.values(), oracledb.DB_TYPE_JSON, oracledb.DB_TYPE_XMLTYPE)
 _ROWS_PER_TRIP = 2_000
 _MOST_DIGITS = 125
 _LOST = ("DPY-1001", "DPY-4011", "DPY-6005")
@@ -74,6 +76,8 @@ class OracleSession(ServerSession):
         if finer := [name for name, value in named if isinstance(value, datetime) and value.microsecond]:
             cursor.setinputsizes(**dict.fromkeys(finer, oracledb.DB_TYPE_TIMESTAMP))
         cursor.execute(*arguments)
+        if any(column[1] in _UNBOUNDED for column in cursor.description or ()):
+            cursor.arraysize = STEP_ROWS
 
     def _number(self, error: Exception) -> int | None:
         return getattr(error.args[0], "code", None) if error.args else None

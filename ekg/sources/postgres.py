@@ -12,7 +12,7 @@ from psycopg2 import extensions
 
 from ekg.sources.paramstyles import bind
 from ekg.sources.server import ServerSession
-from ekg.sources.session import VALUE_ERRORS, Field, Kind, Rows
+from ekg.sources.session import VALUE_ERRORS, Field, Kind
 from ekg.sources.times import date_or_text, datetime_or_text
 from ekg.store.postgres import connect
 
@@ -24,6 +24,8 @@ _KINDS: dict[int, Kind] = {
 }
 # bytea, date and numeric: each value has one text here and one in Python, though not the same.
 _ONE_SPELLING = (17, 1082, 1700)
+# Booleans, numbers, times and UUIDs.
+_FIXED_SIZE = (16, 20, 21, 23, 700, 701, 1700, 1082, 1083, 1114, 1184, 1186, 2950)
 # An extension's type may lack a binary form, as aclitem, gtsvector and their arrays do. So may a record's member.
 _FIRST_USER_TYPE = 10_000
 _TEXT_ONLY = (1033, 1034, 3642, 3644, 2249, 2287)
@@ -66,12 +68,6 @@ class PostgresSession(ServerSession):
     def kind(self, field: Field) -> Kind:
         return _KINDS.get(field.driver_type, "other")
 
-    def summary(self, statement: str, values: Sequence[Any] = ()) -> Rows:
-        with self._reported(reads_rows=True), self._cursor() as cursor:
-            self._execute(cursor, statement, values)
-            rows: Rows = cursor.fetchall()
-            return rows
-
     def copy_out(self, statement: str, values: Sequence[Any], file: IO[bytes]) -> None:
         # Rolled back, with the planner's settings.
         with self._reported(reads_rows=True), self._cursor(then="undo") as cursor:
@@ -96,6 +92,9 @@ class PostgresSession(ServerSession):
             if self._snapshot:
                 self._execute(cursor, self.sql("import_snapshot"), [self._snapshot])
             cursor.execute(self.sql("take_snapshot"))
+
+    def _has_fixed_size(self, driver_type: Any) -> bool:
+        return driver_type in _FIXED_SIZE
 
     def _copy(self, cursor: Any, statement: Any, file: IO[bytes]) -> None:
         cursor.copy_expert(statement, file)

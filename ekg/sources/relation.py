@@ -145,9 +145,8 @@ class Relation:
         where = self._where(conditions, filtered)
         selected, parsers = zip(*map(self.session.fetched, fields), strict=True)
         statement = self.session.sql("select", columns=", ".join(selected), relation=self._sql, condition=where.sql)
-        with closing(self.session.rows(statement, where.values)) as batches:
-            for rows in batches:
-                columns = ([row[index] for row in rows] for index in range(len(fields)))
+        with closing(self.session.columns(statement, where.values)) as batches:
+            for columns in batches:
                 yield [list(map(parse, raw)) if parse else raw for parse, raw in zip(parsers, columns, strict=True)]
 
     def over_all(self, name: str, **pieces: object) -> tuple[str, tuple[Any, ...]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -13,13 +13,15 @@ from uuid import uuid4
 
 from ekg.errors import MappingError, did_you_mean
 from ekg.model.watermark import SourceClock, moment
+from ekg.sources.batches import CHUNK_BYTES, CHUNK_ROWS, Rows
 from ekg.sources.dialects import DIALECTS, GENERIC
-from ekg.sources.session import CHUNK_ROWS, VALUE_ERRORS, Field, Kind, Parser, Rows, Session
+from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Session
 from ekg.sources.times import date_or_text, datetime_or_text
 
 log = logging.getLogger(__name__)
 
 _TIMES: dict[object, Parser] = {"date": date_or_text, "datetime": datetime_or_text}
+_FIXED_SIZE = ("integer", "uuid", "float", "decimal", "date", "datetime")
 # Lost connection, deadlock or recovery conflict, lack of resources, shutdown, and timeouts.
 _PASSING_STATES = ("08", "40", "53", "57P", "55P03", "25P03", "HYT")
 _LASTING_REFUSALS = ("authentication", "no password", "does not exist", "pg_hba", "permi", "invalid", "certificate")
@@ -43,6 +45,13 @@ class ServerSession(Session):
         if self.traits.has_odd_times and field.driver_type in _TIMES:
             return self.sql("as_text", column=field.sql), _TIMES[field.driver_type]
         return field.sql, None
+
+    def summary(self, statement: str, values: Sequence[Any] = ()) -> Rows:
+        if not self._has_cursors:
+            return super().summary(statement, values)
+        with self._reported(reads_rows=True), self._cursor() as cursor:
+            self._execute(cursor, statement, values)
+            return list(cursor.fetchall())
 
     def _login(self, secret: dict[str, Any], **renamed: str | None) -> dict[str, Any]:
         """Those of host, port, database, user and password that are set. `renamed` gives the driver's own names."""
@@ -125,6 +134,10 @@ class ServerSession(Session):
     def _has_savepoints(self) -> bool:
         return bool(self.sql("savepoint"))
 
+    @cached_property
+    def _has_cursors(self) -> bool:
+        return bool(self.sql("declare", name="", query=""))
+
     @contextmanager
     def _cursor(self, then: str = "release") -> Iterator[Any]:
         """Where a failed statement would spoil the snapshot for the other mappings, it runs inside a savepoint."""
@@ -143,22 +156,49 @@ class ServerSession(Session):
         if self._has_savepoints:
             self._run(then)
 
-    def _stream(self, statement: str, values: Sequence[Any]) -> Iterator[Rows]:
-        name = f"ekg_{uuid4().hex}"
-        if not (declaration := self.sql("declare", name=name, query=statement)):
+    def _stream(self, statement: str, values: Sequence[Any]) -> Generator[tuple[Rows, int], None, None]:
+        if not self._has_cursors:
             yield from super()._stream(statement, values)
             self._confirm_whole()
             return
+        name = f"ekg_{uuid4().hex}"
         with self._cursor() as cursor:
-            self._execute(cursor, declaration, values)
+            padded = self._padded(cursor, statement, values)
+            self._execute(cursor, self.sql("declare", name=name, query=padded or statement), values)
         try:
             while rows := self._fetch(name):
-                yield rows
-                if len(rows) < CHUNK_ROWS:
+                is_last = len(rows) < CHUNK_ROWS
+                if padded:
+                    rows = [row for row in rows if row[-1] is None]
+                if rows:
+                    yield rows, len(rows[0]) - bool(padded)
+                if is_last:
                     break
         finally:
             with suppress(*self.errors), self._cursor() as cursor:
                 cursor.execute(self.sql("close", name=name))
+
+    def _padded(self, cursor: Any, statement: str, values: Sequence[Any]) -> str | None:
+        """The statement with filler rows after each large row, unless all of its columns have a fixed size.
+
+        A FETCH is held in memory whole and counts only rows. With the fillers, that count bounds its bytes too.
+        """
+        self._execute(cursor, self.sql("describe_result", query=statement), values)
+        types = {f"c{number}": self._column_type(column) for number, column in enumerate(cursor.description)}
+        cursor.fetchall()
+        if not (sized := [name for name, driver_type in types.items() if not self._has_fixed_size(driver_type)]):
+            return None
+        return self.sql(
+            "padded",
+            query=statement,
+            names=", ".join(types),
+            columns=", ".join(self.sql("unless_filler", column=name) if name in sized else name for name in types),
+            size=" + ".join(self.sql("size", column=name) for name in sized),
+            bytes_per_row=CHUNK_BYTES // CHUNK_ROWS,
+        )
+
+    def _has_fixed_size(self, driver_type: Any) -> bool:
+        return driver_type in _FIXED_SIZE
 
     def _confirm_whole(self) -> None:
         """MariaDB's own driver ends a result that fails halfway as if it were whole, and absent rows are deleted."""

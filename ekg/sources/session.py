@@ -16,15 +16,16 @@ from ekg.model.chunk import Chunk
 from ekg.model.mapping import DataSource, Mapping, SourceTable
 from ekg.model.shaping import Columns
 from ekg.model.watermark import SourceClock
+from ekg.sources.batches import CHUNK_ROWS as CHUNK_ROWS
+from ekg.sources.batches import Rows as Rows
+from ekg.sources.batches import bounded
 from ekg.sources.dialects import DIALECTS, Dialect
 from ekg.sources.paramstyles import MARK, Escape, bind, doubled
 from ekg.store.registry import SqlRegistry
 
-CHUNK_ROWS = 20_000
 VALUE_ERRORS = (TypeError, ValueError, OverflowError)
 
 Kind = Literal["integer", "text", "uuid", "binary", "untyped", "other"]
-Rows = list[tuple[Any, ...]]
 Parser = Callable[[Any], Any]
 
 
@@ -117,9 +118,16 @@ class Session(ABC):
         return described
 
     def rows(self, statement: str, values: Sequence[Any] = ()) -> Generator[Rows, None, None]:
-        """The result, at most CHUNK_ROWS rows at a time. `values` take the places of the MARKs."""
-        with self._reported(reads_rows=True):
-            yield from self._stream(statement, values)
+        """The result, in batches of CHUNK_ROWS rows or about CHUNK_BYTES. `values` take the places of the MARKs."""
+        with self._reported(reads_rows=True), closing(self._stream(statement, values)) as batches:
+            for rows, width in batches:
+                yield rows if len(rows[0]) == width else [row[:width] for row in rows]
+
+    def columns(self, statement: str, values: Sequence[Any] = ()) -> Generator[list[list[Any]], None, None]:
+        """The batches of `rows`, each as one list of values per column."""
+        with self._reported(reads_rows=True), closing(self._stream(statement, values)) as batches:
+            for rows, width in batches:
+                yield [[row[index] for row in rows] for index in range(width)]
 
     def summary(self, statement: str, values: Sequence[Any] = ()) -> Rows:
         """A small result at one go, which lets the server compute it in parallel."""
@@ -222,11 +230,12 @@ class Session(ABC):
             if self.is_open:
                 cursor.close()
 
-    def _stream(self, statement: str, values: Sequence[Any]) -> Iterator[Rows]:
+    def _stream(self, statement: str, values: Sequence[Any]) -> Generator[tuple[Rows, int], None, None]:
+        """Each batch, with how many of its columns are the statement's own."""
         with self._cursor() as cursor:
             self._execute(cursor, statement, values)
-            while rows := cursor.fetchmany(CHUNK_ROWS):
-                yield rows
+            for rows in bounded(cursor.fetchmany):
+                yield rows, len(rows[0])
 
     def _message(self, error: Exception) -> str:
         return str(error).strip().partition("\n")[0].rstrip(".!")
