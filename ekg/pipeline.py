@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterable
 from typing import Literal
 
+from ekg.authoring.last_applied import require_applied
 from ekg.errors import SettingsError
 from ekg.model.results import RunResult, VerifyResult
 from ekg.model.stages import Stages
@@ -41,6 +42,7 @@ class EKGETLPipeline:
     ) -> RunResult:
         if mode not in ("full", "incremental"):
             raise SettingsError(f"There is no mode {mode!r}. Choose full or incremental.")
+        require_applied(self.settings, read_only=dry_run)
         stages = Stages.of(labels, has_model=self.settings.is_vedana)
         result = RunResult(mode, None, [], self.settings.ekg_max_rejects)
         with Workspace(self.settings, read_only=dry_run or not stages.load) as workspace:
@@ -66,6 +68,8 @@ class EKGETLPipeline:
         self, *, repair: bool = False, only: Iterable[str] = (), allow_mass_delete: bool = False
     ) -> VerifyResult:
         """Compare the graph with the sources, element by element. With `repair`, mend what differs."""
+        if repair:
+            require_applied(self.settings)
         mending = RunResult("repair", None, [], self.settings.ekg_max_rejects)
         with Workspace(self.settings, read_only=not repair) as workspace:
             if not workspace.target_class.reads_back:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,11 @@ Secrets = Mapping[str, Mapping[str, str]]
 _EMBEDDED_FILES = {"META_DB_PATH": "meta.duckdb", "RUN_DB_PATH": "run.duckdb", "EKG_TARGET_ENDPOINT": GRAPH_FILE}
 _SERVER_PREFIXES = ("GSR_", "META_", "RUN_", "EKG_GRAPH_", "EKG_TARGET_", "EKG_SECRET_", "EKG_CREDENTIALS_", "EKG_ID_")
 _HEADING = "# Paths start at this file's folder. A variable in the environment outranks its line here.\n"
+_COMPANIONS = (".wal*", ".lock", ".tmp", ".new*", ".shadow", "-wal", "-shm", "-journal")
+_PRIVATE_PATTERNS = (
+    *("/.env", "/*.env", "/.ekg-*", "*.duckdb", "*.duckdb.*", "*.lbug", "*.lbug.*"),
+    *("*.graphml", "*.gml", "*.jsonl", "/*.html"),
+)
 _TO_NEO4J = """
 # For Neo4j, put these in place of the two ladybug lines, and its login under [neo4j] in credentials.ini.
 # EKG_GRAPH_TARGET=neo4j
@@ -104,23 +109,41 @@ class NewWorkspace:
                 with closing(open_database(role, self.settings, Credentials((), self.folder), read_only=False)):
                     self.created.append(path)
 
-    def _keep_out_of_git(self, env_name: str) -> None:
-        path = self.folder / ".gitignore"
-        # LadybugDB and DuckDB keep logs and locks beside their files.
-        wanted = [CREDENTIALS_FILE, env_name, *(f"{name}*" for name in _EMBEDDED_FILES.values())]
-        present = path.read_text(encoding="utf-8", errors="replace").split() if path.is_file() else []
-        if lines := [f"/{name}\n" for name in wanted if name not in present and f"/{name}" not in present]:
-            self._add(path, "# ekg-etl: logins, settings and the embedded databases\n" + "".join(lines))
+    def _keep_out_of_git(self, env_file: Path, data: Sequence[Path]) -> None:
+        settings, path = self.settings, self.folder / ".gitignore"
+        is_ladybug = settings.ekg_graph_target == "ladybug"
+        files = [CREDENTIALS_FILE, env_file, settings.ekg_credentials_file, settings.ekg_metrics_file]
+        databases = [settings.meta_db_path, settings.run_db_path, settings.vector_db_path or "vectors.duckdb", *data]
+        databases += [settings.ekg_target_endpoint if is_ladybug else None, settings.grist_data_file]
+        wanted = [name for file in files if (name := self._git_pattern(file))]
+        for name in filter(None, map(self._git_pattern, databases)):
+            # Without a suffix, a * would take in other files too, such as shop.yaml beside the folder shop.
+            wanted += [f"{name}*"] if Path(name).suffix else [name, *(name + end for end in _COMPANIONS)]
+        present = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
+        if lines := [f"{line}\n" for line in dict.fromkeys([*wanted, *_PRIVATE_PATTERNS]) if line not in present]:
+            self._add(path, "# ekg-etl: logins, settings, data, exports and reports\n" + "".join(lines))
+
+    def _git_pattern(self, file: Path | str | None) -> str | None:
+        """The line of .gitignore that fits just this file, if it is in the folder."""
+        path = Path(os.path.abspath(self.folder / os.path.expanduser(file or "")))
+        if (folder := Path(os.path.abspath(self.folder))) not in path.parents:
+            return None
+        return "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path.relative_to(folder).as_posix())
 
 
 @contextmanager
 def new_workspace(
-    folder: Path, secrets: Secrets | None = None, variables: Mapping[str, str] | None = None, env_name: str = ENV_FILE
+    folder: Path,
+    secrets: Secrets | None = None,
+    variables: Mapping[str, str] | None = None,
+    env_name: str = ENV_FILE,
+    data: Sequence[Path] = (),
 ) -> Iterator[NewWorkspace]:
     """Set `folder` up. If that fails, or the body does, it is left as it was.
 
     What the environment and the folder's ekg.env leave open is filled in: a new tenant, embedded stores and an embedded
-    graph. `variables` go into ekg.env too, unless it has them. `secrets` go into credentials.ini.
+    graph. `variables` go into ekg.env too, unless it has them. `secrets` go into credentials.ini. `data` are a source's
+    files, which are kept out of git too.
     """
     folder = folder.absolute()
     env_file = folder / env_name
@@ -137,9 +160,9 @@ def new_workspace(
             lines = from_environment | filled | dict(variables or {})
             text = _HEADING + "".join(map(_line, lines.items())) + _TO_NEO4J * ("EKG_GRAPH_TARGET" in filled)
         if lines:
-            made._add(env_file, text)
+            made._add(env_file, text, private=not env_file.exists())
         made.settings = load_settings(env_file)
-        made._keep_out_of_git(env_name)
+        made._keep_out_of_git(env_file, data)
         made._add_secrets(secrets or {})
         made._add_stores()
         yield made

@@ -43,14 +43,23 @@ class MistakesInFile(SettingsError):
 
 
 def read_file(path: Path, trial: SourceTrial | None = None) -> Document:
+    return read_data(read_bytes(path), path, trial)
+
+
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise SettingsError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB. Name a mapping file.")
-        return read_document(data.decode("utf-8-sig"), str(path), trial)
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}. Name a mapping file, as `dump` writes.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise SettingsError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB. Name a mapping file.")
+    return data
+
+
+def read_data(data: bytes, path: Path, trial: SourceTrial | None = None) -> Document:
+    try:
+        return read_document(data.decode("utf-8-sig"), str(path), trial)
     except UnicodeError:
         raise SettingsError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -12,6 +12,7 @@ from ekg.authoring.document import MAPPING_FILE
 from ekg.authoring.folder import NewWorkspace, configured, credentials_of, new_workspace
 from ekg.authoring.inference import Choice, Draft, draft_mappings
 from ekg.authoring.inference.address import Address
+from ekg.authoring.last_applied import record_applied
 from ekg.authoring.reading import read_document
 from ekg.errors import EkgError, MappingError, SettingsError
 from ekg.model.mapping import DataSource
@@ -60,8 +61,9 @@ class Start:
     def set_up(self, draft: Draft) -> NewWorkspace:
         """Write the files and apply the draft. If that fails, the folder is left as it was."""
         secrets = {self._address.source.name: self._login} if self._login and self._login != self._stored else {}
-        with new_workspace(self._env_file.parent, secrets, env_name=self._env_file.name) as made:
-            made.write(MAPPING_FILE, draft.text)
+        data = [] if self._address.is_server else [Path(self._address.source.database_name or "")]
+        with new_workspace(self._env_file.parent, secrets, env_name=self._env_file.name, data=data) as made:
+            path = made.write(MAPPING_FILE, draft.text)
             settings, document = made.settings, read_document(draft.text)
             for role in _ROLES:
                 # An older schema may serve other tenants, so its upgrade is left to `migrate`.
@@ -76,6 +78,7 @@ class Start:
                     f"Edit what `ekg-etl dump` gives, or choose another GSR_INST_ID or --name. {TO_DRAFT_AGAIN}"
                 )
             apply_document(settings, document)
+            record_applied(settings, path, draft.text.encode(), document)
         return made
 
     def _draft(self, choice: Choice) -> Draft:

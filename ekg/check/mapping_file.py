@@ -1,16 +1,23 @@
-"""Checks that the mapping file beside the settings has been applied, since a run never reads it."""
+"""Checks that the mapping file has been applied, since a run follows the meta database."""
 
 from __future__ import annotations
 
 from ekg.authoring.applying import apply_document
 from ekg.authoring.document import MAPPING_FILE
+from ekg.authoring.last_applied import require_applied
 from ekg.authoring.reading import read_file
 from ekg.check.findings import Findings
-from ekg.errors import EkgError, LockHeld
+from ekg.errors import EkgError, LockHeld, SettingsError
 from ekg.settings import Settings
 
 
 def check_mapping_file(settings: Settings, findings: Findings) -> None:
+    try:
+        require_applied(settings, read_only=True)
+    except SettingsError as error:
+        findings.add("mapping file", str(error))
+        return
+    # No run stops for this file: it was not the last to be applied, or the meta database was changed after it.
     if not (path := settings.home / MAPPING_FILE).is_file():
         return
     try:

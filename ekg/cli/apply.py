@@ -45,12 +45,16 @@ def apply(
     invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.authoring.applying import apply_document
-    from ekg.authoring.reading import read_file
+    from ekg.authoring.last_applied import record_applied
+    from ekg.authoring.reading import read_bytes, read_data
     from ekg.authoring.trial import SourceTrial
 
+    data = read_bytes(file)
     with nullcontext() if skip_sources else closing(SourceTrial(settings)) as trial:
-        document = read_file(file, trial)
+        document = read_data(data, file, trial)
     changes = apply_document(settings, document, dry_run=dry_run, allow_mass_delete=allow_mass_delete)
+    if not dry_run:
+        record_applied(settings, file, data, document)
     if invocation.as_json:
         say_json({"dry_run": dry_run, "changes": [asdict(change) for change in changes]})
     elif changes:

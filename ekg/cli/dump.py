@@ -1,5 +1,8 @@
 """`dump`: the tenant's mappings as a mapping file."""
 
+import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +33,7 @@ def dump(
         raise SettingsError("dump writes YAML. Leave out --json.")
     invocation.prints_data = True
     settings = invocation.start()
+    from ekg.authoring.last_applied import record_dump
     from ekg.authoring.stored import dump_document
     from ekg.authoring.writing import write_document, write_file
 
@@ -37,6 +41,10 @@ def dump(
     text = write_document(document)
     if file is None:
         say_bytes(text.encode())
+        # The shell may have sent it into the mapping file.
+        with suppress(OSError):
+            record_dump(settings, os.fstat(sys.stdout.fileno()), text.encode())
     else:
         write_file(file, text)
+        record_dump(settings, file.stat(), text.encode())
         say(f"Wrote {counted(len(document.mappings), 'mapping')} to {printable(str(file))}.")

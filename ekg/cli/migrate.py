@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import say, say_json
+from ekg.cli.output import printable, say, say_json
 
 
 def migrate(
@@ -24,6 +24,7 @@ def migrate(
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
+    from ekg.authoring.upgrading import find_applied_files
     from ekg.store.connect import migrate_database
 
     schemas = []
@@ -37,5 +38,16 @@ def migrate(
             outcome = f"{'would be' if dry_run else 'was'} {step} version {done.version}"
         if not invocation.as_json:
             say(f'The schema "{done.schema}" of the {role} database {outcome}.')
+    found = {} if dry_run or schemas[0]["found"] is None else find_applied_files(settings)
     if invocation.as_json:
-        say_json({"dry_run": dry_run, "schemas": schemas})
+        files = [{"file": name, "is_applied": is_applied} for name, is_applied in found.items()]
+        return say_json({"dry_run": dry_run, "schemas": schemas, "mapping_files": files})
+    for name, is_applied in found.items():
+        if is_applied:
+            say(printable(f"From now on, a run stops if {name} has changes that are not applied."))
+        else:
+            say(
+                printable(
+                    f"{name} differs from the meta database, so runs stop until you `apply` it or `dump` into it."
+                )
+            )

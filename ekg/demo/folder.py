@@ -7,6 +7,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ekg.authoring.last_applied import RECORDS_FOLDER
 from ekg.demo.site import GRAPH_FILE
 from ekg.errors import SettingsError
 from graph import GraphTargetConfig
@@ -27,8 +28,10 @@ def drafting(folder: Path) -> Iterator[Path]:
         with _as_settings_error(folder):
             for path in _leftovers(folder):
                 path.unlink()
+            if (folder / RECORDS_FOLDER).exists():
+                shutil.rmtree(folder / RECORDS_FOLDER)
             made = sorted(draft.iterdir())
-            (folder / _MANIFEST).write_bytes(b"".join(map(_entry, made)))
+            (folder / _MANIFEST).write_bytes(b"".join(_entry(path) for path in made if path.is_file()))
             for path in made:
                 shutil.move(path, folder)
 
@@ -39,6 +42,7 @@ def _leftovers(folder: Path) -> list[Path]:
     found = sorted(path for path in folder.iterdir() if path != manifest) if folder.exists() else []
     if found and not manifest.is_file():
         raise SettingsError(f"{folder} holds files that the demo did not make. {fix}")
+    found = [path for path in found if path.name != RECORDS_FOLDER]
     entries = manifest.read_bytes().splitlines(keepends=True) if found else []
     if changed := [path.name for path in found if not path.is_file() or _entry(path) not in entries]:
         raise SettingsError(f"The demo in {folder} has your changes ({', '.join(changed)}), so it is kept. {fix}")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ekg.authoring.applying import apply_document
 from ekg.authoring.document import MAPPING_FILE
+from ekg.authoring.last_applied import record_applied
 from ekg.authoring.reading import read_file
 from ekg.demo.shop import create_shop
 from ekg.settings import ENV_FILE, Settings, load_settings
@@ -40,8 +41,13 @@ def forget_variables() -> list[str]:
 
 def create_site(folder: Path) -> Settings:
     """Fill an empty folder with the shop, its mappings and the settings. Call `forget_variables` first."""
+    for name in (SHOP_FILE, ENV_FILE):
+        (folder / name).touch(mode=0o600)
     create_shop(folder / SHOP_FILE)
     (folder / ENV_FILE).write_text(_SETTINGS, encoding="utf-8")
     settings = load_settings(folder / ENV_FILE)
-    apply_document(settings, read_file(shutil.copyfile(Path(__file__).with_name(MAPPING_FILE), folder / MAPPING_FILE)))
+    path = shutil.copyfile(Path(__file__).with_name(MAPPING_FILE), folder / MAPPING_FILE)
+    document = read_file(path)
+    apply_document(settings, document)
+    record_applied(settings, path, path.read_bytes(), document)
     return settings

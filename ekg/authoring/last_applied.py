@@ -1,0 +1,205 @@
+"""Remembers which mapping file was last applied from a folder, so that no run ignores an edit of it.
+
+Every run imports this module, so the YAML reader is imported only once a file's bytes have changed.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import shlex
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from hashlib import file_digest, sha256
+from pathlib import Path
+from uuid import uuid4
+
+import orjson
+
+from ekg.authoring.document import Document, Outline
+from ekg.authoring.passwords import hide_passwords
+from ekg.authoring.stored import dump_document
+from ekg.errors import SettingsError
+from ekg.settings import Settings
+
+RECORDS_FOLDER = ".ekg-applied"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AppliedFile:
+    """A file as it was applied. A record is a JSON list of these: one, unless `migrate` found several that fit."""
+
+    relative: str
+    """From the folder of the settings."""
+    absolute: str | None
+    """For a file outside that folder, which may stay behind when the folder moves."""
+    content: str
+    """The SHA-256 of its bytes."""
+    meaning: str
+    snapshot: str | None
+
+    @staticmethod
+    def of(settings: Settings, path: Path, data: bytes, document: Document) -> AppliedFile:
+        # The name is kept though it is a link, so that pointing the link elsewhere counts as an edit.
+        named, real = Path(os.path.abspath(path)), path.parent.resolve() / path.name
+        home, real_home = Path(os.path.abspath(settings.home)), settings.home.resolve()
+        is_in_home = named.is_relative_to(home) and ".." not in path.parts
+        relative = os.path.relpath(named, home) if is_in_home else os.path.relpath(real, real_home)
+        absolute = None if is_in_home or real.is_relative_to(real_home) else str(real)
+        return AppliedFile(relative, absolute, sha256(data).hexdigest(), meaning_of(document), _snapshot(document))
+
+    def find(self, home: Path) -> Path | None:
+        places = (home / name for name in (self.relative, self.absolute) if name)
+        return next(filter(os.path.exists, places), None)
+
+
+def record_applied(settings: Settings, path: Path, data: bytes, document: Document) -> None:
+    """Call it once the meta database holds `document`, which `data` from `path` spells."""
+    # /dev/stdin names another file in each process.
+    if str(path.parent.resolve()).startswith(("/dev/fd", "/proc/")) or path == Path("/dev/stdin"):
+        path = path.resolve()
+    save_record(settings, [AppliedFile.of(settings, path, data, document)] if path.is_file() else [])
+
+
+def record_dump(settings: Settings, written: os.stat_result, data: bytes) -> None:
+    """A dump into the file that was last applied is applied already. A dump into another file changes nothing."""
+    from ekg.authoring.reading import read_data
+
+    with suppress(SettingsError):
+        for applied in _read(_record_path(settings)):
+            if (path := applied.find(settings.home)) and os.path.samestat(path.stat(), written):
+                record_applied(settings, path, data, read_data(data, path))
+
+
+def require_applied(settings: Settings, read_only: bool = False) -> None:
+    """Raises SettingsError if the file that was last applied has been edited to say what the meta database does not.
+
+    A file that is gone stops nothing. Unless `read_only`, a harmless edit is recorded, so that it is parsed once.
+    """
+    record = _record_path(settings)
+    is_own = os.path.exists(record)
+    # The meta database may only have got another address.
+    files = _read(record) if is_own else [item for other in _tenants_records(settings) for item in _read(other)]
+    checked = [_checked(settings, applied, is_own) for applied in files]
+    if is_own and checked != files and not read_only and _read(record) == files:
+        with suppress(OSError):
+            _write(record, checked)
+
+
+def has_record(settings: Settings) -> bool:
+    return os.path.exists(_record_path(settings))
+
+
+def save_record(settings: Settings, files: list[AppliedFile]) -> None:
+    try:
+        _write(_record_path(settings), files)
+    except OSError as error:
+        log.warning(
+            "Cannot write in %s: %s. Runs will not notice edits of the mapping file. Work in a folder that you may "
+            "write, and apply it again.",
+            settings.home / RECORDS_FOLDER,
+            error.strerror,
+        )
+
+
+def meaning_of(document: Document) -> str:
+    """A digest of all that a run follows but the snapshot. Comments, layout, order and unused sources do not count."""
+    outline = Outline(document)
+    parts = {
+        "sources": {item.table.source.name: outline.source(item.table.source) for item in document.mappings},
+        "tags": sorted(tuple(outline.tag(tag).values()) for tag in document.tags),
+        "mappings": {item.name: (item.is_edge, outline.mapping(item)) for item in document.mappings},
+    }
+    return sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def stored_meanings(stored: Document) -> set[str]:
+    """With its passwords, and as `dump` writes it."""
+    hidden = tuple(
+        replace(item, table=replace(item.table, source=hide_passwords(item.table.source))) for item in stored.mappings
+    )
+    return {meaning_of(stored), meaning_of(replace(stored, mappings=hidden))}
+
+
+def _checked(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedFile:
+    """The file as it is now, if a run may go on."""
+    if (path := applied.find(settings.home)) is None or _content(path) == applied.content:
+        return applied
+    from ekg.authoring.reading import read_bytes, read_data
+
+    if not (is_own or applied.meaning in stored_meanings(dump_document(settings))):
+        return applied
+    name = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+    try:
+        data = read_bytes(path)
+        document = read_data(data, path)
+    except SettingsError:
+        raise SettingsError(
+            f"{name} has changed since it was applied, and is no longer a valid mapping file. "
+            f"To see its mistakes, and to store it once they are mended, run: ekg-etl apply {name}"
+        ) from None
+    now = replace(applied, content=sha256(data).hexdigest(), meaning=meaning_of(document), snapshot=_snapshot(document))
+    # Another job may move the stored snapshot, and a file without one leaves it as it is.
+    snapshots = {None, applied.snapshot}
+    if now.meaning == applied.meaning and now.snapshot in snapshots:
+        return now
+    stored = dump_document(settings)
+    if now.meaning in stored_meanings(stored) and now.snapshot in {*snapshots, _snapshot(stored)}:
+        return now
+    raise SettingsError(
+        f"{name} has changes that are not applied, and a run would ignore them. With the same settings, run "
+        f"`ekg-etl apply {name}`, or `ekg-etl dump > {name}` to discard them."
+    )
+
+
+def _content(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file_digest(file, "sha256").hexdigest()
+    return None
+
+
+def _snapshot(document: Document) -> str | None:
+    return document.snapshot.isoformat() if document.snapshot else None
+
+
+def _record_path(settings: Settings) -> Path:
+    """One for each tenant and meta database, since env files that share a folder may differ in either."""
+    if path := settings.meta_db_path:
+        address = [os.path.relpath(path, settings.home)]
+    else:
+        address = [settings.meta_db_host, str(settings.meta_db_port), settings.meta_db_name, settings.meta_secret_ref]
+    digest = sha256(ascii([*address, settings.meta_db_schema]).encode()).hexdigest()[:12]
+    return settings.home / RECORDS_FOLDER / f"{settings.gsr_client_id}.{settings.gsr_inst_id}.{digest}.json"
+
+
+def _tenants_records(settings: Settings) -> Iterable[Path]:
+    return sorted((settings.home / RECORDS_FOLDER).glob(f"{settings.gsr_client_id}.{settings.gsr_inst_id}.*.json"))
+
+
+def _read(record: Path) -> list[AppliedFile]:
+    try:
+        return [AppliedFile(**item) for item in json.loads(record.read_bytes())]
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError, TypeError):
+        raise SettingsError(
+            f"Cannot read {record}, which says what mapping file was last applied. "
+            "Remove it, and run `ekg-etl apply` with that file."
+        ) from None
+
+
+def _write(record: Path, files: list[AppliedFile]) -> None:
+    record.parent.mkdir(exist_ok=True)
+    draft = record.with_name(f"{uuid4()}.tmp")
+    try:
+        # Unlike orjson, json takes a file name that is not UTF-8.
+        draft.write_text(json.dumps(list(map(asdict, files)), indent=2) + "\n", encoding="ascii")
+        draft.replace(record)
+    finally:
+        draft.unlink(missing_ok=True)
