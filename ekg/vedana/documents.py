@@ -44,13 +44,15 @@ class Documents:
         api = Api(settings.grist_server_url, getattr(settings, f"grist_{which}_doc_id"), key)
         return closing(fetch_document(api, registry, settings.ekg_grist_download))
 
-    def data_model(self, notices: Notices) -> DataModel:
+    def data_model(self, notices: Notices) -> tuple[DataModel, bool]:
+        """The model, and whether access rules may be hiding a part of it."""
         try:
             with self.open("data_model") as document:
                 tables = {name: sheet.read(document.table(name), notices) for name, sheet in MODEL.items()}
+                is_restricted = document.is_restricted()
         except MappingError as error:
             raise MappingError(f"The data model cannot be read, so nothing was changed: {error}") from None
-        return DataModel.of(tables, notices)
+        return DataModel.of(tables, notices), is_restricted
 
     def golden_set(self, notices: Notices) -> list[Row]:
         if not self.has("test_set"):

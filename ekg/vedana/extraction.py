@@ -10,6 +10,7 @@ from typing import Any
 from ekg.errors import MappingError, did_you_mean
 from ekg.model.scalars import to_string
 from ekg.sources.grist.cells import Fault
+from ekg.sources.grist.coverage import Outline, outline_of
 from ekg.sources.grist.document import Column, Document, Table, hint
 from ekg.vedana.elements import Edge, Node
 from ekg.vedana.model import DataModel, Link
@@ -33,6 +34,8 @@ class Extract:
     """By link table, the sentence that it is named for."""
     lacked: dict[str, set[str]] = field(default_factory=dict)
     """By anchor table that the document lacks, the link mappings that looked for it."""
+    outlines: dict[str, Outline] = field(default_factory=dict)
+    """Of each table that was read."""
 
     def hold_back_links(self) -> None:
         """Call it once `failures` has the anchor tables that are gone."""
@@ -58,7 +61,7 @@ class Extraction:
         for name in document.names:
             if name.startswith("Anchor_") and name in expected:
                 with self._failing([name]):
-                    self._anchor(document.table(name))
+                    self._anchor(self._table(document, name))
             elif name.lower() in sentences:
                 extract.sentence_of[name] = sentences[name.lower()]
             elif name.lower().startswith(("anchor_", "link_")):
@@ -67,11 +70,16 @@ class Extraction:
         # Any link table's rows may name any sentence, so without one of them no link is known in full.
         for name in extract.sentence_of:
             with self._failing([f"Link_{sentence}" for sentence in model.sentences]):
-                self._link_table(document.table(name))
+                self._link_table(self._table(document, name))
         for link in model.links:
             with self._failing([f"Link_{link.sentence}"]):
                 self._foreign_keys(link)
         return extract
+
+    def _table(self, document: Document, name: str) -> Table:
+        table = document.table(name)
+        self._extract.outlines[name] = outline_of(table)
+        return table
 
     @contextmanager
     def _failing(self, mappings: list[str]) -> Iterator[None]:

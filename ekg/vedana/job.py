@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ekg.errors import EkgError, SettingsError
+from ekg.errors import EkgError, MappingError, SettingsError
 from ekg.metadata import Metadata
 from ekg.model.mapping import DataSource, Definitions, Mapping, Scope
 from ekg.model.results import MappingResult, RunResult
@@ -42,8 +42,12 @@ class VedanaJob(Metadata):
         self.documents = Documents(workspace.settings, workspace.credentials)
         self.notices = Notices()
 
-    @cached_property
+    @property
     def model(self) -> DataModel:
+        return self._model_as_read[0]
+
+    @cached_property
+    def _model_as_read(self) -> tuple[DataModel, bool]:
         return self.documents.data_model(self.notices)
 
     @cached_property
@@ -59,6 +63,7 @@ class VedanaJob(Metadata):
 
     def definitions(self, meta: MetaRepository) -> Definitions:
         """The data model's mappings after the meta database's, which needs no row at all."""
+        self._check_model()
         scope = Scope(self._settings.gsr_client_id, self._settings.gsr_inst_id, _NO_SNAPSHOT)
         stored = meta.load() if meta.load_mappings() else Definitions(scope, (), ())
         return replace(stored, mappings=(*stored.mappings, *self.mappings))
@@ -70,6 +75,7 @@ class VedanaJob(Metadata):
             raise SettingsError(NO_GOLDEN_SET)
         tables: dict[Sheet, list[Row]] = {}
         if stages.model:
+            self._check_model()
             tables = {sheet: self.model.tables[name] for name, sheet in MODEL.items()}
             self._store(tables, dry_run)
         try:
@@ -107,6 +113,29 @@ class VedanaJob(Metadata):
                 target.adopt(label, mapping.is_edge, KEY)
                 must_compare = True
         return must_compare
+
+    def _check_model(self) -> None:
+        """What the model lacks is removed from the graph, so the model must be known to be whole."""
+        model, is_restricted = self._model_as_read
+        if model.anchors and not is_restricted:
+            return
+        properties = {m.mapping_id: {a.target_property for a in m.attributes} for m in self.mappings}
+        for item in self._workspace.loaded_mappings:
+            label, kept = item.footprint.label, properties.get(item.mapping_id)
+            if item.mapping_id not in (mapping_id(f"Anchor_{label}"), mapping_id(f"Link_{label}")):
+                continue
+            if not model.anchors:
+                raise MappingError(
+                    "The data model has no row in Anchors, so nothing was changed. Check the document. "
+                    "To empty the graph on purpose, leave one row there."
+                )
+            lost = [f"{label}.{p.name}" for p in item.footprint.properties if kept is not None and p.name not in kept]
+            if kept is None or lost:
+                raise MappingError(
+                    f"The data model has lost {lost[0] if lost else label}, and the API key may not read the whole "
+                    "document, so an access rule may be hiding it. Nothing was changed. Run once with a key that may, "
+                    "or with a download of the document in GRIST_DATA_MODEL_FILE."
+                )
 
     def _selected(self, results: list[MappingResult]) -> list[tuple[Mapping, MappingResult]]:
         done = {result.mapping_id: result for result in results if result.status == "done"}

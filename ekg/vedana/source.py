@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ekg.errors import MappingError, SettingsError
+from ekg.model.mapping import SourceTable
 from ekg.model.refusal import Refusal
 from ekg.settings import Settings
 from ekg.sources.grist.cells import Fault
+from ekg.sources.grist.coverage import emptied_loss, hidden_loss, row_count
 from ekg.sources.grist.memory import MemorySession
 from ekg.store.registry import SqlRegistry
 from ekg.vedana.documents import Documents
@@ -40,15 +42,19 @@ class Data:
         self._needs_all = bool(settings.ekg_vedana_prepare_nodes or settings.ekg_vedana_prepare_edges)
         mappings = [mapping.table.name for mapping in model.mappings()]
         extract = Extract()
+        self.is_restricted = False
+        """Whether access rules may be hiding a part of the Data document."""
         try:
             if documents.has("data"):
                 with documents.open("data") as document:
                     extract = Extraction(model, notices, self._clean).read(document)
+                    self.is_restricted = document.is_restricted()
             self._prepare(extract)
         except MappingError as error:
             extract = Extract(failures=dict.fromkeys(mappings, str(error)))
         self.settled = Settled(model, extract, notices)
         self.failures = extract.failures
+        self._outlines = extract.outlines
         self.absent: set[str] = set()
         """The mappings that have nothing to read, and never had."""
         for name in mappings if documents.has("data") else ():
@@ -68,6 +74,11 @@ class Data:
         extract.hold_back_links()
         if self.failures and self._needs_all:
             self.failures = dict.fromkeys(mappings, next(iter(self.failures.values()))) | self.failures
+
+    def outlines(self, mapping: str) -> dict[str, Any]:
+        """Those of the tables that a mapping's rows may come from. Any table may hold a link, or one of its ends."""
+        needs_all = self._needs_all or mapping.startswith("Link_")
+        return {name: outline for name, outline in self._outlines.items() if needs_all or name == mapping}
 
     def _prepare(self, extract: Extract) -> None:
         settings = self._settings
@@ -105,6 +116,8 @@ class Data:
 
 
 class DataSession(MemorySession):
+    loss_fails_mapping = True
+
     def __init__(self, data: Data, settings: Settings) -> None:
         super().__init__(SOURCE, {}, SqlRegistry(settings.ekg_queries_file), settings.home)
         self._data = data
@@ -119,3 +132,17 @@ class DataSession(MemorySession):
             self.load(str(len(self._numbers)), self._data.settled.columns(name, self._prefix))
             self._numbers[name] = len(self._numbers)
         return self.quote(str(self._numbers[name]))
+
+    def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
+        name = table.table_name or ""
+        return {"name": name, "rows": self._data.settled.count(name), "tables": self._data.outlines(name)}
+
+    def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
+        """A hidden column would not fail as in a mapping of SQL: it would change ids, or remove properties or links."""
+        for name, old in before.get("tables", {}).items():
+            new = now["tables"].get(name)
+            if self._data.is_restricted and (loss := hidden_loss(name, old, new, with_columns=True)):
+                return loss
+            if new and (loss := emptied_loss(name, row_count(old), row_count(new))):
+                return loss
+        return emptied_loss(now["name"], before.get("rows", 0), now["rows"])

@@ -20,7 +20,7 @@ class GristStandIn:
         self.slots = threading.Semaphore(MOST_AT_ONCE)
 
     def serve(self, doc_id, replies, file=None):
-        """`replies` is {path: {status, body}}. Without `file`, access rules forbid the download."""
+        """`replies` is {path: {status, body}}. Without `file`, access rules forbid the download and SQL."""
         self.documents[doc_id] = replies, file
 
     def answer(self, path, authorization):
@@ -36,6 +36,9 @@ class GristStandIn:
         replies, file = self.documents[found[1]]
         if found[2].partition("?")[0] == "/download":
             return (200, file.read_bytes()) if file else (403, {"error": "insufficient access"})
+        if found[2].partition("?")[0] == "/sql":
+            whole = {"statement": "select 1", "records": [{"fields": {"1": 1}}]}
+            return (200, whole) if file else (403, {"error": "insufficient document access"})
         reply = replies.get(found[2], {"status": 404, "body": {"error": "Table not found"}})
         return reply["status"], reply["body"]
 

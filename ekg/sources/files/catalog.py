@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+import signal
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -26,6 +30,8 @@ class File:
     name: str
     """Its path from the source's folder, for messages."""
     stamp: tuple[int, ...]
+    is_absolute: bool = False
+    """Whether it was found by an absolute pattern, and so does not move with the source's folder."""
 
     @property
     def is_parquet(self) -> bool:
@@ -35,6 +41,29 @@ class File:
     def partitions(self) -> list[str]:
         """The folders above it that are named `column=value`."""
         return [part for part in Path(self.name).parent.parts if "=" in part[1:]]
+
+    @property
+    def key(self) -> str:
+        """What a later run knows it by. A partition's value belongs to the rows, so a digest takes its place."""
+        name = normalize("NFC", str(self.path) if self.is_absolute else self.name)
+        name = re.sub(r"(?<=[^/]=)[^/]*(?=/)", lambda value: "#" + sha256(os.fsencode(value[0])).hexdigest()[:8], name)
+        return name.encode(errors="backslashreplace").decode()
+
+    def is_being_written(self) -> bool:
+        """Linux refuses a read lease while a program has the file open for writing. It tells only the file's owner."""
+        if sys.platform != "linux":
+            return False
+        import fcntl
+
+        with self.path.open("rb") as file:
+            try:
+                # A writer that comes during the lease is announced by a signal. The usual one would end this process.
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+            except OSError as error:
+                return isinstance(error, BlockingIOError)
+        return False
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -116,7 +145,8 @@ class Catalog:
             else:
                 found = [paths for place in places if (paths := list(_within(place)))]
             paths = sorted({path for paths in found for path in paths})
-            files = tuple(File(path, os.path.relpath(path, self._folder), _stamp(path)) for path in paths)
+            is_absolute = os.path.isabs(options.files or "")
+            files = tuple(File(path, os.path.relpath(path, self._folder), _stamp(path), is_absolute) for path in paths)
         except OSError as error:
             raise MappingError(f"cannot read {error.filename}: {error.strerror}. Mend it, or move it away.") from None
         remedy = 'Move one away, or choose with the table\'s option "files" in extra_params.'
@@ -140,13 +170,18 @@ def _entries(folder: Path) -> list[Path]:
     return sorted(entry for entry in folder.iterdir() if not entry.name.startswith(_NOT_DATA))
 
 
+def _is_folder(path: Path) -> bool:
+    """Unlike is_dir, it raises for a broken link that may have led to a folder, whose rows would seem deleted."""
+    return path.is_dir() if path.suffix else stat.S_ISDIR(path.stat().st_mode)
+
+
 def _within(place: Path) -> Iterator[Path]:
     """The file itself, or a folder's CSV and Parquet files at any depth."""
     if not place.is_dir():
         yield place
         return
     for entry in _entries(place):
-        if entry.is_dir() or _SUFFIX.search(entry.name):
+        if _is_folder(entry) or _SUFFIX.search(entry.name):
             yield from _within(entry)
 
 
@@ -154,7 +189,7 @@ def _matches(place: Path, pattern: tuple[str, ...]) -> Iterator[Path]:
     """Unlike glob, it ignores case, and raises for a folder that it cannot list, whose rows would seem deleted."""
     if not pattern:
         yield from _within(place)
-    elif place.is_dir():
+    elif place.is_dir() or (place.is_symlink() and _is_folder(place)):
         first, rest = pattern[0], pattern[1:]
         if first == ".." or Path(first).is_absolute():
             yield from _matches(place / first, rest)

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -18,6 +19,7 @@ import duckdb
 
 from ekg.errors import MappingError
 from ekg.sources.files.catalog import File
+from ekg.sources.files.coverage import Outline, outline_of
 from ekg.sources.files.engine import Engine, literal, literals, quoted
 from ekg.sources.files.layout import HEAD_LINES, MAX_ROW_BYTES, Layout, find_layout, records
 from ekg.sources.files.options import Options
@@ -31,19 +33,25 @@ _QUOTE_REMEDY = 'Mend it, or set "quote" or "escape" in extra_params.'
 class CsvFile:
     """Making one reads the file into the engine's one table for raw rows."""
 
+    outline: Outline
+
     def __init__(self, engine: Engine, file: File, options: Options) -> None:
         self._engine, self._file, self._options = engine, file, options
         # DuckDB drops what follows a quote that is never closed. This last line shows that it reached the end.
         self._end_mark = uuid4().hex
-        copy = engine.folder / "rows.csv"
+        copy = engine.folder / f"{self._end_mark}.csv"
+        self.kept: Path | None = None
+        """The text below the header, if the file may be unfinished, to compare with what an earlier run read."""
         try:
             with file.unchanged():
                 self.layout = self._copy_rows(copy)
             self._cells = [f"c{index}" for index in range(self.layout.width)]
             self._read(copy)
             self._check_end()
+            self.kept = copy if self.outline.is_open or not self.outline.is_ended else None
         finally:
-            copy.unlink(missing_ok=True)
+            if not self.kept:
+                copy.unlink(missing_ok=True)
         self.columns = {name: self._value(cell) for name, cell in zip(self.layout.names, self._cells, strict=False)}
         """By name, what to select from the raw rows."""
         for name, _, value in (part.partition("=") for part in file.partitions):
@@ -55,6 +63,7 @@ class CsvFile:
         columns = (self._engine.sql("named", value=sql, name=quoted(name)) for name, sql in self.columns.items())
         ((count,),) = self._engine.run("add_rows", table=table, columns=", ".join(columns))
         self._engine.run("drop_raw")
+        self.outline = replace(self.outline, rows=int(count))
         return int(count)
 
     @contextmanager
@@ -82,16 +91,19 @@ class CsvFile:
             last = head[-1]
             while block := text.read(2**20):
                 out.write(last := block)
+            out.flush()
+            self.outline = outline_of(copy, last.endswith("\n"), self._file.is_being_written())
             out.write(f"\n{self._end_mark}\n")
-        self._is_ended = last.endswith("\n")
+        if last.endswith("\0"):
+            raise MappingError(f"{self._file.name} ends in zero bytes, as an unfinished copy does. Get it again.")
         return layout
 
     def _check_end(self) -> None:
-        """Nothing else shows that a file was cut inside its last field."""
+        """A file that is read for the first time has no other sign of a cut inside its last field."""
         fact, expected = f"{self._file.name} does not end with a line end", self._options.final_newline
-        if expected and not self._is_ended:
+        if expected and not self.outline.is_ended:
             raise MappingError(f"{fact}, so it is cut short. Get it again.")
-        if expected is None and not self._is_ended and not self._options.footer:
+        if expected is None and not self.outline.is_ended and not self._options.footer:
             log.warning(
                 '%s, so it may be cut short. In extra_params, set "final_newline" to true to refuse such files, '
                 "or to false if they are whole.",

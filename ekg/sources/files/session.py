@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any
 
 from ekg.errors import MappingError
 from ekg.model.expressions import Expression
-from ekg.model.mapping import Mapping
+from ekg.model.mapping import Mapping, SourceTable
 from ekg.model.shaping import DELETE_FLAG
 from ekg.sources.duckdb import DuckDbSession
 from ekg.sources.files.catalog import Catalog
+from ekg.sources.files.coverage import Outline, sign_of_cut
 from ekg.sources.files.drafting import native_type, text_type
 from ekg.sources.files.engine import Engine, quoted
 from ekg.sources.files.shelf import Shelf
 from ekg.sources.session import Field
 
+_AFTER_FROM = re.compile(r"\bfrom\b(.*)", re.IGNORECASE | re.DOTALL)
+
 
 class FilesSession(DuckDbSession):
     """A CSV column is text unless the option `types` says otherwise, so no row can change the type of another."""
+
+    loss_fails_mapping = True
 
     def tables(self) -> list[str]:
         """Broken ones too. Using one raises a MappingError that says what is wrong with it."""
@@ -46,7 +53,31 @@ class FilesSession(DuckDbSession):
     def share_snapshot(self) -> None:
         return None
 
+    def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
+        """By table, the files that were read: those of its own table or query, and of its SQL's subqueries."""
+        shelf, query = self._shelf, table.override_query
+        tables = [] if query else [shelf.catalog.get(table.table_name or "")]
+        found: dict[str, dict[str, Any]] = {}
+        for read in (*tables, *shelf.named_in(f"{query or ''} {self._subqueries.get(table, '')}")):
+            outlines = {file.key: shelf.outlines.get((read.name, file.key)) for file in read.files}
+            found[read.name.lower()] = {key: outline and asdict(outline[0]) for key, outline in outlines.items()}
+        return {"files": found}
+
+    def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
+        # A table that only one of the two has was added to the mapping, or taken from it.
+        for name in sorted(before.get("files", {}).keys() & now["files"].keys()):
+            old, new, table = before["files"][name], now["files"][name], self._shelf.catalog.get(name)
+            if gone := sorted(old.keys() - new.keys()):
+                more = f", with {len(gone) - 1:,} more" if gone[1:] else ""
+                return f"{gone[0]} was read last time and is gone{more}, so its rows would be deleted. Put it back."
+            for file in (file for file in table.files if old.get(file.key) and new[file.key]):
+                if sign := sign_of_cut(Outline(**old[file.key]), *self._shelf.outlines[table.name, file.key]):
+                    return f"{file.name} {sign}, so it may be cut short. Get it again when it is complete."
+        return None
+
     def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+        computed = (mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column))
+        self._subqueries[mapping.table] = " ".join(part for text in computed for part in _AFTER_FROM.findall(text))
         shelf, query = self._shelf, mapping.table.override_query
         tables = shelf.named_in(query) if query else [shelf.catalog.get(mapping.table.table_name or "")]
         texts = {name: field.sql for name, field in fields.items() if field.is_column and self.kind(field) == "text"}
@@ -94,6 +125,7 @@ class FilesSession(DuckDbSession):
             raise MappingError(
                 f"data source {name}: cannot read {path}: {error.strerror}. Check its database_name."
             ) from None
+        self._subqueries: dict[SourceTable, str] = {}
         self._shelf = Shelf(Engine(self._registry), catalog)
         return self._shelf
 

@@ -7,12 +7,14 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 from uuid import uuid4
 
 import duckdb
 
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.sources.files.catalog import Catalog, Table
+from ekg.sources.files.coverage import Outline
 from ekg.sources.files.csv_file import CsvFile
 from ekg.sources.files.engine import Engine, literals, quoted
 from ekg.sources.files.spelling import Spelling
@@ -28,6 +30,8 @@ class Shelf:
         self.catalog = catalog
         self.is_stale = False
         """Whether a file has changed, so that only a new snapshot can read it."""
+        self.outlines: dict[tuple[str, str], tuple[Outline, Path | None]] = {}
+        """By table and file key, the outline of each CSV file that was read and has no footer, and its kept text."""
         self._relations: dict[str, str] = {}
         self._faults: dict[str, str] = {}
         self._delimiters: dict[str, set[str]] = {}
@@ -63,7 +67,8 @@ class Shelf:
 
     def named_in(self, query: str) -> list[Table]:
         """The tables read so far whose name is a word of a query."""
-        names = (name for name in self._relations if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", query))
+        text = normalize("NFC", query).replace('""', '"')
+        names = (name for name in self._relations if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text))
         return [self.catalog.get(name) for name in names]
 
     def spelling(self, relation: str, tables: Sequence[Table]) -> Spelling:
@@ -91,6 +96,8 @@ class Shelf:
                 self.engine.run("create", table=relation, columns=", ".join(fields))
             _check_alike(table, file.name, first, columns)
             _check_count(table, file.name, read.add_to(relation))
+            if not table.options.footer:
+                self.outlines[table.name, file.key] = read.outline, read.kept
             self._delimiters.setdefault(table.name, set()).add(read.layout.delimiter)
         return relation
 

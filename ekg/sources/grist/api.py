@@ -30,6 +30,10 @@ class Withheld(MappingError):
     """The server will not give this part of a document, or not at one go. It may give others."""
 
 
+class Forbidden(Withheld):
+    """The key lacks the right to it."""
+
+
 class Api:
     def __init__(self, server_url: str, doc_id: str, key: str | None) -> None:
         server = server_url.rstrip("/").removesuffix("/api")
@@ -95,7 +99,7 @@ class Api:
             404: "Check the document's id, and the server's address.",
             429: "The site is busy or its quota of API calls is used up. Run again later, or read a .grist file.",
         }.get(status, "Give the address that it redirects to." if status < 400 else "Check the server's log.")
-        failure = Withheld if status in (403, 404) else MappingError
+        failure = {403: Forbidden, 404: Withheld}.get(status, MappingError)
         return failure(f"cannot read {self.title}: HTTP {status}. {remedy}")
 
 

@@ -74,6 +74,10 @@ class Document(ABC):
             raise MappingError(f'table "{name}" is not in {self.title}.{hint(name, self.names)}')
         return self._read(name)
 
+    def is_restricted(self) -> bool:
+        """Whether access rules may be hiding tables, rows or columns."""
+        return False
+
     def close(self) -> None:  # noqa: B027
         pass
 

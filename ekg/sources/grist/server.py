@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 from urllib.parse import quote
 
-from ekg.sources.grist.api import Api, Withheld
+from ekg.sources.grist.api import Api, Forbidden, Withheld
 from ekg.sources.grist.document import Column, Document, Table
 from ekg.sources.grist.file import FileDocument
 from ekg.store.registry import SqlRegistry
@@ -26,17 +26,30 @@ def fetch_document(api: Api, registry: SqlRegistry, download: bool) -> Document:
             with NamedTemporaryFile(prefix="ekg-grist-") as file:
                 api.save("/download?nohistory=true", file)
                 return FileDocument(Path(file.name), registry, api.title)
-        except Withheld:
+        except Withheld as refusal:
             log.debug("%s cannot be downloaded, so it is read table by table.", api.title)
+            return RestDocument(api, is_restricted=isinstance(refusal, Forbidden) or None)
     return RestDocument(api)
 
 
 class RestDocument(Document):
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, is_restricted: bool | None = None) -> None:
+        """`is_restricted` is None until the server has been asked."""
         self._api = api
+        self._is_restricted = is_restricted
         self.title = api.title
         with self._parsing():
             self.names = [str(table["id"]) for table in api.get("/tables")["tables"]]
+
+    def is_restricted(self) -> bool:
+        """Grist runs SQL only for a key that may read everything."""
+        if self._is_restricted is None:
+            try:
+                self._api.get("/sql?q=select%201")
+                self._is_restricted = False
+            except Withheld:
+                self._is_restricted = True
+        return self._is_restricted
 
     def _read(self, name: str) -> Table:
         path = f"/tables/{quote(name, safe='')}"

@@ -7,15 +7,21 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ekg.errors import MappingError
+from ekg.model.lineage import origin
+from ekg.model.mapping import Mapping, SourceTable
 from ekg.sources.grist.api import Api
+from ekg.sources.grist.coverage import emptied_loss, faulty_loss, hidden_loss, outline_of, row_count
 from ekg.sources.grist.document import Document, Table, hint
 from ekg.sources.grist.file import FileDocument
 from ekg.sources.grist.memory import MemorySession
 from ekg.sources.grist.server import fetch_document
+from ekg.sources.session import Field
 
 
 class GristSession(MemorySession):
     """With a host, database_name is a document's id there. Without, it is a .grist file."""
+
+    loss_fails_mapping = True
 
     def table(self, schema: str | None, name: str) -> str:
         if schema and schema != "main":
@@ -28,9 +34,31 @@ class GristSession(MemorySession):
         """All of a user's SQL is described before it is run. So a table is fetched here, once SQL names it."""
         for word in sorted((set(re.findall(r"\w+", relation.lower())) | _after_from(columns)) & self._names.keys()):
             if word not in self._loaded:
-                self.load(self._names[word], _columns(self._document.table(self._names[word])))
-                self._loaded.add(word)
+                table = self._document.table(self._names[word])
+                self.load(table.name, _columns(table))
+                self._loaded[word] = table
         return super().describe(columns, relation)
+
+    def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+        """Nothing is respelled. This is where a session learns which mapping `coverage` will be asked for."""
+        sql = [mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column)]
+        words = set(re.findall(r"\w+", relation.lower())).union(*map(_after_from, sql))
+        self._uses[mapping.table] = words, _deciding(mapping)
+        return {}
+
+    def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
+        words, deciding = self._uses.get(table) or (set(re.findall(r"\w+", relation.lower())), "")
+        tables = [self._loaded[word] for word in sorted(words & self._loaded.keys())]
+        return {"tables": {found.name: outline_of(found, _named_in(deciding, found)) for found in tables}}
+
+    def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
+        for name in sorted(before.get("tables", {}).keys() & now["tables"].keys()):
+            old, new = before["tables"][name], now["tables"][name]
+            if (loss := hidden_loss(name, old, new)) and self._document.is_restricted():
+                return loss
+            if loss := emptied_loss(name, row_count(old), row_count(new)) or faulty_loss(name, old, new):
+                return loss
+        return None
 
     def close(self) -> None:
         self._document.close()
@@ -39,7 +67,9 @@ class GristSession(MemorySession):
     def _connect(self, secret: dict[str, Any]) -> Any:
         self._document = self._open(secret)
         self._names = {name.lower(): name for name in self._document.names}
-        self._loaded: set[str] = set()
+        self._loaded: dict[str, Table] = {}
+        self._uses: dict[SourceTable, tuple[set[str], str]] = {}
+        """The words that may be a mapping's tables, and the text that decides which rows become which elements."""
         return super()._connect(secret)
 
     def _open(self, secret: dict[str, Any]) -> Document:
@@ -62,6 +92,26 @@ class GristSession(MemorySession):
 def _after_from(sql: str) -> set[str]:
     """The words that may be tables of subqueries. A column is often named like the table that it refers to."""
     return set(re.findall(r"\w+", sql.lower().partition("from")[2]))
+
+
+def _deciding(mapping: Mapping) -> str:
+    """Text that names each column on which it depends whether a row is an element, and which one."""
+    query = (mapping.table.override_query or "").lower()
+    texts = filter(None, (mapping.id_column_expr, mapping.row_filter, mapping.delete_flag_column))
+    read = [origin(mapping.table, text) for text in texts]
+    conditions = query.partition("from")[2] if all(found.is_known for found in read) else query
+    return " ".join([conditions, *(found.sql for found in read)]).lower()
+
+
+def _named_in(text: str, table: Table) -> set[str]:
+    """The ids of the columns whose id or label stands in a text."""
+    return {
+        column.id
+        for column in table.columns
+        if any(
+            re.search(rf"(?<!\w){re.escape(name.lower())}(?!\w)", text) for name in (column.id, column.label) if name
+        )
+    }
 
 
 def _columns(table: Table) -> dict[str, list[Any]]:

@@ -1,0 +1,83 @@
+"""What is remembered of a table's files, and how a later read shows that one is cut short or gone."""
+
+from __future__ import annotations
+
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+_MOST_LINES = 100_000
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The measures of a CSV file's text below its header, as UTF-8 with LF. It holds no value."""
+
+    size: int
+    checksum: int
+    last_line: int
+    """The length of the last line that is not empty."""
+    is_ended: bool
+    is_open: bool
+    """Whether a program has the file open for writing."""
+    line_lengths: str
+    """Packed, and only where there is no final line end to show a cut."""
+    rows: int = 0
+
+
+def outline_of(text: Path, is_ended: bool, is_open: bool) -> Outline:
+    size = checksum = line_start = last_line = 0
+    for block in _blocks(text, text.stat().st_size):
+        if filled := block.rstrip(b"\n"):
+            before = filled.rfind(b"\n")
+            last_line = len(filled) - before - 1 if before >= 0 else size + len(filled) - line_start
+        if b"\n" in block:
+            line_start = size + block.rfind(b"\n") + 1
+        size, checksum = size + len(block), zlib.crc32(block, checksum)
+    lengths = b""
+    if not is_ended:
+        with text.open("rb") as lines:
+            lengths = bytes(min(len(line.rstrip(b"\n")), 255) for line in islice(lines, _MOST_LINES))
+    return Outline(size, checksum, last_line, is_ended, is_open, b64encode(zlib.compress(lengths)).decode())
+
+
+def sign_of_cut(before: Outline, now: Outline, text: Path | None) -> str | None:
+    """Why a file seems cut short, to follow its name. `text` is today's, if it has no final line end or is open."""
+    has_fewer = now.rows < before.rows
+    counts = f"has {now.rows:,} of the {before.rows:,} rows that it had"
+    was_opened, lost_end = now.is_open and not before.is_open, before.is_ended and not now.is_ended
+    if not (was_opened or lost_end):
+        return f"ends inside a row and {counts}" if has_fewer and _ends_inside_a_line(before, now) else None
+    sign = "is still being written" if was_opened else "has lost its final line end"
+    if has_fewer:
+        return f"{sign} and {counts}"
+    if was_opened and lost_end:
+        return f"{sign} and has no final line end"
+    if now.rows == before.rows:
+        return f"{sign} and the end of its last row" if now.last_line < before.last_line else None
+    # An export that has grown can be cut and still have more rows. One that was only added to has lost none.
+    return None if text and _checksum(text, before.size) == before.checksum else f"{sign} and was rewritten"
+
+
+def _ends_inside_a_line(before: Outline, now: Outline) -> bool:
+    """Whether its lines are as long as they were, up to a shorter last one that is not the earlier last one."""
+    old, new = (zlib.decompress(b64decode(outline.line_lengths)) for outline in (before, now))
+    if not 0 < len(new) < len(old) or now.last_line == before.last_line:
+        return False
+    return old.startswith(new[:-1]) and new[-1] < old[len(new) - 1]
+
+
+def _checksum(text: Path, size: int) -> int:
+    checksum = 0
+    for block in _blocks(text, size):
+        checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _blocks(path: Path, size: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(min(2**20, size - file.tell())):
+            yield block
