@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ekg.errors import EkgError, SettingsError
-from ekg.secrets import secrets_chain
+from ekg.secrets import keys, secrets_chain
+from ekg.tls import unknown_key
 
 if TYPE_CHECKING:
     from ekg.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class CredentialsError(SettingsError):
@@ -35,7 +39,10 @@ class Credentials:
         """`options` go to every provider. They are pickled, so they must hold no secret."""
         self._arguments = (tuple(providers), home, credentials_file, options)
         self._found: dict[str, dict[str, Any]] = {}
+        self._reviewed: set[str] = set()
         self._turn = threading.Lock()
+        self.warn: Callable[[str], None] = log.warning
+        """Who is told of an unknown key."""
         with _as_credentials_error():
             self._chain = secrets_chain(providers, home=home, credentials_file=credentials_file, **options or {})
 
@@ -59,6 +66,17 @@ class Credentials:
                     return None
                 self._found[ref] = secret
             return dict(self._found[ref])
+
+    def login(self, ref: str) -> dict[str, Any]:
+        """As `resolve`, for a user that reads only the usual keys. Each other key gets one warning."""
+        secret = self.resolve(ref)
+        if ref not in self._reviewed:
+            self._reviewed.add(ref)
+            for name, value in secret.items():
+                # One that resembles a TLS key is an error when the connection is made.
+                if not (keys.is_known(name, value) or keys.resembles_tls_key(name, value)):
+                    self.warn(f"{unknown_key(name, f'The secret {ref!r}')} It is not used.")
+        return secret
 
     def __reduce__(self) -> tuple[type[Credentials], tuple[Any, ...]]:
         return type(self), self._arguments

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 
 __path__ = [str(root_file("secrets"))]
 
+if TYPE_CHECKING:
+    from secrets import keys as keys
+else:
+    keys = import_module(f"{__name__}.keys")
+
 
 def secrets_chain(providers: Sequence[str], **options: Any) -> ChainedSecretsProvider:
     """The chain of these providers. It, and this function, raise `RuntimeError` with a message fit to show."""

@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from .base import SecretsError, SecretsProvider
+from .keys import PLACE_KEYS, tls_key
 
 log = logging.getLogger(__name__)
 
-# In these, quotes at both ends and a trailing comment cannot be meant as part of the value. In a password they can.
-_PLAIN_KEYS = ("username", "host", "port", "dbname", "endpoint", "region")
 _VALUE = re.compile(r"""(["']?)(?P<bare>.*?)\1(\s+[#;].*)?""")
 
 
@@ -43,7 +42,7 @@ class IniSecretsProvider(SecretsProvider):
         secret = dict(self._sections.get(ref, {}))
         for key, value in secret.items():
             if (match := _VALUE.fullmatch(value)) and match["bare"] != value:
-                if key in _PLAIN_KEYS:
+                if _is_plain(key, match["bare"]):
                     secret[key] = match["bare"]
                 else:
                     log.warning(
@@ -70,6 +69,11 @@ class IniSecretsProvider(SecretsProvider):
         if os.name == "posix" and self.path.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
             log.warning("Other users can read %s. Run: chmod 600 %s", self.path, shlex.quote(str(self.path)))
         return {name.strip(): {key: value for key, value in parser.items(name) if value} for name in parser.sections()}
+
+
+def _is_plain(key: str, value: str) -> bool:
+    """Whether quotes at both ends and a trailing comment cannot be meant as part of the value, as in a password."""
+    return key in ("username", *PLACE_KEYS) or not (tls_key(key, value) or "password").endswith("password")
 
 
 def _parse(path: Path) -> configparser.ConfigParser:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,10 +26,11 @@ class VaultSecretsProvider(RemoteSecretsProvider):
         token = self._setting("VAULT_TOKEN")
         self._role_id = "" if token else self._setting("VAULT_ROLE_ID")
         self._mount = self._setting("VAULT_KV_MOUNT").strip("/") or "secret"
+        trusted = self._setting("VAULT_CACERT")
         self._client = hvac.Client(
             address,
             token or ("" if self._role_id else None),
-            verify=self._setting("VAULT_CACERT") or None,
+            verify=os.path.join(options.get("home") or "", os.path.expanduser(trusted)) if trusted else None,
             namespace=self._setting("VAULT_NAMESPACE") or None,
             timeout=TIMEOUT_SECONDS,
         )

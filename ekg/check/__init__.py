@@ -8,6 +8,7 @@ from ekg.check.findings import Findings, Problem
 from ekg.check.mapping_file import check_mapping_file
 from ekg.check.mappings import MappingCheck
 from ekg.check.model import check_model
+from ekg.check.tls import check_tls
 from ekg.credentials import Credentials
 from ekg.settings import Settings
 from ekg.workspace import Workspace
@@ -31,6 +32,7 @@ def check_setup(settings: Settings) -> Findings:
     if not has_target:
         findings.unchecked.append("the graph, until its target is known")
     with Workspace(settings, read_only=True) as workspace:
+        workspace.credentials.warn = lambda message: findings.warn("secrets", message)
         check_metrics_file(settings, findings)
         definitions = check_meta(workspace, findings)
         check_run_database(workspace, findings)
@@ -43,4 +45,5 @@ def check_setup(settings: Settings) -> Findings:
             check_model(definitions.mappings, samples, findings)
             check_mapping_file(settings, findings)
             check_embeddings(workspace, findings)
+        check_tls(workspace, definitions, findings)
     return findings

@@ -12,17 +12,31 @@ from ekg.sources.drivers import session_class
 from ekg.sources.reader import Reader
 from ekg.sources.relation import Relation
 from ekg.sources.session import Session
+from ekg.sources.tls import with_tls
+from ekg.stall import DEFAULT_LIMIT
 from ekg.store.registry import SqlRegistry
+from ekg.tls import TlsError
 
 if TYPE_CHECKING:
     from ekg.credentials import Credentials
 
 
 def open_session(
-    source: DataSource, secret: dict[str, Any], registry: SqlRegistry, home: Path, snapshot: str | None = None
+    source: DataSource,
+    secret: dict[str, Any],
+    registry: SqlRegistry,
+    home: Path,
+    snapshot: str | None = None,
+    stall_limit: int = DEFAULT_LIMIT,
 ) -> Session:
-    """A new snapshot of a source. The caller closes it."""
-    return session_class(source)(source, secret, registry, home, snapshot)
+    """A new snapshot of a source, over the TLS that its secret asks for. The caller closes it."""
+    opener = session_class(source)
+    if not getattr(opener, "reads_tls_keys", False):
+        try:
+            source = with_tls(source, secret, home)
+        except TlsError as error:
+            raise MappingError(f"data source {source.name}: {error}") from None
+    return opener(source, secret | {"ekg_stall_limit": stall_limit}, registry, home, snapshot)
 
 
 class SourceConnectionFactory:
@@ -34,7 +48,7 @@ class SourceConnectionFactory:
         registry: SqlRegistry,
         home: Path,
         snapshot: str | None = None,
-        stall_limit: int = 300,
+        stall_limit: int = DEFAULT_LIMIT,
     ) -> None:
         """`stall_limit` reaches each session as the key `ekg_stall_limit` of its secret."""
         self._stall_limit = stall_limit
@@ -73,10 +87,10 @@ class SourceConnectionFactory:
         if provide := self.provided.get(source.driver_module):
             return provide(source)
         opener = session_class(source)
+        # An outside package's session may read keys of its own.
+        look_up = self._credentials.login if opener.__module__.startswith("ekg.") else self._credentials.resolve
         try:
-            secret = self._credentials.resolve(source.secret_ref) if source.secret_ref else {}
+            secret = look_up(source.secret_ref) if source.secret_ref else {}
         except EkgError as error:
             raise MappingError(f"data source {source.name}: {error}") from error
-        return opener(
-            source, secret | {"ekg_stall_limit": self._stall_limit}, self._registry, self._home, self._snapshot
-        )
+        return open_session(source, secret, self._registry, self._home, self._snapshot, self._stall_limit)

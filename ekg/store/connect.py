@@ -10,6 +10,7 @@ from ekg.settings import Settings
 from ekg.store.database import Database
 from ekg.store.migrations import Migration, check_version, migrate, newest_version
 from ekg.store.registry import SqlRegistry
+from ekg.tls import TlsError, refuse_misspelt, tls_of
 
 Role = Literal["meta", "run"]
 
@@ -56,16 +57,32 @@ def _connect(role: Role, settings: Settings, credentials: Credentials, read_only
         return EmbeddedDatabase(role, registry, read_only, path)
     from ekg.store.postgres import PostgresDatabase
 
-    login = ordinary = f"{role}_secret_ref"
-    if admin and getattr(settings, f"{role}_admin_secret_ref"):
-        login = f"{role}_admin_secret_ref"
-    secret = credentials.resolve(getattr(settings, login))
-    if login != ordinary and "host" not in secret:
-        # An admin secret may hold just a login, for the server of the ordinary one.
-        place = credentials.find(getattr(settings, ordinary)) or {}
-        secret = {key: place.get(key) for key in ("host", "port", "dbname")} | secret
-    arguments: dict[str, Any] = {"user": secret.get("username"), "password": secret.get("password")}
-    for key, name in (("host", f"{role}_db_host"), ("port", f"{role}_db_port"), ("dbname", f"{role}_db_name")):
-        from_secret = None if name in settings.model_fields_set else secret.get(key)
-        arguments[key] = from_secret or getattr(settings, name)
-    return PostgresDatabase(role, registry, read_only, login.upper(), **arguments)
+    is_admin = admin and getattr(settings, f"{role}_admin_secret_ref")
+    login = f"{role}_admin_secret_ref" if is_admin else f"{role}_secret_ref"
+    arguments = server_arguments(role, settings, credentials, bool(is_admin))
+    return PostgresDatabase(role, registry, read_only, login.upper(), stall_limit=settings.ekg_stall_limit, **arguments)
+
+
+def server_arguments(role: Role, settings: Settings, credentials: Credentials, admin: bool = False) -> dict[str, Any]:
+    """What PostgreSQL's driver needs to reach a store, with the ordinary secret or else the admin secret."""
+
+    def place_in(secret: dict[str, Any]) -> dict[str, Any]:
+        names = {"host": f"{role}_db_host", "port": f"{role}_db_port", "dbname": f"{role}_db_name"}
+        given = settings.model_fields_set
+        return {key: (name not in given and secret.get(key)) or getattr(settings, name) for key, name in names.items()}
+
+    ref = getattr(settings, f"{role}_admin_secret_ref" if admin else f"{role}_secret_ref")
+    secret = credentials.login(ref)
+    ordinary = (credentials.find(getattr(settings, f"{role}_secret_ref")) or {}) if admin else {}
+    # An admin secret may hold just a login, for the server of the ordinary one. There it gets no less TLS.
+    place = place_in(secret if "host" in secret else ordinary | secret)
+    if str(place["host"]).lower() != str(place_in(ordinary)["host"]).lower():
+        ordinary = {}
+    try:
+        refuse_misspelt(ordinary)
+        tls = tls_of(secret, settings.home, beside=ordinary)
+        tls_arguments = tls.for_libpq() if tls else {}
+    except TlsError as error:
+        refs = f"{ref!r}" + (f" and {getattr(settings, f'{role}_secret_ref')!r}" if ordinary else "")
+        raise TlsError(f"The {role} database's login, from {refs}: {error}") from None
+    return {"user": secret.get("username"), "password": secret.get("password")} | place | tls_arguments

@@ -23,7 +23,9 @@ class MariaDbServer:
     user = "ekg"
     password = "maria;db {test} pässword"
 
-    def __init__(self):
+    def __init__(self, tls=()):
+        """`tls` are the files of its certificate, its key and its clients' CA."""
+        self._tls = [f"--ssl-{name}={file}" for name, file in zip(("cert", "key", "ca"), tls, strict=False)]
         path = f"{os.environ.get('PATH', '')}:/usr/sbin"
         self._install, self._server = (shutil.which(name, path=path) for name in ("mariadb-install-db", "mariadbd"))
         if not (self._install and self._server):
@@ -44,7 +46,7 @@ class MariaDbServer:
             options += [f"--bind-address={HOST}", f"--port={self.port}", f"--socket={folder / 'socket'}"]
             options += [f"--init-file={folder / 'init.sql'}", "--skip-name-resolve", "--character-set-server=utf8mb4"]
             process = ServerProcess(
-                [self._server, *options],
+                [self._server, *options, *(self._tls or ["--skip-ssl"])],
                 folder / "server.log",
                 lambda: self.connect().close(),
                 pymysql.OperationalError,

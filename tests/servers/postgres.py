@@ -19,13 +19,17 @@ _MEMORY, _AMPLE_BYTES = Path("/dev/shm"), 12 * 2**30
 
 
 class PostgresServer:
-    """`durable=True` keeps PostgreSQL's own settings, fsync among them. `binaries` is the folder of another build."""
+    """`durable=True` keeps PostgreSQL's own settings, fsync among them. `binaries` is the folder of another build.
+
+    `tls` are the files of its certificate, its key and its clients' CA. `hba` are lines that lead pg_hba.conf.
+    """
 
     host = HOST
     user = "ekg"
     password = "postgres-test-password"
 
-    def __init__(self, *, durable=False, binaries=None, settings=None):
+    def __init__(self, *, durable=False, binaries=None, settings=None, tls=(), hba=""):
+        self._tls, self._hba = tls, hba
         self._binaries = Path(binaries) if binaries else _find_binaries()
         self._settings = ({} if durable else _NOT_DURABLE) | (settings or {})
         self._place = None if durable else _memory_if_ample()
@@ -45,6 +49,11 @@ class PostgresServer:
             subprocess.run([*initdb, *login], cwd=folder, stdout=subprocess.DEVNULL, check=True, **account)
             self.port = free_port()
             settings = {"listen_addresses": HOST, "port": self.port, "unix_socket_directories": "", **self._settings}
+            for name, file in zip(("ssl_cert_file", "ssl_key_file", "ssl_ca_file"), self._tls, strict=False):
+                settings |= {"ssl": "on", name: shutil.copy(file, data)}
+                if account:
+                    shutil.chown(settings[name], "nobody")
+            (data / "pg_hba.conf").write_text(f"{self._hba}\n{(data / 'pg_hba.conf').read_text()}")
             process = ServerProcess(
                 [self._binaries / "postgres", "-D", data, *(f"--{name}={value}" for name, value in settings.items())],
                 folder / "server.log",
