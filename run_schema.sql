@@ -7,7 +7,7 @@ CREATE SCHEMA IF NOT EXISTS run;
 CREATE TABLE IF NOT EXISTS run.schema_version (
     version  INTEGER PRIMARY KEY
 );
-INSERT INTO run.schema_version SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM run.schema_version);
+INSERT INTO run.schema_version SELECT 2 WHERE NOT EXISTS (SELECT 1 FROM run.schema_version);
 
 CREATE SEQUENCE IF NOT EXISTS run.run_id_seq;
 CREATE TABLE IF NOT EXISTS run.load_run (
@@ -52,6 +52,33 @@ CREATE TABLE IF NOT EXISTS run.audit_log (
 );
 CREATE INDEX IF NOT EXISTS audit_log_by_run ON run.audit_log (run_id);
 
+-- One ledger for each tenant and graph. The graph's stamp must have one of the two tokens.
+CREATE TABLE IF NOT EXISTS run.graph_ledger (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    ledger_id      UUID NOT NULL,
+    -- Where the graph was last reached.
+    address        VARCHAR NOT NULL,
+    counter        BIGINT NOT NULL,
+    token          VARCHAR,
+    next_token     VARCHAR,
+    -- Another tenant found neither its stamp nor its elements in the graph, and ignores its ids.
+    is_abandoned   BOOLEAN NOT NULL,
+    -- The graph was written without stamps, so a run leaves the elements that this ledger lacks.
+    spares_strays  BOOLEAN NOT NULL,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, graph_name)
+);
+
+-- The ledger of the graph that was last found at each address.
+CREATE TABLE IF NOT EXISTS run.graph_address (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    address        VARCHAR NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, address)
+);
+
 -- A mapping as it was applied to one graph. Its footprint is the label, properties and tags that it writes.
 -- A changed footprint gets a new key, and the elements pass from the old key to the new one.
 CREATE SEQUENCE IF NOT EXISTS run.mapping_key_seq;
@@ -67,7 +94,7 @@ CREATE TABLE IF NOT EXISTS run.applied_mapping (
     footprint      TEXT NOT NULL,
     -- Nothing of it is left in the graph or the ledger.
     is_withdrawn   BOOLEAN NOT NULL DEFAULT FALSE,
-    -- The probe found the graph changed, and this mapping has not been reloaded since.
+    -- The graph was found out of step with the ledger, and this mapping has not been repaired since.
     is_suspect     BOOLEAN NOT NULL DEFAULT FALSE
 );
 
@@ -81,7 +108,13 @@ CREATE TABLE IF NOT EXISTS run.table_watermark (
     -- The source's sum of all rows, as JSON.
     checksum_total   TEXT,
     swept_at         TIMESTAMP NOT NULL,
-    updated_at       TIMESTAMP NOT NULL
+    updated_at       TIMESTAMP NOT NULL,
+    -- By the source's clock, the time before which no row could still be committed.
+    settled_at       TIMESTAMP,
+    -- The count and sum of a timestamp mapping's keys, as JSON.
+    key_total        TEXT,
+    -- What decided how much of the table the login could read, such as its policies or its files, as JSON.
+    coverage         TEXT
 );
 
 -- The source's sums by slot, as Arrow streams of bounded size. They belong to the mapping's checksum_total.
@@ -125,19 +158,6 @@ CREATE TABLE IF NOT EXISTS run.reject (
     reason       TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS reject_by_mapping ON run.reject (mapping_key);
-
--- A few elements as the graph gave them back: a digest of the named properties, or NULL if the element was gone.
-CREATE TABLE IF NOT EXISTS run.probe_sample (
-    mapping_key  INTEGER NOT NULL REFERENCES run.applied_mapping (mapping_key),
-    run_id       BIGINT NOT NULL,
-    element_id   TEXT NOT NULL,
-    from_id      TEXT,
-    to_id        TEXT,
-    from_label   TEXT,
-    to_label     TEXT,
-    properties   TEXT NOT NULL,
-    digest       TEXT
-);
 
 -- The ConceptTag nodes in a graph. A NULL fingerprint means in doubt, and an empty one deleted.
 CREATE TABLE IF NOT EXISTS run.applied_tag (

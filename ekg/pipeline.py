@@ -12,6 +12,7 @@ from ekg.model.results import RunResult, VerifyResult
 from ekg.model.stages import Stages
 from ekg.settings import Settings, load_settings
 from ekg.status.upkeep import after_run
+from ekg.sync.identity import identify
 from ekg.sync.job import Progress
 from ekg.sync.steps import Sync
 from ekg.workspace import Workspace
@@ -51,17 +52,24 @@ class EKGETLPipeline:
             if not stages.read:
                 with own_stages:
                     return result
-            sync = Sync(workspace, result, workspace.mappings_of(stages.source, list(only)), self._progress, workers)
+            workspace.definitions  # noqa: B018  A mistake in the metadata is told before the graph is asked.
+            identity = identify(workspace)
+            selected = workspace.mappings_of(stages.source, list(only))
+            sync = Sync(workspace, identity, result, selected, self._progress, allow_mass_delete, workers)
             with sync.recording(), own_stages:
-                result.reloaded = sync.probe()
+                result.reloaded = sync.is_out_of_step()
                 if result.reloaded:
-                    log.warning("The graph was emptied, restored or edited since the last run, so it is reloaded.")
-                must_compare = sync.adopt(is_suspect=result.reloaded) or result.reloaded
+                    log.warning(
+                        "The graph or the run database was emptied, restored or edited since the last run, "
+                        "so the graph is compared with the sources and reloaded."
+                    )
+                is_unstamped = identity is not None and identity.was_never_stamped
+                must_compare = sync.adopt(is_suspect=result.reloaded) or result.reloaded or is_unstamped
                 sync.read(sweep=sweep or must_compare or mode == "full", rewrite=mode == "full")
                 if must_compare:
                     sync.compare(maybe_restored=result.reloaded)
                 carry_out = sync.preview if workspace.read_only else sync.apply
-                carry_out(sync.plan(), allow_mass_delete)
+                carry_out(sync.plan())
         return result
 
     def verify(
@@ -78,14 +86,15 @@ class EKGETLPipeline:
                     "Give it fetch, scan and is_empty: see docs/targets/adding.md."
                 )
             _lock(workspace)
-            sync = Sync(workspace, mending, list(only), self._progress)
+            workspace.definitions  # noqa: B018
+            sync = Sync(workspace, identify(workspace), mending, list(only), self._progress, allow_mass_delete)
             with sync.recording():
-                maybe_restored = sync.probe()
+                maybe_restored = sync.is_out_of_step()
                 sync.adopt(is_suspect=True)
                 sync.read(sweep=True)
-                drift = sync.compare(maybe_restored)
+                drift = sync.compare(maybe_restored, is_asked=True)
                 if repair:
-                    sync.apply(sync.plan(), allow_mass_delete)
+                    sync.apply(sync.plan())
         return VerifyResult(drift, mending if repair else None)
 
 

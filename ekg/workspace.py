@@ -18,6 +18,7 @@ from ekg.settings import Settings
 from ekg.store.applied import AppliedMapping, AppliedState
 from ekg.store.connect import is_unmade, open_database
 from ekg.store.database import Database
+from ekg.store.directory import LedgerDirectory
 from ekg.store.meta import MetaRepository
 from ekg.store.registry import SqlRegistry
 from ekg.store.runs import RunRepository
@@ -64,7 +65,6 @@ class Workspace(ExitStack):
 
     @cached_property
     def runs(self) -> RunRepository:
-        # The name comes first, so that a wrong target is told before a run database is made.
         graph, tenant = self.graph_name, f"{self.settings.gsr_client_id} {self.settings.gsr_inst_id}"
         return RunRepository(self.run_database, tenant, graph)
 
@@ -73,7 +73,9 @@ class Workspace(ExitStack):
         from ekg.sources.factory import SourceConnectionFactory
 
         registry = SqlRegistry(self.settings.ekg_queries_file)
-        factory = SourceConnectionFactory(self.credentials, registry, self.settings.home)
+        factory = SourceConnectionFactory(
+            self.credentials, registry, self.settings.home, stall_limit=self.settings.ekg_stall_limit
+        )
         factory.provided |= self.metadata.sources()
         return self.enter_context(closing(factory))
 
@@ -110,11 +112,21 @@ class Workspace(ExitStack):
     @cached_property
     def target_as_found(self) -> GraphTarget:
         """The graph, for a command that must change nothing. A missing file reads as empty, and is not made."""
-        config, path = self.target_config, Path(self.target_config.endpoint)
-        if self.target_class.is_file and path.parent.is_dir() and not path.exists():
-            config = replace(config, endpoint=str(self._throwaway("graph")))
-            return self.enter_context(closing(self.target_class(config)))
-        return self.target
+        if self.is_graph_unmade:
+            config = replace(self.target_config, endpoint=str(self._throwaway("graph")))
+        else:
+            config = replace(self.target_config, read_only=True)
+        return self.enter_context(closing(self.target_class(config)))
+
+    @property
+    def target_of_run(self) -> GraphTarget:
+        return self.target_as_found if self.read_only else self.target
+
+    @property
+    def is_graph_unmade(self) -> bool:
+        """Whether the graph is a file that opening it for writing would make."""
+        path = Path(self.target_config.endpoint)
+        return self.target_class.is_file and path.parent.is_dir() and not path.exists()
 
     @cached_property
     def target_config(self) -> GraphTargetConfig:
@@ -133,12 +145,24 @@ class Workspace(ExitStack):
             database=settings.ekg_target_database or secret.get("dbname"),
             region=secret.get("region") or settings.aws_region,
             bulk_batch=settings.ekg_target_bulk_batch,
-            options=secret | settings.target_options(),
+            options={"stall_limit": settings.ekg_stall_limit} | secret | settings.target_options(),
         )
 
     @cached_property
     def graph_name(self) -> str:
-        """What the ledger is kept under. A graph file beside an embedded ledger may be moved with it."""
+        """What the ledger is kept under: the address at which its graph was first reached."""
+        address = self.graph_address
+        return address if is_unmade("run", self.settings) else LedgerDirectory(self.run_database).name_at(address)
+
+    def use_ledger(self, graph_name: str) -> None:
+        """Turn to the ledger that the graph's stamp names."""
+        self.graph_name = graph_name
+        for name in ("runs", "loaded_mappings"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def graph_address(self) -> str:
+        """Where the settings say that the graph is. A graph file beside an embedded ledger may be moved with it."""
         config, ledger = self.target_config, self.settings.run_db_path
         if self.target_class.is_file and config.endpoint and ledger:
             relative = os.path.relpath(os.path.realpath(config.endpoint), ledger.resolve().parent)

@@ -26,10 +26,10 @@ def watermark_warnings(mapping: Mapping, sample: Sample) -> Iterator[str]:
         )
     if seen.future:
         yield f"{column} is in the future in {seen.future} of the rows tried, so each run reads those. Mend them."
-    if not _shows_transactions(session) or seen.forms & {"number", "binary"}:
+    if not mapping.detect_deletes and (not _shows_transactions(session) or seen.forms & {"number", "binary"}):
         yield (
             f"the source does not tell how far back an open transaction may still commit in {column}. Keep "
-            "EKG_WATERMARK_OVERLAP above the longest one, or set EKG_SWEEP_INTERVAL."
+            "EKG_WATERMARK_OVERLAP above the longest one, or set detect_deletes to true."
         )
 
 

@@ -35,16 +35,16 @@ def say_run(result: RunResult) -> None:
     totals = result.totals
     if totals["waiting"]:
         say(f"{counted(totals['waiting'], 'element')} waiting for a node. To list them: ekg-etl rejects --waiting")
-    if totals["rejected"]:
+    if result.rows_left_out:
         pointer = "A real run stores the reasons for" if is_dry else "For the reasons"
-        say(f"{counted(totals['rejected'], 'row')} rejected. {pointer}: ekg-etl rejects")
+        say(f"{counted(result.rows_left_out, 'row')} rejected. {pointer}: ekg-etl rejects")
     if result.embeddings:
         _say_embeddings(result.embeddings)
     if is_dry:
         fate = "The graph was not changed." if result.vedana and result.vedana["stored"] else "Nothing changed."
         say(f"Dry run ({result.mode}): would write {totals['written']} and delete {totals['deleted']}. {fate}")
     else:
-        outcome = "failed" if result.errors else "succeeded"
+        outcome = result.outcome
         say(f"Run {result.run_id} ({result.mode}) {outcome}: {totals['written']} written, {totals['deleted']} deleted.")
 
 

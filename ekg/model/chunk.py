@@ -34,6 +34,7 @@ KEYS = pa.schema(
         "bucket": pa.int32(),
         "column_name": pa.string(),
         "reason": pa.string(),
+        "size": pa.int64(),
     }
 )
 
@@ -45,6 +46,7 @@ class Chunk:
     Ids and ends carry the prefix, and are NULL where the row gives none. Only an OK row has a fingerprint.
     `content` is a digest of all its values where `hash_columns` keeps some out of the fingerprint.
     `version` sorts as the row's watermark does. `column_name` and `reason` say why a row is rejected.
+    `size` is about how many bytes its values take.
     """
 
     keys: pa.Table
@@ -53,6 +55,9 @@ class Chunk:
 
     def __len__(self) -> int:
         return int(self.keys.num_rows)
+
+    def slice(self, start: int, end: int) -> Chunk:
+        return Chunk(self.keys[start:end], {name: values[start:end] for name, values in self.columns.items()})
 
     def take(self, positions: list[int]) -> Chunk:
         columns = {name: [values[at] for at in positions] for name, values in self.columns.items()}

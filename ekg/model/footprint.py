@@ -53,7 +53,7 @@ class Footprint:
         return orjson.dumps(self).decode()
 
     @classmethod
-    def from_json(cls, text: str) -> Footprint:
+    def from_json(cls, text: str | bytes) -> Footprint:
         fields = orjson.loads(text)
         fields["properties"] = tuple(Property(**item) for item in fields["properties"])
         fields["tag_ids"] = tuple(fields["tag_ids"])

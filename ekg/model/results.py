@@ -30,6 +30,8 @@ class MappingResult:
     duplicates: int = 0
     conflicts: int = 0
     no_endpoint: int = 0
+    rejected_conflicts: int = 0
+    """The conflicts that are listed with the rejects: all, unless the mapping says `duplicates: any`."""
     seconds: float = 0.0
     error: str | None = None
     samples: dict[str, list[str]] = field(default_factory=dict)
@@ -57,7 +59,7 @@ class RunResult:
     mappings: list[MappingResult]
     max_rejects: int = 0
     reloaded: bool = False
-    """The probe found the graph emptied or changed, so the run compared all of it with the sources."""
+    """The graph was not as the ledger says, so the run compared all of it with the sources."""
     embeddings: EmbeddingResult | None = None
     """None if the run keeps no vector store, or is a dry run."""
     vedana: dict[str, Any] | None = None
@@ -73,10 +75,22 @@ class RunResult:
         return errors + ([f"embeddings: {self.embeddings.error}"] if self.embeddings and self.embeddings.error else [])
 
     @property
+    def rows_left_out(self) -> int:
+        """The rows that `rejects` lists."""
+        return sum(mapping.rejected + mapping.rejected_conflicts for mapping in self.mappings)
+
+    @property
     def exit_code(self) -> int:
         if self.errors:
             return 1
-        return 3 if self.totals["rejected"] > self.max_rejects else 0
+        return 3 if self.rows_left_out > self.max_rejects else 0
+
+    @property
+    def outcome(self) -> str:
+        """How the run ended, in the words of its last line."""
+        if self.exit_code == 3:
+            return f"finished, but left out {self.rows_left_out} row{'s' * (self.rows_left_out > 1)}"
+        return "failed" if self.errors else "succeeded"
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -111,11 +111,12 @@ class Shaper:
         outcomes |= {row: Outcome.FILTERED for row, passed in enumerate(passes or ()) if not passed}
         rejects = {row: fault for row, fault in faults.items() if outcomes[row] is Outcome.REJECTED}
 
-        digests = self._digests(plain, values, ends, count)
+        digests, sizes = self._digests(plain, values, ends, count)
         for digest in digests.values():
             for row in outcomes:
                 digest[row] = None
         keys: dict[str, Any] = {"id": ids, "outcome": _spread(outcomes, count, int(Outcome.OK)), **digests}
+        keys["size"] = sizes
         keys |= zip(("from_id", "to_id"), ends, strict=False)
         if self._mapping.watermark_column:
             keys["version"] = _versions(columns[self._mapping.watermark_column])
@@ -160,13 +161,15 @@ class Shaper:
         flagged, unclear = flagged_rows(flags)
         return flagged, {row: (name, reason) for row, reason in (unclear | failed).items()}
 
-    def _digests(self, plain: _Plain, values: Columns, ends: list[list[Any]], count: int) -> Columns:
+    def _digests(self, plain: _Plain, values: Columns, ends: list[list[Any]], count: int) -> tuple[Columns, list[int]]:
+        """Each row's digests, and the size of its values."""
         encoded = [_encodable(values[a.target_property], a.data_type) for a in self._attributes]
-        content = _digest(self._content_salt, [*ends, *encoded], count)
+        rows = _encoded(self._content_salt, [*ends, *encoded], count)
+        content, sizes = _digest(rows), list(map(len, rows))
         if not self._mapping.hash_columns:
-            return {"fingerprint": content}
+            return {"fingerprint": content}, sizes
         chosen = [_encodable(plain[name], "Any") for name in sorted(self._mapping.hash_columns)]
-        return {"fingerprint": _digest(self._hash_salt, [*ends, *chosen], count), "content": content}
+        return {"fingerprint": _digest(_encoded(self._hash_salt, [*ends, *chosen], count)), "content": content}, sizes
 
 
 class _Plain(dict[str, Sequence[Any]]):
@@ -211,8 +214,12 @@ def _encodable(values: Sequence[Any], data_type: str) -> Sequence[Any]:
     return list(map(ascii, values)) if data_type == "Any" else values
 
 
-def _digest(salt: str, columns: Sequence[Sequence[Any]], count: int) -> list[Any]:
-    return [sha256(row).hexdigest() for row in map(orjson.dumps, zip(repeat(salt, count), *columns, strict=True))]
+def _encoded(salt: str, columns: Sequence[Sequence[Any]], count: int) -> list[bytes]:
+    return list(map(orjson.dumps, zip(repeat(salt, count), *columns, strict=True)))
+
+
+def _digest(rows: list[bytes]) -> list[Any]:
+    return [sha256(row).hexdigest() for row in rows]
 
 
 def _salt(definition: object) -> str:

@@ -10,6 +10,8 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 _NUMBER_OFFSET = Decimal(10) ** 19
+# The last zone on Earth to reach each hour.
+_WESTMOST = timedelta(hours=-12)
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "datetime": datetime.fromisoformat,
     "date": date.fromisoformat,
@@ -77,8 +79,48 @@ def version_key(value: object) -> str | None:
     return str(value).encode(errors="backslashreplace").decode().replace("\0", "")
 
 
-def window_start(watermark: Any, overlap: float) -> tuple[Any, str | None]:
-    """The least value to ask the source for, and the version key of the least one that counts."""
+def overlap_needed(
+    watermark: Any, overlap: float, settled_at: datetime | None, zone_offset: timedelta, checks_keys: bool
+) -> float | None:
+    """How far before the watermark to read. None once the clock has passed it, so that only later rows can be new.
+
+    `settled_at` is the last run's `SourceClock.bound`. With `checks_keys`, a row that this misses is found anyway.
+    """
+    when = moment(watermark)
+    if settled_at is None:
+        return overlap
+    if when is None:
+        when = _epoch_time(watermark) if checks_keys else None
+        return None if when and (settled_at - when).total_seconds() > overlap else overlap
+    has_zone = bool(
+        getattr(datetime.fromisoformat(watermark) if isinstance(watermark, str) else watermark, "tzinfo", 0)
+    )
+    # Local time goes back in autumn, so rows that came since the last run may be stamped before the watermark.
+    passed = settled_at - when + (timedelta() if has_zone else min(zone_offset, timedelta()))
+    if passed < timedelta():
+        return overlap - passed.total_seconds()
+    # An edit on the same day keeps its date. A program may also stamp rows in a zone other than the server's.
+    is_day = not has_zone and when.time() == time()
+    if is_day or not (has_zone or checks_keys):
+        passed += _WESTMOST - timedelta(days=is_day)
+    return None if passed.total_seconds() > overlap else overlap
+
+
+def _epoch_time(value: object) -> datetime | None:
+    """The time that a number is, if it reads as the seconds or milliseconds since 1970 of a time after 2001."""
+    for unit in (1, 1000) if isinstance(value, int | float | Decimal) else ():
+        if 10**9 <= (seconds := float(value) / unit) < 10**10:  # type: ignore[arg-type]
+            return datetime.fromtimestamp(seconds, UTC)
+    return None
+
+
+def window_start(watermark: Any, overlap: float | None) -> tuple[Any, str | None]:
+    """The least value to ask the source for, and what the version key of a row that counts is at least.
+
+    With no overlap at all, the watermark's own rows do not count.
+    """
+    if overlap is None:
+        return window_start(watermark, 0)[0], f"{version_key(watermark)}+"
     if isinstance(watermark, bytes):
         return watermark, version_key(watermark)
     when = moment(watermark)
@@ -139,6 +181,11 @@ class HighWater:
             elif value is not None:
                 self.forms.add("other")
         self._raise_to(safe)
+
+    def start_from(self, watermark: Any) -> None:
+        """Go on from the last run's watermark. Values of another form then show as not ordered."""
+        self.see([watermark])
+        self.greatest = watermark
 
     def merge(self, other: HighWater) -> None:
         self.future += other.future

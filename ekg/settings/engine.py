@@ -27,8 +27,8 @@ class RunSettings(Section):
     ekg_watermark_overlap: Annotated[int, Seconds] = Field(
         300, title="How far before the watermark timestamp mode reads again"
     )
-    ekg_sweep_interval: Annotated[int | None, Seconds] = Field(
-        None, title="The time between complete scans of timestamp mappings. Unset: never"
+    ekg_sweep_interval: Annotated[int, Seconds] = Field(
+        86_400, title="The time between complete scans of timestamp mappings. Without detect_deletes, only if it is set"
     )
     ekg_stall_limit: int = Field(
         300,

@@ -13,8 +13,9 @@ from ekg.model.chunk import Chunk
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Mapping
 from ekg.model.shaping import Columns, Shaper, respelled_name
-from ekg.model.watermark import HighWater, moment, window_start
+from ekg.model.watermark import HighWater, moment, version_key, window_start
 from ekg.sources.checksums import Checksums
+from ekg.sources.key_sums import KeySums
 from ekg.sources.lookup import MOST_IDS, KeyLookup
 from ekg.sources.relation import Condition, Relation
 from ekg.sources.session import Field
@@ -47,6 +48,19 @@ class Reader:
         self.session = relation.session
         self.is_narrow = self._lookup.is_possible
         """Whether `rows_of` can find ids without a full scan."""
+        self.coverage = relation.coverage
+        watermark = mapping.watermark_column or ""
+        self.watermark_type = repr(self._fields[watermark].driver_type) if watermark else None
+        self.key_sums: KeySums | None = None
+        """Set for a mapping whose keys are checked. Each of its rows comes with its bucket."""
+        if mapping.change_mode == "timestamp" and mapping.detect_deletes:
+            names = (*sorted(self._shaper.id_expression.columns), watermark)
+            self.key_sums = KeySums(relation, {name: self._fields[name] for name in names})
+            if self.key_sums.bucket:
+                self._fields[_BUCKET] = self.key_sums.bucket
+
+    def ids(self, columns: Columns) -> list[str | None]:
+        return self._shaper.ids(columns, _count(columns))
 
     def everything(self, seen: HighWater | None = None) -> Chunks:
         """All rows in scope that pass row_filter."""
@@ -74,8 +88,11 @@ class Reader:
     def share_snapshot(self) -> str | None:
         return self._relation.session.share_snapshot()
 
-    def since(self, watermark: Any, overlap: float, seen: HighWater) -> Chunks:
-        """Rows from `overlap` before the watermark, and rows without one. Those that fail row_filter are FILTERED."""
+    def since(self, watermark: Any, overlap: float | None, seen: HighWater) -> Chunks:
+        """Rows from `overlap` before the watermark, or with None after it, and rows without one.
+
+        Those that fail row_filter are FILTERED.
+        """
         relation, name = self._relation, self._mapping.watermark_column or ""
         field, is_text = self._fields[name], isinstance(watermark, str)
         start, least = window_start(watermark, overlap)
@@ -84,12 +101,15 @@ class Reader:
             fields[_PASSES] = relation.passes
         # Two statements, since not every planner takes an index for an OR.
         recent = relation.condition("at_least", field, start)
+        # A later time in another spelling may sort before a text, and only the check of the keys would find that row.
+        if overlap is None and (self.key_sums or not is_text):
+            recent = relation.condition("above", field, watermark)
         undated = relation.condition(
             "is_undated" if is_text else "is_timeless" if isinstance(watermark, date) else "is_null", field
         )
         for columns in self._scan([[recent], [undated]], fields):
-            if is_text and (earliest := moment(least)):
-                columns = _kept(columns, [(moment(value) or earliest) >= earliest for value in columns[name]])
+            if is_text and least:
+                columns = _kept(columns, [not moment(v) or (version_key(v) or "") >= least for v in columns[name]])
             if _count(columns):
                 seen.see(columns[name])
                 yield self._shape(columns)
@@ -98,7 +118,7 @@ class Reader:
         """Once each, the rows that pass row_filter and give these ids. With `idless`, those that give none too."""
         for wanted, parts in self._searches(ids, idless):
             for columns in self._scan(parts):
-                columns = _kept(columns, [found in wanted for found in self._shaper.ids(columns, _count(columns))])
+                columns = _kept(columns, [found in wanted for found in self.ids(columns)])
                 if _count(columns):
                     yield self._shape(columns)
 
@@ -117,8 +137,10 @@ class Reader:
             yield {None}, [[without_id]]
 
     def _shape(self, columns: Columns) -> Chunk:
+        buckets = self.key_sums.buckets(columns) if self.key_sums and not self.key_sums.bucket else None
+
         def shape(cells: Columns) -> Chunk:
-            return self._shaper.shape(cells, _count(cells), cells.get(_PASSES), cells.get(_BUCKET))
+            return self._shaper.shape(cells, _count(cells), cells.get(_PASSES), buckets or cells.get(_BUCKET))
 
         return self.session.shape(columns, shape)
 

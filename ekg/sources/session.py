@@ -58,7 +58,7 @@ class Session(ABC):
     has_checksums: ClassVar[bool] = False
     """Whether it has the statements of ekg.sources.checksums."""
     loss_fails_mapping: ClassVar[bool] = False
-    """Whether a `coverage_loss` may also have spoiled values, so that the mapping fails. Otherwise only deletes stop."""
+    """Whether a `coverage_loss` may have spoiled values, so that the mapping fails. Otherwise only deletes stop."""
     connection_remedy: ClassVar[str] = "Check its database_name and extra_params."
 
     def __init__(

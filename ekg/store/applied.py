@@ -1,9 +1,9 @@
-"""What the run database knows of a graph beside its ledger: mappings and tags as applied, bookmarks, probe samples."""
+"""What the run database knows of a graph beside its ledger: mappings and tags as applied, and bookmarks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
 from typing import Any
@@ -15,12 +15,8 @@ from ekg.model import watermark
 from ekg.model.footprint import Footprint
 from ekg.model.mapping import Mapping
 from ekg.store.database import Database
+from ekg.store.directory import Neighbours
 from ekg.store.runs import utc_now
-
-SAMPLES_KEPT = 40
-
-_TEXTS = ("element_id", "from_id", "to_id", "from_label", "to_label", "properties", "digest")
-_SAMPLE = pa.schema({"mapping_key": pa.int32(), "run_id": pa.int64()} | dict.fromkeys(_TEXTS, pa.string()))
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,7 @@ class AppliedMapping:
     is_suspect: bool
     is_foreign: bool
     has_doubts: bool
+    ledger_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +49,16 @@ class Total:
 
 
 @dataclass(frozen=True)
+class KeyTotal:
+    """The number of a timestamp mapping's rows, and the sum of the hashes of their keys and watermarks."""
+
+    rows: int
+    sum: int
+    unlisted: list[int]
+    """The hashes of the recent rows that have no ledger entry, such as those with their delete flag set."""
+
+
+@dataclass(frozen=True)
 class Bookmark:
     """How far a mapping's source has been read. It holds only while the recipe stays the same."""
 
@@ -60,45 +67,39 @@ class Bookmark:
     watermark: Any = None
     open_since: dict[str, datetime] = field(default_factory=dict)
     total: Total | None = None
-
-
-@dataclass(frozen=True)
-class Sample:
-    mapping_key: int
-    run_id: int
-    element_id: str
-    from_id: str | None
-    to_id: str | None
-    from_label: str | None
-    to_label: str | None
-    properties: str
-    """The names that the digest covers, as a JSON list."""
-    digest: str | None
+    settled_at: datetime | None = None
+    """By the source's clock, the time before which no row could still be committed."""
+    keys: KeyTotal | None = None
+    coverage: dict[str, Any] = field(default_factory=dict)
+    """By a digest of the table's name, what its source said of how much a read gives."""
 
 
 class AppliedState:
-    def __init__(self, database: Database, graph: str) -> None:
+    def __init__(self, database: Database, graph: str, neighbours: Neighbours | None = None) -> None:
         self._database = database
         self._graph = graph
+        self._neighbours = neighbours or Neighbours()
 
     def mappings(self) -> list[AppliedMapping]:
         """Those of every tenant that writes this graph."""
-        rows = self._database.run("ledger.applied", graph=self._graph)
+        rows = self._database.run("ledger.applied", graph=self._graph, **vars(self._neighbours))
         return [AppliedMapping(footprint=Footprint.from_json(row.pop("footprint")), **row) for row in rows]
 
     def next_key(self) -> int:
         return int(self._database.run("ledger.next_key")[0]["key"])
 
     def register(self, key: int, mapping: Mapping, footprint: Footprint) -> None:
+        names = {"name": mapping.name, "source": mapping.table.source.name, "table": mapping.table.name}
+        self._register(key, mapping.mapping_id, footprint, **names)
+
+    def register_withdrawn(self, key: int, mapping_id: str, name: str, footprint: Footprint) -> None:
+        """Remember a mapping that has no entries, though the graph may hold elements of it."""
+        self._register(key, mapping_id, footprint, name=name, source="", table="")
+        self.withdraw(key)
+
+    def _register(self, key: int, mapping_id: str, footprint: Footprint, **names: str) -> None:
         self._database.run(
-            "ledger.register",
-            key=key,
-            graph=self._graph,
-            mapping_id=mapping.mapping_id,
-            name=mapping.name,
-            source=mapping.table.source.name,
-            table=mapping.table.name,
-            footprint=footprint.to_json(),
+            "ledger.register", key=key, graph=self._graph, mapping_id=mapping_id, footprint=footprint.to_json(), **names
         )
 
     def withdraw(self, key: int) -> None:
@@ -118,6 +119,9 @@ class AppliedState:
                 watermark.decode(row["watermark_value"], row["watermark_type"]),
                 {name: datetime.fromisoformat(text) for name, text in orjson.loads(row["open_since"]).items()},
                 row["checksum_total"] and Total(**orjson.loads(row["checksum_total"])),
+                watermark.moment(row["settled_at"]),
+                row["key_total"] and KeyTotal(**orjson.loads(row["key_total"])),
+                orjson.loads(row["coverage"] or "{}"),
             )
         return None
 
@@ -143,21 +147,10 @@ class AppliedState:
             total=bookmark.total and orjson.dumps(bookmark.total).decode(),
             swept_at=bookmark.swept_at,
             now=utc_now(),
+            settled_at=bookmark.settled_at and watermark.naive_utc(bookmark.settled_at),
+            key_total=bookmark.keys and orjson.dumps(bookmark.keys).decode(),
+            coverage=orjson.dumps(bookmark.coverage).decode(),
         )
-
-    def samples(self) -> list[Sample]:
-        return [Sample(**row) for row in self._database.run("ledger.samples", graph=self._graph)]
-
-    def add_samples(self, samples: list[Sample]) -> None:
-        """Older ones of the same mappings give way."""
-        if samples:
-            self._database.append("ledger.append_samples", samples_table(samples))
-        for key in {sample.mapping_key for sample in samples}:
-            self._database.run("ledger.prune_samples", key=key, keep=SAMPLES_KEPT)
-
-    def drop_samples(self, samples: pa.Table) -> None:
-        if samples.num_rows:
-            self._database.run("ledger.drop_samples", samples.select(["mapping_key", "element_id"]))
 
     def tags(self) -> dict[str, str | None]:
         """The fingerprint of each tag ever written: None if in doubt, and empty if deleted."""
@@ -166,7 +159,3 @@ class AppliedState:
     def set_tags(self, fingerprints: dict[str, str | None]) -> None:
         columns = {"tag_id": list(fingerprints), "fingerprint": pa.array(fingerprints.values(), pa.string())}
         self._database.run("ledger.set_tags", pa.table(columns), graph=self._graph)
-
-
-def samples_table(samples: Iterable[Sample]) -> pa.Table:
-    return pa.Table.from_pylist([asdict(sample) for sample in samples], _SAMPLE)

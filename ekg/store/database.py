@@ -23,6 +23,7 @@ class Database(ABC):
     def __init__(self, role: str, registry: SqlRegistry) -> None:
         self.role = role
         self.registry = registry
+        self._in_transaction = False
 
     @abstractmethod
     def run(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
@@ -58,11 +59,25 @@ class Database(ABC):
 
     @contextmanager
     def transaction(self, snapshot: bool = False) -> Iterator[None]:
-        self.run("store.begin_snapshot" if snapshot else "store.begin")
+        """Within another, it is part of that one."""
+        if self._in_transaction:
+            yield
+            return
+        self._begin("store.begin_snapshot" if snapshot else "store.begin")
+        self._in_transaction = True
         try:
             yield
+            self.check_lock()
         except BaseException:
             with suppress(EkgError):
-                self.run("store.rollback")
+                self._end("store.rollback")
             raise
-        self.run("store.commit")
+        finally:
+            self._in_transaction = False
+        self._end("store.commit")
+
+    def _begin(self, name: str) -> None:
+        self.run(name)
+
+    def _end(self, name: str) -> None:
+        self.run(name)

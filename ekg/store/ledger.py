@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from ekg.model.footprint import Footprint
 from ekg.store.database import Database
+from ekg.store.directory import Neighbours
 
 HELD = pa.schema(
     {
@@ -41,15 +42,16 @@ ENTRY = pa.schema(
 class Ledger:
     """One tenant's view of one graph's ledger. A mapping is known here by its key in `applied_mapping`."""
 
-    def __init__(self, database: Database, graph: str) -> None:
+    def __init__(self, database: Database, graph: str, neighbours: Neighbours | None = None) -> None:
+        self._neighbours = neighbours or Neighbours()
         self._database = database
         self._graph = graph
         self.batch_size = database.batch_size
         self.transaction = database.transaction
         self.check_lock = database.check_lock
 
-    def of_mapping(self, key: int) -> Iterator[pa.RecordBatch]:
-        return self._database.stream("ledger.of_mapping", HELD, key=key)
+    def of_mapping(self, key: int) -> Generator[pa.RecordBatch, None, None]:
+        yield from self._database.stream("ledger.of_mapping", HELD, key=key)
 
     def of_ids(self, ids: pa.Table, keys: list[int]) -> Iterator[pa.RecordBatch]:
         return self._database.stream("ledger.of_ids", HELD, ids, keys=keys)
@@ -70,14 +72,24 @@ class Ledger:
         return [row["element_id"] for row in self._database.run("ledger.rejected_ids", key=key, limit=limit)]
 
     def has_placed(self, key: int) -> bool:
-        return bool(self._database.run("ledger.any_placed", key=key))
+        return self.one_placed(key) is not None
+
+    def one_placed(self, key: int) -> tuple[str, str, str] | None:
+        """The id and ends of some element of the mapping that is surely in the graph."""
+        rows = self._database.run("ledger.any_placed", key=key)
+        return next(((row["element_id"], row["from_id"], row["to_id"]) for row in rows), None)
+
+    def bucket_sums(self, key: int, mask: int) -> dict[int, tuple[int, int]]:
+        """By slot, the number of entries and the sum of their buckets."""
+        rows = self._database.run("ledger.bucket_sums", key=key, mask=mask)
+        return {row["slot"]: (row["rows"], row["sum"]) for row in rows}
 
     def count(self, key: int, *, waiting: bool) -> int:
         return int(self._database.run("ledger.count", key=key, waiting=waiting)[0]["count"])
 
     def taken(self, ids: pa.Table) -> set[str]:
         """Those of the ids that another tenant has in this graph, or has recorded its intent to write."""
-        neighbours = self._database.run("ledger.neighbours", graph=self._graph)
+        neighbours = self._database.run("ledger.neighbours", graph=self._graph, **vars(self._neighbours))
         keys = [row["mapping_key"] for row in neighbours if not Footprint.from_json(row["footprint"]).enrich_only]
         return {found for rows in self.of_ids(ids, keys) for found in rows["id"].to_pylist()} if keys else set()
 
@@ -97,6 +109,10 @@ class Ledger:
 
     def drop(self, entries: pa.Table) -> None:
         self._database.run("ledger.remove", entries)
+
+    def drop_all(self, key: int) -> None:
+        for name in ("ledger.remove_all", "ledger.close", "ledger.drop_rejects"):
+            self._database.run(name, key=key)
 
     def replace_rejects(self, key: int, rejects: Iterable[pa.Table]) -> None:
         self._database.run("ledger.drop_rejects", key=key)

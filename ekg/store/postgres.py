@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from hashlib import sha256
 from io import BytesIO
@@ -67,7 +67,6 @@ class PostgresDatabase(Database):
         self._arguments = arguments
         self._turn = threading.RLock()
         self._lock: AdvisoryLock | None = None
-        self._in_transaction = False
         self._connection = self._connect()
 
     def run(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
@@ -82,26 +81,6 @@ class PostgresDatabase(Database):
 
     def run_script(self, script: str) -> None:
         self._execute(lambda cursor, settings: cursor.execute(settings + script), script)
-
-    @contextmanager
-    def transaction(self, snapshot: bool = False) -> Iterator[None]:
-        """Other threads wait until it ends. It commits only while the lock, if one was taken, is still held."""
-        with self._turn:
-            if self._in_transaction:
-                yield
-                return
-            self._control("store.begin_snapshot" if snapshot else "store.begin", "store.savepoint")
-            self._in_transaction = True
-            try:
-                yield
-                self.check_lock()
-            except BaseException:
-                with suppress(EkgError):
-                    self._control("store.rollback")
-                raise
-            finally:
-                self._in_transaction = False
-            self._control("store.commit")
 
     def stream(
         self, name: str, schema: pa.Schema, batch: pa.Table | None = None, /, **params: Any
@@ -214,8 +193,14 @@ class PostgresDatabase(Database):
         with self._turn, self._reporting():
             return with_growing_timeout(self._stall_limit, attempt, lambda e: isinstance(e, errors.QueryCanceled))
 
+    def _begin(self, name: str) -> None:
+        self._control(name, "store.savepoint")
+
+    def _end(self, name: str) -> None:
+        self._control(name)
+
     def _control(self, *names: str) -> None:
-        with self._reporting(), self._cursor(self._stall_limit) as cursor:
+        with self._turn, self._reporting(), self._cursor(self._stall_limit) as cursor:
             cursor.execute(";\n".join(map(self.registry.get, names)))
 
     @contextmanager

@@ -35,7 +35,8 @@ def _log_outcome(headline: str, result: RunResult) -> None:
         return ", ".join(f"{number} {name}" for name, number in counts.items() if number or name == "written")
 
     for mapping in result.mappings:
-        level = logging.ERROR if mapping.error else logging.WARNING if mapping.rejected else logging.INFO
+        has_rejects = mapping.rejected or mapping.rejected_conflicts
+        level = logging.ERROR if mapping.error else logging.WARNING if has_rejects else logging.INFO
         detail = mapping.error or spelled({count: getattr(mapping, count) for count in COUNTS}) + "."
         log.log(
             level, "mapping %s %s: %s", mapping.name, mapping.status, detail, extra=_PRINTED | {"mapping": mapping.name}
@@ -88,7 +89,7 @@ class RunRepository:
                 status = "failed" if errors else "succeeded"
                 if result.run_id is not None:
                     self.finish(result.run_id, status, errors, result.mappings)
-                _log_outcome(f"{name} ({result.mode}) {status}", result)
+                _log_outcome(f"{name} ({result.mode}) {result.outcome}", result)
 
     def start(self, mode: str, gsr_sdts: datetime) -> int:
         """Record a new run. The caller has the lock, so any other that still shows as running was killed."""

@@ -9,17 +9,15 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from ekg.store.applied import samples_table
 from ekg.sync.changes import ChangeSet, Parcel
 from ekg.sync.job import Job, timed
 from ekg.sync.owners import Owner, Role
 from ekg.sync.plan import TAKEN
-from ekg.sync.probe import Sampler
 from ekg.sync.scratch import id_table
 from ekg.sync.workers import ahead
 from ekg.sync.writer import GraphWriter
 from graph.errors import GraphConfigError, GraphError, GraphUnavailable
-from graph.records import TAG_LABEL, Kind
+from graph.records import Kind
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +39,6 @@ class Applier:
         self._changes = changes
         self._writer = writer
         self._manner = manner
-        self._sampler = Sampler(writer.target, manner.run_id)
         self._broken: dict[str, str] = {}
 
     def apply(self) -> bool:
@@ -60,6 +57,7 @@ class Applier:
                         return False
                     if owner.role is not Role.FROZEN:
                         self._confirm(owner)
+                    self._changes.count_done(owner)
             except (GraphUnavailable, GraphConfigError):
                 raise
             except GraphError as error:
@@ -76,22 +74,16 @@ class Applier:
                     job.applied.register(owner.key, owner.mapping, owner.footprint)
                 if self._changes.counts[owner.key]["entries"]:
                     job.ledger.open(owner.key, run_id)
-            if self._total("entries") or self._total("written"):
+            if self._total("entries"):
                 for entries in job.scratch.stream("plan.early_entries", job.ledger.batch_size):
                     job.ledger.put(run_id, entries)
-                samples = samples_table(job.applied.samples())
-                job.applied.drop_samples(
-                    pa.Table.from_pylist(job.scratch.run("plan.changing", samples, tag_label=TAG_LABEL), samples.schema)
-                )
 
     def _erase(self) -> None:
         done = 0
         for edges in (True, False) if self._total("erased") else ():
-            for batch, owner, for_good in self._changes.erasures(edges):
+            for batch, owner in self._changes.erasures(edges):
                 with timed(owner.result):
                     self._writer.delete(batch)
-                if for_good:
-                    self._sampler.note(owner, batch)
                 done += len(batch)
                 self._job.progress("Deleting", done, self._total("erased"))
 
@@ -105,10 +97,8 @@ class Applier:
             for batch, tags in self._changes.clears(owner):
                 if batch.columns:
                     self._writer.write_all(batch)
-                    self._sampler.note(owner, batch)
                 for edges in tags:
                     self._writer.delete(edges)
-                    self._sampler.note(owner, edges)
 
     def _write(self, owner: Owner, is_empty: bool) -> bool:
         footprint, manner = owner.footprint, self._manner
@@ -151,15 +141,12 @@ class Applier:
         if not refused:
             for edges in parcel.tags:
                 self._writer.write_all(replace(edges, new=is_new))
-            # A mere rewrite must not displace the samples that would show an older copy of the graph.
-            for written in (*parcel.tags, batch) if parcel.may_alter else ():
-                self._sampler.note(owner, written)
         return refused
 
     def _confirm(self, owner: Owner) -> None:
         job, key, run_id = self._job, owner.key, self._manner.run_id
         counts, size = self._changes.counts[key], job.ledger.batch_size
-        samples = self._sampler.take(owner)
+        self._writer.before_confirm()
         total, checksums = owner.slots.to_store() if owner.slots else (None, None)
         bookmark = owner.bookmark and replace(owner.bookmark, total=total)
         with job.ledger.transaction():
@@ -167,9 +154,9 @@ class Applier:
                 job.ledger.put(run_id, entries)
             for entries in job.scratch.stream("plan.dropped", size, key=key) if counts["dropped"] else ():
                 job.ledger.drop(entries)
-            rejects = job.scratch.stream("plan.rejects", size, key=key, run_id=run_id) if counts["rejected"] else ()
+            has_rejects = counts["rejected"] or counts["rejected_conflicts"]
+            rejects = job.scratch.stream("plan.rejects", size, key=key, run_id=run_id) if has_rejects else ()
             job.ledger.replace_rejects(key, rejects)
-            job.applied.add_samples(samples)
             if bookmark is None:
                 job.applied.withdraw(key)
             elif checksums is not None or bookmark != owner.stored_bookmark:
@@ -178,7 +165,6 @@ class Applier:
                 job.applied.set_suspect(key, False)
             job.ledger.confirm(key)
         owner.rewrite, owner.stored_bookmark = False, bookmark
-        self._changes.count_done(owner)
 
     def _is_blocked(self, owner: Owner) -> bool:
         """Skip a mapping whose changes rest on nodes that could not be written."""

@@ -14,7 +14,7 @@ from ekg.model.chunk import Chunk
 from ekg.model.footprint import Property, left_behind, share_of
 from ekg.store.ledger import ENTRY
 from ekg.sync.job import Job
-from ekg.sync.owners import Owner, Role
+from ekg.sync.owners import Owner
 from graph.records import TAG_LABEL, TAGGED_AS, Batch, Kind, tagged_as_id
 
 MASS_DELETE_FLOOR = 100
@@ -33,8 +33,6 @@ class Parcel:
     """The ledger had these ids before the run."""
     is_alone: bool
     """No other mapping has a share in them."""
-    may_alter: bool
-    """False if the ledger says that the graph has these very values."""
 
 
 class ChangeSet:
@@ -62,7 +60,7 @@ class ChangeSet:
                         total["more_waiting"] += ledger.count(owner.key, waiting=True)
             result.read, result.waiting, result.rejected = total["read"], total["more_waiting"], total["rejected"]
             result.duplicates, result.conflicts = total["duplicates"], total["conflicts"]
-            result.no_endpoint = total["no_endpoint"]
+            result.no_endpoint, result.rejected_conflicts = total["no_endpoint"], total["rejected_conflicts"]
             waiting = total["read_and_waiting"] if is_window else result.waiting
             others = total["unplaced"] + waiting + total["written"] + result.written
             result.unchanged = max(total["usable"] - others, 0)
@@ -73,21 +71,26 @@ class ChangeSet:
 
     def preview(self) -> None:
         """Fill in the results as if the changes had been applied, with a few ids of each kind."""
-        for owner in self._job.owners.having(Role.READ, Role.RETIRED):
+        for owner in self._job.owners.ours:
             self.count_done(owner)
         for row in self._scratch.run("plan.examples", count=EXAMPLES):
             self._job.owners[row["key"]].result.samples.setdefault(row["fate"], row["ids"])
 
     def check_mass_delete(self) -> None:
+        erased = sum(counts["erased"] for counts in self.counts.values())
         for owner in self._job.owners.ours:
-            if (lost := self.counts[owner.key]["lost"]) >= MASS_DELETE_FLOOR:
-                check_share(self._job, owner, lost, self._job.ledger.count(owner.key, waiting=False))
+            if lost := self.counts[owner.key]["lost"]:
+                check_coverage(self._job, owner, lost)
+                may_detach = lost < MASS_DELETE_FLOOR <= erased and not owner.footprint.is_edge
+                edges = self._scratch.run("plan.count_detached", key=owner.key)[0]["count"] if may_detach else 0
+                if lost + edges >= MASS_DELETE_FLOOR:
+                    check_share(self._job, owner, lost, self._job.ledger.count(owner.key, waiting=False), edges)
 
-    def erasures(self, edges: bool) -> Iterator[tuple[Batch, Owner, bool]]:
-        """Elements to delete, with an owner of theirs, and whether no other element takes the id."""
+    def erasures(self, edges: bool) -> Iterator[tuple[Batch, Owner]]:
+        """Elements to delete, with an owner of theirs."""
         for rows in self._scratch.stream("plan.erasures", PARCEL_SIZE, edges=edges):
-            for (*kind, key, for_good), part in _groups(rows, "label", "from_label", "to_label", "key", "for_good"):
-                yield elements(Kind(*kind), part), self._job.owners[key], for_good
+            for (*kind, key), part in _groups(rows, "label", "from_label", "to_label", "key"):
+                yield elements(Kind(*kind), part), self._job.owners[key]
 
     def clears(self, owner: Owner) -> Iterator[tuple[Batch, list[Batch]]]:
         """Writes that take a mapping's properties off elements that stay, each with the tag edges to delete."""
@@ -103,27 +106,45 @@ class ChangeSet:
 
     def writes(self, owner: Owner, size: int, unwanted: Mapping[str, str] | None) -> Generator[Parcel, None, None]:
         """A mapping's share of each element. Those `unwanted` properties that no owner gives are set to None."""
-        for rows in self._scratch.stream("plan.writes", size, key=owner.key):
-            staged = self._scratch.gather(rows["seq"].to_pylist())
-            by = ("from_label", "to_label", "peers", "with_tags", "is_late", "is_held", "may_alter")
-            for (*ends, keys, with_tags, is_late, is_held, may_alter), positions in _positions(rows, *by).items():
+        for rows, staged in self._staged_writes(owner, size):
+            by = ("from_label", "to_label", "peers", "with_tags", "is_late", "is_held")
+            for (*ends, keys, with_tags, is_late, is_held), positions in _positions(rows, *by).items():
                 chunk = staged if len(positions) == len(staged) else staged.take(positions)
                 peers = self._in_order(keys or [owner.key])
                 given, blank = share_of(peers.index(owner), [peer.footprint for peer in peers], unwanted or {})
                 batch = _with_values(Kind(owner.footprint.label, *ends), chunk, given, blank)
                 tags = _tag_edges(batch, owner.footprint.tag_ids if with_tags else ())
-                yield Parcel(batch, tags, _entries(owner, chunk) if is_late else None, is_held, keys is None, may_alter)
+                yield Parcel(batch, tags, _entries(owner, chunk) if is_late else None, is_held, keys is None)
+
+    def _staged_writes(self, owner: Owner, size: int) -> Iterator[tuple[pa.Table, Chunk]]:
+        for rows in self._scratch.stream("plan.writes", size, key=owner.key):
+            start = 0
+            for staged in self._scratch.gather(rows["seq"].to_pylist()):
+                yield rows.slice(start, len(staged)), staged
+                start += len(staged)
 
     def _in_order(self, keys: Iterable[int]) -> list[Owner]:
         return sorted((self._job.owners[key] for key in keys), key=lambda owner: owner.rank)
 
 
-def check_share(job: Job, owner: Owner, lost: int, total: int) -> None:
+def check_share(job: Job, owner: Owner, lost: int, total: int, edges: int) -> None:
+    """`edges` would go with the `lost` nodes."""
     share = job.settings.ekg_max_delete_share
-    if lost >= MASS_DELETE_FLOOR and lost > share * total:
+    if lost + edges >= MASS_DELETE_FLOOR and lost > share * total:
+        with_edges = f" and {edges:,} edges with them" if edges else ""
         raise MassDeleteError(
             f"mapping {owner.result.name}: the run would delete {lost:,} of its {total:,} elements, which is more "
-            f"than {share:.0%}, so nothing was changed. Check the source. If that is right, add --allow-mass-delete."
+            f"than {share:.0%}{with_edges and ','}{with_edges}, so nothing was changed. Check the source. "
+            "If that is right, add --allow-mass-delete."
+        )
+
+
+def check_coverage(job: Job, owner: Owner, lost: int) -> None:
+    """Stop before any delete of a mapping whose source may be holding rows back."""
+    if loss := (job.owners[owner.successor] if owner.successor else owner).coverage_loss:
+        raise MassDeleteError(
+            f"mapping {owner.result.name}: the run would delete {lost:,} of its elements, so nothing was changed. "
+            f"{loss} If the deletes are right, add --allow-mass-delete."
         )
 
 

@@ -5,17 +5,21 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Collection
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from hashlib import sha256
+from typing import Any
 
 from ekg.errors import MappingError, SourceUnavailable
-from ekg.model.watermark import HighWater, window_start
+from ekg.model.watermark import HighWater, overlap_needed, window_start
 from ekg.retry import patiently
 from ekg.sources.factory import SourceConnectionFactory
 from ekg.sources.reader import Chunks, Reader
 from ekg.store.applied import Bookmark, Total
 from ekg.store.runs import utc_now
 from ekg.sync.job import Job, timed
+from ekg.sync.key_check import KeyCheck
 from ekg.sync.owners import Owner, Role
 from ekg.sync.scratch import id_table
 from ekg.sync.slots import Slots
@@ -76,20 +80,41 @@ class Detector:
         job, reader = self._job, self._reader(owner)
         job.scratch.run("plan.unstage", key=owner.key)
         snapshot = job.definitions.scope.gsr_sdts if reader.uses_snapshot else None
-        recipe = owner.mapping.recipe(job.settings.ekg_id_prefix, snapshot)
+        recipe = owner.mapping.recipe(job.settings.ekg_id_prefix, snapshot, reader.watermark_type)
         stored = owner.stored_bookmark = job.applied.bookmark(owner.key) if owner.is_stored else None
         last = stored if stored and stored.recipe == recipe else None
+        before, coverage = self._judge_coverage(owner, reader)
         if owner.mapping.change_mode == "timestamp":
-            self._read_by_time(owner, reader, recipe, last, sweep)
+            bookmark = self._read_by_time(owner, reader, recipe, last, sweep)
         else:
             self._read_by_sum(owner, reader, None if sweep or not last else last.total)
-            owner.bookmark = last or Bookmark(recipe, utc_now())
+            bookmark = last or Bookmark(recipe, utc_now())
+        # A read that cannot see a delete leaves the question to the next one that can.
+        is_undecided = owner.coverage_loss and owner.is_window and not reader.key_sums
+        owner.bookmark = replace(bookmark, coverage=before if is_undecided else coverage)
+
+    def _judge_coverage(self, owner: Owner, reader: Reader) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Have the source say whether this read may be short. Give the stored coverage, and today's."""
+        assert owner.mapping
+        job, table = self._job, owner.mapping.table
+        name = sha256(repr((table.source.name, table.name, table.override_query)).encode()).hexdigest()[:16]
+        earlier = [other for other in job.owners.ours if other.successor == owner.key and other.is_stored]
+        bookmarks = [owner.stored_bookmark, *(job.applied.bookmark(other.key) for other in reversed(earlier))]
+        before = next((bookmark.coverage for bookmark in bookmarks if bookmark), {})
+        now = reader.coverage()
+        is_loaded = (owner.is_stored or earlier) and not job.allow_mass_delete
+        owner.coverage_loss = reader.session.coverage_loss(before.get(name, {}), now) if is_loaded else None
+        if owner.coverage_loss and reader.session.loss_fails_mapping:
+            raise MappingError(f"{owner.coverage_loss} If that is right, add --allow-mass-delete.")
+        return before, {name: now}
 
     def _read_again(self, owner: Owner, ids: Collection[str]) -> None:
         # Sums are true only of the snapshot that they were taken in.
         if len(ids) > MAX_ASKED or (owner.slots and owner.key not in self._readers):
             self._read(owner, sweep=True)
         elif not owner.slots:
+            if owner.bookmark and owner.key not in self._readers:
+                owner.bookmark = replace(owner.bookmark, keys=None)
             self._ask(owner, ids)
         elif slots := owner.slots.holding(id_table(list(ids))):
             self._read_slots(owner, owner.slots, slots)
@@ -133,26 +158,52 @@ class Detector:
                     seen.merge(seen_there)
                 yield from chunks
 
-    def _read_by_time(self, owner: Owner, reader: Reader, recipe: str, last: Bookmark | None, sweep: bool) -> None:
-        settings, now = self._job.settings, utc_now()
-        open_since = reader.clock.open_since(last.open_since if last else {})
-        seen = HighWater(reader.clock, reader.clock.bound(open_since))
+    def _read_by_time(self, owner: Owner, reader: Reader, recipe: str, last: Bookmark | None, sweep: bool) -> Bookmark:
+        now, open_since = utc_now(), reader.clock.open_since(last.open_since if last else {})
+        bound = reader.clock.bound(open_since)
+        keys = KeyCheck(self._job, owner.key, reader) if reader.key_sums else None
+        seen = HighWater(reader.clock, bound)
+        owner.is_window = False
         if last and last.watermark is not None:
-            owner.window_start = window_start(last.watermark, settings.ekg_watermark_overlap)[1]
-            interval = settings.ekg_sweep_interval
-            sweep = sweep or (interval is not None and now - last.swept_at >= timedelta(seconds=interval))
-        unsettled = None if sweep or not last or last.watermark is None else self._unsettled(owner)
-        owner.is_window = unsettled is not None
+            overlap = self._overlap(reader, last)
+            owner.window_start = window_start(last.watermark, overlap)[1]
+            if not (sweep or self._is_sweep_due(last, keys is not None)):
+                owner.is_window = self._read_window(owner, last, overlap, seen, keys)
         owner.is_complete = not owner.is_window
-        if last and unsettled is not None:
-            seen.greatest = last.watermark
-            self._stage(owner, reader.since(last.watermark, settings.ekg_watermark_overlap, seen))
-            self._ask(owner, unsettled)
-            now = last.swept_at
-        else:
+        if owner.is_complete:
+            self._job.scratch.run("plan.unstage", key=owner.key)
+            seen = HighWater(reader.clock, bound)
             self._stage(owner, self._scan(owner, seen))
-        owner.bookmark = Bookmark(recipe, now, seen.greatest if seen.is_ordered else None, open_since)
         _warn_of_watermarks(owner, seen)
+        swept_at = last.swept_at if last and owner.is_window else now
+        bookmark = Bookmark(recipe, swept_at, seen.greatest if seen.is_ordered else None, open_since, settled_at=bound)
+        if keys is None or bookmark.watermark is None:
+            return bookmark
+        return replace(
+            bookmark, keys=keys.to_store(window_start(bookmark.watermark, self._overlap(reader, bookmark))[1])
+        )
+
+    def _overlap(self, reader: Reader, last: Bookmark) -> float | None:
+        overlap, checks_keys = self._job.settings.ekg_watermark_overlap, reader.key_sums is not None
+        return overlap_needed(last.watermark, overlap, last.settled_at, reader.clock.zone_offset, checks_keys)
+
+    def _is_sweep_due(self, last: Bookmark, checks_keys: bool) -> bool:
+        settings = self._job.settings
+        is_wanted = checks_keys or "ekg_sweep_interval" in settings.model_fields_set
+        return is_wanted and utc_now() - last.swept_at >= timedelta(seconds=settings.ekg_sweep_interval)
+
+    def _read_window(
+        self, owner: Owner, last: Bookmark, overlap: float | None, seen: HighWater, keys: KeyCheck | None
+    ) -> bool:
+        """Read the rows since the watermark, and those that it missed. False if the whole table must be read."""
+        if (unsettled := self._unsettled(owner)) is None:
+            return False
+        seen.start_from(last.watermark)
+        self._stage(owner, self._reader(owner).since(last.watermark, overlap, seen))
+        if not seen.is_ordered or (missed := keys.missed_ids(last.keys, MAX_ASKED) if keys else []) is None:
+            return False
+        self._ask(owner, unsettled.union(missed))
+        return True
 
     def _unsettled(self, owner: Owner) -> set[str | None] | None:
         """The ids in doubt or rejected, which every run reads again. None if they are too many."""

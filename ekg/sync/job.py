@@ -33,6 +33,7 @@ class Job:
     progress: Progress
     workers: Workers
     errand: Errand
+    allow_mass_delete: bool
 
 
 @contextmanager

@@ -45,6 +45,8 @@ class Owner:
     is_window: bool = False
     """Only its rows since the watermark were read."""
     window_start: str | None = None
+    coverage_loss: str | None = None
+    """Why a row's absence from this read is no evidence that it was deleted."""
     rewrite: bool = False
     stored_bookmark: Bookmark | None = None
     bookmark: Bookmark | None = None
@@ -138,7 +140,7 @@ class Owners:
             if owner.result is result:
                 owner.role = Role.FROZEN
                 owner.is_complete = owner.is_window = owner.rewrite = False
-                owner.slots = None
+                owner.slots = owner.coverage_loss = None
 
     def to_table(self) -> pa.Table:
         """What the plan's statements know as `owner`."""
@@ -163,7 +165,8 @@ class Owners:
                 "is_window": owner.is_window,
                 "window_start": owner.window_start,
                 "rewrite": owner.rewrite,
-                "has_hash_columns": bool(owner.mapping and owner.mapping.hash_columns),
+                "checks_keys": bool(owner.mapping and owner.mapping.detect_deletes),
+                "rejects_conflicts": bool(owner.mapping and owner.mapping.duplicates == "reject"),
                 "outranked_by": [
                     other.key for other in live if other.footprint.overlaps(owner.footprint) and other.rank > owner.rank
                 ],
@@ -190,6 +193,7 @@ class Owners:
 _TABLE = pa.schema(
     dict.fromkeys(("key", "rank", "kind", "successor"), pa.int32())
     | dict.fromkeys(("name", "role", "label", "from_label", "to_label", "window_start"), pa.string())
-    | dict.fromkeys(("is_edge", "enrich", "is_complete", "is_window", "rewrite", "has_hash_columns"), pa.bool_())
+    | dict.fromkeys(("is_edge", "enrich", "is_complete", "is_window", "rewrite"), pa.bool_())
+    | dict.fromkeys(("checks_keys", "rejects_conflicts"), pa.bool_())
     | {"tag_ids": pa.list_(pa.string()), "outranked_by": pa.list_(pa.int32())}
 )

@@ -13,6 +13,10 @@ from ekg.sync.slots import Slots
 TAKEN = "Another tenant has this id in the graph. Give each tenant its own EKG_ID_PREFIX."
 _OTHER_LABEL = "Mapping <mapping> has this id under another label. Give each id_column_expr a prefix of its own."
 _OTHER_ENDS = "Mapping <mapping> has this id between other ends. Give each id_column_expr a prefix of its own."
+_CONFLICT = (
+    "Another row has this id and other values, and was loaded in its place. Make the id unique, "
+    "set a watermark_column so that the latest row wins, or accept either with `duplicates: any`."
+)
 
 
 class Planner:
@@ -41,7 +45,9 @@ class Planner:
                 self._decide()
             else:
                 self._run("plan.no_change")
-            self._run("plan.reject", foreign=TAKEN, other_label=_OTHER_LABEL, other_ends=_OTHER_ENDS)
+            self._run(
+                "plan.reject", foreign=TAKEN, other_label=_OTHER_LABEL, other_ends=_OTHER_ENDS, conflict=_CONFLICT
+            )
             if not self._read_again("plan.wanted"):
                 return ChangeSet(self._job)
 

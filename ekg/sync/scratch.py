@@ -5,13 +5,12 @@ from __future__ import annotations
 import logging
 import pickle
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryFile, gettempdir
+from itertools import accumulate
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import duckdb
 import pyarrow as pa
@@ -22,6 +21,8 @@ from ekg.store.registry import SqlRegistry
 
 MEMORY_MB = 96
 MOST_MEMORY_MB = 8192
+BATCH_BYTES = 16 * 2**20
+"""The most bytes of values that go to the graph at a time."""
 _CHUNK_BITS = 20
 # DuckDB raises this under several classes. Failing to "offload" a block means a full disk.
 _LACKS_MEMORY = re.compile(r"(allocate|pin) (block|data)|Out of Memory(?!.*offload)")
@@ -36,13 +37,15 @@ class Scratch:
 
     def __init__(self, registry: SqlRegistry) -> None:
         self._registry = registry
+        # DuckDB would make the folder for everyone to read.
+        self._spill = TemporaryDirectory(prefix="ekg-etl-")
         self._connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "memory_limit": f"{MEMORY_MB}MB",
                 "preserve_insertion_order": False,
                 "threads": 2,
-                "temp_directory": str(Path(gettempdir(), f"ekg-etl-{uuid4().hex}")),
+                "temp_directory": self._spill.name,
             }
         )
         self._values = TemporaryFile()  # noqa: SIM115
@@ -79,10 +82,27 @@ class Scratch:
         pickle.dump(chunk, self._values, pickle.HIGHEST_PROTOCOL)
         self.run("plan.stage", chunk.keys.add_column(0, "seq", pa.arange(first, first + len(chunk))), key=key)
 
-    def gather(self, seqs: Sequence[int]) -> Chunk:
-        """The staged rows of one mapping with these numbers, which ascend."""
-        keys: list[pa.Table] = []
-        columns: dict[str, list[Any]] = {}
+    def gather(self, seqs: Sequence[int]) -> Iterator[Chunk]:
+        """The staged rows of one mapping with these numbers, which ascend, in chunks of at most BATCH_BYTES.
+
+        A larger row is a chunk by itself.
+        """
+        parts: list[Chunk] = []
+        room = BATCH_BYTES
+        for chunk in self._stored(seqs):
+            ends, start = list(accumulate(chunk.keys["size"].to_pylist(), initial=0)), 0
+            while start < len(chunk):
+                end = max(bisect_right(ends, ends[start] + room) - 1, start + (not parts))
+                if end > start:
+                    parts.append(chunk if end - start == len(chunk) else chunk.slice(start, end))
+                    room -= ends[end] - ends[start]
+                if (start := end) < len(chunk):
+                    yield _joined(parts)
+                    parts, room = [], BATCH_BYTES
+        if parts:
+            yield _joined(parts)
+
+    def _stored(self, seqs: Sequence[int]) -> Iterator[Chunk]:
         start = 0
         while start < len(seqs):
             number = seqs[start] >> _CHUNK_BITS
@@ -90,13 +110,8 @@ class Scratch:
             end = bisect_left(seqs, first + (1 << _CHUNK_BITS), start)
             self._values.seek(self._offsets[number])
             chunk: Chunk = pickle.load(self._values)
-            if end - start < len(chunk):
-                chunk = chunk.take([seq - first for seq in seqs[start:end]])
-            keys.append(chunk.keys)
-            for name, values in chunk.columns.items():
-                columns.setdefault(name, []).extend(values)
+            yield chunk.take([seq - first for seq in seqs[start:end]]) if end - start < len(chunk) else chunk
             start = end
-        return Chunk(pa.concat_tables(keys), columns)
 
     def _with_room(self, act: Callable[[], T]) -> T:
         """A join that spills still needs some memory for each of its parts, so the limit gives way when it must."""
@@ -117,6 +132,12 @@ class Scratch:
     def close(self) -> None:
         self._connection.close()
         self._values.close()
+        self._spill.cleanup()
+
+
+def _joined(parts: list[Chunk]) -> Chunk:
+    columns = {name: [value for part in parts for value in part.columns[name]] for name in parts[0].columns}
+    return Chunk(pa.concat_tables(part.keys for part in parts), columns)
 
 
 def id_table(ids: Sequence[str | None]) -> pa.Table:

@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from functools import partial
 from itertools import count
 
 from ekg.errors import MassDeleteError
 from ekg.model.results import MappingDrift, RunResult
-from ekg.store.applied import AppliedState, samples_table
-from ekg.store.ledger import Ledger
+from ekg.model.stamp import Stamp
+from ekg.store.applied import AppliedMapping
+from ekg.store.directory import LedgerDirectory
 from ekg.sync.apply import Applier, Manner
 from ekg.sync.changes import ChangeSet
 from ekg.sync.detect import Detector
 from ekg.sync.follower import Follower
+from ekg.sync.identity import Identity, open_ledger
 from ekg.sync.job import Job, Progress
 from ekg.sync.owners import Owners, Role
 from ekg.sync.plan import Planner
-from ekg.sync.probe import failed_samples
+from ekg.sync.presence import lacks_elements
 from ekg.sync.scratch import Scratch
+from ekg.sync.stamping import Stamper, refuse_strangers
 from ekg.sync.tags import Tags
 from ekg.sync.tasks import Errand
-from ekg.sync.verify import Comparison
+from ekg.sync.verify import Comparison, Doubts
 from ekg.sync.workers import Workers
 from ekg.sync.writer import GraphWriter
 from ekg.workspace import Workspace
@@ -38,25 +42,36 @@ class Sync:
     """
 
     def __init__(
-        self, workspace: Workspace, result: RunResult, only: list[str], progress: Progress, workers: int | None = None
+        self,
+        workspace: Workspace,
+        identity: Identity | None,
+        result: RunResult,
+        only: list[str],
+        progress: Progress,
+        allow_mass_delete: bool,
+        workers: int | None = None,
     ) -> None:
-        self._workspace, self._result = workspace, result
-        writes = not workspace.read_only
-        database, graph, definitions = workspace.run_database, workspace.graph_name, workspace.definitions
-        applied = AppliedState(database, graph)
+        self._workspace, self._identity, self._result = workspace, identity, result
+        writes, settings, definitions = not workspace.read_only, workspace.settings, workspace.definitions
+        stamp = identity.stamp if identity else None
+        ledger, applied = open_ledger(workspace, identity)
         next_key = applied.next_key if writes else partial(next, count(2_000_000_000))
-        owners = Owners(definitions.mappings, workspace.settings.ekg_id_prefix, applied.mappings(), only, next_key)
-        scratch = workspace.enter_context(closing(Scratch(database.registry)))
-        errand = Errand(workspace.settings, workspace.runs.lock_holder())
+        known = applied.mappings()
+        self._forgotten = _forgotten(stamp, known, next_key)
+        owners = Owners(definitions.mappings, settings.ekg_id_prefix, known + self._forgotten, only, next_key)
+        scratch = workspace.enter_context(closing(Scratch(workspace.run_database.registry)))
+        errand = Errand(settings, workspace.runs.lock_holder())
         pool = workspace.enter_context(Workers(errand, workers))
-        ledger = Ledger(database, graph)
-        self._job = Job(workspace.settings, definitions, owners, ledger, applied, scratch, progress, pool, errand)
+        self._job = Job(
+            settings, definitions, owners, ledger, applied, scratch, progress, pool, errand, allow_mass_delete
+        )
+        if identity:
+            refuse_strangers(self._job, identity.other_stamps, identity.other_records, workspace.graph_name)
         self._detector = Detector(self._job, workspace.sources)
         self._planner = Planner(self._job, self._detector)
-        self._tags = Tags(self._job)
+        self._tags = Tags(self._job, stamp.tag_ids if stamp else ())
         self._comparison: Comparison | None = None
-        self._failed_samples = samples_table([])
-        self._probe_failed = False
+        self._is_newly_suspect = False
         self._follower = _follower(workspace, self._job)
         result.mappings, result.embeddings = owners.results, self._follower.result
         if writes:
@@ -67,22 +82,20 @@ class Sync:
         workspace = self._workspace
         return workspace.runs.recording(self._result, workspace.definitions.scope.gsr_sdts, workspace.read_only)
 
-    def probe(self) -> bool:
+    def is_out_of_step(self) -> bool:
         """Whether the graph is other than the ledger says, so that all of it must be compared."""
-        job, runs = self._job, self._workspace.runs
+        job, runs, identity = self._job, self._workspace.runs, self._identity
         if (run_id := self._result.run_id) is not None:
             self._target.join_run(runs.writer, partial(runs.note_bulk_job, run_id))
             self._follower.join_run()
-        if not self._workspace.target_class.reads_back:
-            log.info("This target cannot read back, so the run cannot notice an emptied or restored graph.")
+        if identity is None:
             return False
-        if not any(owner.applied for owner in job.owners if owner.role is not Role.FOREIGN):
-            return False
-        failed = failed_samples(job, self._target)
-        self._failed_samples = samples_table(failed or [])
-        self._probe_failed = failed is not None or self._tags.were_changed(self._target)
-        unfinished = job.owners.having(Role.READ, Role.RETIRED)
-        return self._probe_failed or any(owner.applied and owner.applied.is_suspect for owner in unfinished)
+        is_changed = (
+            identity.is_out_of_step or lacks_elements(job, self._target) or self._tags.were_changed(self._target)
+        )
+        self._is_newly_suspect = is_changed or identity.was_never_stamped
+        unfinished = job.owners.having(Role.READ, Role.RETIRED, Role.WITHDRAWN)
+        return is_changed or any(owner.applied and owner.applied.is_suspect for owner in unfinished)
 
     def adopt(self, is_suspect: bool) -> bool:
         """Whether elements that an earlier loader left have become ours, so that the graph must be compared."""
@@ -95,11 +108,13 @@ class Sync:
             owner.rewrite, sweep = True, sweep or owner.is_stored
         self._detector.read_all(sweep)
 
-    def compare(self, maybe_restored: bool) -> list[MappingDrift]:
+    def compare(self, maybe_restored: bool, is_asked: bool = False) -> list[MappingDrift]:
         """Compare the whole graph with a sweep of the sources. The next plan then mends the drift too."""
-        self._comparison = Comparison(
-            self._job, self._planner, self._target, self._tags, maybe_restored, self._follower
-        )
+        identity = self._identity
+        assert identity
+        spares_strays = identity.record.spares_strays and not (is_asked or identity.is_out_of_step)
+        doubts = Doubts(maybe_restored, identity.unaccounted, spares_strays)
+        self._comparison = Comparison(self._job, self._planner, self._target, self._tags, self._follower, doubts)
         return self._comparison.mappings
 
     def plan(self) -> ChangeSet:
@@ -107,26 +122,26 @@ class Sync:
         changes.tally()
         return changes
 
-    def preview(self, changes: ChangeSet, allow_mass_delete: bool) -> None:
+    def preview(self, changes: ChangeSet) -> None:
         changes.preview()
         if self._comparison:
             self._comparison.count_strays(self._result)
         try:
-            if not allow_mass_delete:
-                self._check_mass_delete(changes)
+            self._check_mass_delete(changes)
         except MassDeleteError as error:
             log.warning("A real run would stop: %s", error)
 
-    def apply(self, changes: ChangeSet, allow_mass_delete: bool) -> None:
-        if not allow_mass_delete:
-            self._check_mass_delete(changes)
+    def apply(self, changes: ChangeSet) -> None:
+        self._check_mass_delete(changes)
         run_id, bulk = self._result.run_id, self._result.mode == "full"
         assert run_id is not None
         job, comparison = self._job, self._comparison
-        writer = GraphWriter(job, self._target, self._follower)
+        directory = LedgerDirectory(self._workspace.run_database)
+        stamper = Stamper(job, directory, self._target, self._identity) if self._identity else None
+        writer = GraphWriter(job, self._target, self._follower, stamper)
         # An open snapshot holds back a source's vacuum, or its writers. A new plan opens another if it needs one.
         self._detector.release()
-        if self._probe_failed:
+        if self._is_newly_suspect:
             self._record_suspicion()
         if comparison:
             comparison.start_repair(writer, run_id)
@@ -138,29 +153,50 @@ class Sync:
         while not Applier(job, changes, writer, manner).apply():
             self._planner.forget_ledger()
             changes = self.plan()
-            if not allow_mass_delete:
+            if not job.allow_mass_delete:
                 changes.check_mass_delete()
         self._tags.delete_unused(writer, also=faulty_tags)
+        for owner in job.owners.having(Role.WITHDRAWN):
+            if owner.applied and owner.applied.is_suspect:
+                job.applied.set_suspect(owner.key, False)
+        if stamper:
+            stamper.finish()
         self._follower.finish(is_full=bulk, is_repair=comparison is not None)
 
     @property
     def _target(self) -> GraphTarget:
-        return self._workspace.target_as_found if self._workspace.read_only else self._workspace.target
+        return self._workspace.target_of_run
 
     def _check_mass_delete(self, changes: ChangeSet) -> None:
-        changes.check_mass_delete()
-        if self._comparison:
-            self._comparison.check_mass_delete()
+        if not self._job.allow_mass_delete:
+            changes.check_mass_delete()
+            if self._comparison:
+                self._comparison.check_mass_delete()
 
     def _record_suspicion(self) -> None:
-        """A reload that is cut short must start again, though the samples that showed the need are gone."""
+        """A repair that is cut short must start again, though the stamp that showed the need has been replaced."""
         job = self._job
         with job.ledger.transaction():
+            for item in self._forgotten:
+                job.applied.register_withdrawn(item.mapping_key, item.mapping_id, item.mapping_name, item.footprint)
             for owner in job.owners.ours:
                 if owner.role is Role.READ and owner.mapping:
                     job.applied.register(owner.key, owner.mapping, owner.footprint)
+                elif not owner.applied:
+                    job.applied.register_withdrawn(
+                        owner.key, owner.result.mapping_id, owner.result.name, owner.footprint
+                    )
                 job.applied.set_suspect(owner.key, True)
-            job.applied.drop_samples(self._failed_samples)
+
+
+def _forgotten(stamp: Stamp | None, known: list[AppliedMapping], next_key: Callable[[], int]) -> list[AppliedMapping]:
+    """The mappings that the graph's stamp lists and the run database does not, as withdrawn ones."""
+    ours = {(item.mapping_id, item.footprint) for item in known if not item.is_foreign}
+    return [
+        AppliedMapping(next_key(), item.mapping_id, item.name, "", "", item.footprint, True, False, False, False)
+        for item in (stamp.mappings if stamp else ())
+        if (item.mapping_id, item.footprint) not in ours
+    ]
 
 
 def _follower(workspace: Workspace, job: Job) -> Follower:

@@ -18,10 +18,11 @@ _DELETED = ""
 
 
 class Tags:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, stamped: Collection[str]) -> None:
+        """`stamped` are the tags that the graph's stamp lists. Those that the run database lacks are in doubt."""
         self._job = job
         self._tags = {tag.tag_id: tag for tag in job.definitions.tags}
-        self._stored = job.applied.tags()
+        self._stored = dict.fromkeys(stamped) | job.applied.tags()
 
     @property
     def ever_ours(self) -> list[str]:
@@ -53,6 +54,7 @@ class Tags:
             types = dict.fromkeys(TAG_PROPERTIES, "String")
             writer.prepare(Kind(TAG_LABEL), types)
             writer.write_all(Batch(Kind(TAG_LABEL), ids, columns=columns, types=types))
+            writer.before_confirm()
             self._job.applied.set_tags({tag_id: self._fingerprint(tag_id) for tag_id in ids})
 
     def delete_unused(self, writer: GraphWriter, also: Collection[str]) -> None:
@@ -60,6 +62,7 @@ class Tags:
         if ids := self._unused([t for t, stored in self._stored.items() if stored != _DELETED or t in also]):
             self._job.applied.set_tags(dict.fromkeys(ids))
             writer.delete(Batch(Kind(TAG_LABEL), ids))
+            writer.before_confirm()
             self._job.applied.set_tags(dict.fromkeys(ids, _DELETED))
 
     def _unused(self, ids: Collection[str]) -> list[str]:

@@ -48,7 +48,8 @@ class Errand:
         registry = SqlRegistry(settings.ekg_queries_file)
         with _turn:
             credentials = self._workspace().credentials
-        with closing(SourceConnectionFactory(credentials, registry, settings.home, snapshot)) as sources:
+        factory = SourceConnectionFactory(credentials, registry, settings.home, snapshot, settings.ekg_stall_limit)
+        with closing(factory) as sources:
             reader = sources.reader(mapping, scope, settings.ekg_id_prefix)
             if bucketed:
                 reader.checksums()

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from ekg.model.expressions import Expression
 from ekg.model.results import MappingDrift, RunResult
-from ekg.sync.changes import EXAMPLES, PARCEL_SIZE, ChangeSet, batches, check_share
+from ekg.model.stamp import Stamp
+from ekg.sync.changes import EXAMPLES, PARCEL_SIZE, ChangeSet, batches, check_coverage, check_share
 from ekg.sync.follower import Follower
 from ekg.sync.job import Job
 from ekg.sync.owners import Owner, Role
@@ -18,14 +20,25 @@ from ekg.sync.plan import Planner
 from ekg.sync.tags import Tags
 from ekg.sync.writer import GraphWriter
 from graph.base import GraphTarget
-from graph.records import TAG_LABEL, TAGGED_AS, Batch
+from graph.records import ALL_LABELS, STAMP_LABEL, TAG_LABEL, TAGGED_AS, Batch
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """What is not known of the graph, and so limits or widens a repair."""
+
+    maybe_restored: bool
+    other_writers: list[Stamp]
+    """Those whose ids the run database cannot list."""
+    spares_strays: bool
+    """Whether an element that the ledger lacks may be that of a writer with no stamp."""
 
 
 class Comparison:
     """Made once every source has been read in full. It changes nothing until `start_repair`."""
 
     def __init__(
-        self, job: Job, planner: Planner, target: GraphTarget, tags: Tags, maybe_restored: bool, follower: Follower
+        self, job: Job, planner: Planner, target: GraphTarget, tags: Tags, follower: Follower, doubts: Doubts
     ) -> None:
         self._follower = follower
         self._job = job
@@ -33,14 +46,17 @@ class Comparison:
         self._run = job.scratch.run
         # Another program may since have taken up a property that we dropped. Only an old copy brings ours back.
         self.unwanted: dict[str, dict[str, str]] = defaultdict(dict)
-        for owner in job.owners.ours + (job.owners.having(Role.WITHDRAWN) if maybe_restored else []):
+        for owner in job.owners.ours + (job.owners.having(Role.WITHDRAWN) if doubts.maybe_restored else []):
             self.unwanted[owner.footprint.label] |= owner.footprint.types
         self.tag_faults = tags.drift(target)
         self._scan(planner)
         changes = self._plan_everything(planner)
         self._run("verify.compare_ids", tagged_as=TAGGED_AS, tag_label=TAG_LABEL)
         self._run("verify.find_missing")
-        self._run("verify.find_extra", self._id_starts(), tagged_as=TAGGED_AS, tags=tags.ever_ours)
+        starts = self._id_starts(doubts.maybe_restored)[: 0 if doubts.spares_strays else None]
+        self._run("verify.find_extra", starts, tagged_as=TAGGED_AS, tags=tags.ever_ours)
+        self._run("verify.spare_copies")
+        self._run("verify.spare_others", _claims(doubts.other_writers))
         self._run("verify.add_extra")
         for owner in job.owners.having(Role.READ):
             self._compare_values(changes, owner)
@@ -50,7 +66,9 @@ class Comparison:
 
     def check_mass_delete(self) -> None:
         for row in self._run("verify.count_strays", tagged_as=TAGGED_AS):
-            check_share(self._job, self._job.owners[row["key"]], row["count"], row["total"])
+            owner = self._job.owners[row["key"]]
+            check_coverage(self._job, owner, row["count"])
+            check_share(self._job, owner, row["count"], row["total"], row["detached"])
 
     def count_strays(self, result: RunResult) -> None:
         """Count as deleted what `start_repair` deletes. The change set does not know of it."""
@@ -84,13 +102,16 @@ class Comparison:
         }
         labels |= {(label, edges) for edges in (False, True) for label in self._target.labels(edges)}
         done = 0
-        for label, edges in sorted((labels | {(TAGGED_AS, True)}) - {(TAG_LABEL, False)}):
+        for label, edges in sorted((labels | {(TAGGED_AS, True)}) - {(TAG_LABEL, False), (STAMP_LABEL, False)}):
             for batch in self._target.scan(label, edges):
                 ends = (batch.from_ids, batch.to_ids) if edges else ([None] * len(batch),) * 2
                 rows = pa.table([pa.array(ids, pa.string()) for ids in (batch.ids, *ends)], ["id", "from_id", "to_id"])
                 self._run(
                     "verify.see", rows, label=label, from_label=batch.kind.from_label, to_label=batch.kind.to_label
                 )
+                if ALL_LABELS in batch.columns:
+                    every = pa.array(batch.columns[ALL_LABELS], pa.list_(pa.string()))
+                    self._run("verify.see_labels", pa.table({"id": rows["id"], "labels": every}))
                 done += len(batch)
                 self._job.progress("Reading the graph", done, None)
         # After the scan: another tenant records an id before it writes it, and may have begun meanwhile.
@@ -98,19 +119,22 @@ class Comparison:
         for owner in owners:
             planner.hold_whole(owner)
         self._run("plan.owners", owners.to_table())
+        self._run("verify.merge_labels")
         self._run("verify.find_absent")
         self._run("verify.unsettle")
 
-    def _id_starts(self) -> pa.Table:
+    def _id_starts(self, maybe_restored: bool) -> pa.Table:
         """How each mapping's ids begin, where that tells them from another program's."""
         owners = self._job.owners
         # A mapping that was not read, and that the ledger lacks, may have elements here that nothing can account for.
         unknown = {owner.footprint.label for owner in owners.having(Role.FROZEN) if not owner.is_stored}
+        frozen = [owner.footprint for owner in owners.having(Role.FROZEN) if maybe_restored]
+        unknown_ends = unknown | {footprint.label for footprint in frozen if not footprint.is_edge}
         starts = {}
         for owner in owners.having(Role.READ, Role.RETIRED, Role.FROZEN, Role.WITHDRAWN):
             footprint, start = owner.footprint, owner.footprint.id_prefix
             ends = {footprint.from_label, footprint.to_label} if footprint.is_edge else set()
-            if footprint.label in unknown or (unknown and ends & {*unknown, None}):
+            if footprint.label in unknown or (unknown_ends and ends & {*unknown_ends, None}):
                 continue
             if not (start or self._target.marks_own) and owner.role is Role.READ and owner.mapping:
                 first = (Expression(owner.mapping.id_column_expr).template or ("",))[0]
@@ -178,6 +202,11 @@ class Comparison:
         for tag_id, fault in self.tag_faults.items():
             tags.add(fault, 1, [tag_id])
         return [*drifts.values(), *([tags] if tags.checked or tags.faults else []), *self._follower.drift()]
+
+
+def _claims(stamps: list[Stamp]) -> pa.Table:
+    pairs = {(item.footprint.label, item.footprint.id_prefix) for stamp in stamps for item in stamp.mappings}
+    return pa.table([pa.array([pair[at] for pair in pairs], pa.string()) for at in (0, 1)], ["label", "start"])
 
 
 def _same(ours: Any, theirs: Any) -> bool:

@@ -12,6 +12,7 @@ from ekg.model.footprint import Property
 from ekg.sync.changes import PARCEL_SIZE
 from ekg.sync.follower import Follower
 from ekg.sync.job import Job
+from ekg.sync.stamping import Stamper
 from ekg.sync.tasks import write_bisecting
 from graph.base import GraphTarget
 from graph.errors import GraphRefused
@@ -19,7 +20,8 @@ from graph.records import Batch, Kind
 
 
 class GraphWriter:
-    def __init__(self, job: Job, target: GraphTarget, follower: Follower) -> None:
+    def __init__(self, job: Job, target: GraphTarget, follower: Follower, stamper: Stamper | None) -> None:
+        self._stamper = stamper
         self.target = target
         self._follower = follower
         self._job = job
@@ -46,6 +48,7 @@ class GraphWriter:
 
         `properties` are those of the mapping whose values these are.
         """
+        self._before_write()
         self.prepare(batch.kind, {})
         target, workers = self.target, self._job.workers
         can_share = target.parallel_writers and not (self._in_bulk and target.has_bulk_loader)
@@ -65,6 +68,7 @@ class GraphWriter:
             raise GraphRefused(reason)
 
     def delete(self, batch: Batch) -> None:
+        self._before_write()
         for part in batch.split(self._size):
             self._check_lock()
             self.target.delete_batch(part)
@@ -74,6 +78,7 @@ class GraphWriter:
     def bulk(self, note_job: Callable[[str], None]) -> Iterator[None]:
         """Within it, writes take the target's bulk path. They are in the graph once it ends."""
         size = self._size
+        self._before_write()
         self.target.begin_bulk()
         self._in_bulk, self._size = True, self.target.config.bulk_batch or self.target.batch_size
         try:
@@ -83,6 +88,15 @@ class GraphWriter:
         self._check_lock()
         if job_id := self.target.commit_bulk():
             note_job(job_id)
+
+    def before_confirm(self) -> None:
+        """Call it before the run database is told that a write has landed."""
+        if self._stamper:
+            self._stamper.before_confirm()
+
+    def _before_write(self) -> None:
+        if self._stamper:
+            self._stamper.before_write()
 
 
 def cells(batch: Batch, workers: int) -> list[tuple[frozenset[int], Batch]]:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ekg.store.database import Database
 
 STEPS = Path(__file__).parent
+# A table that a migration adds gets the grants of this one, so that the logins in use keep working.
+_MODEL_TABLES = {"meta": "entity_mapping", "run": "applied_mapping"}
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,9 @@ def migrate(database: Database, dry_run: bool = False) -> Migration:
             for number in range(version + 1, newest + 1):
                 _run(database, STEPS / f"{role}_{number}.sql")
                 database.run("store.add_version", version=number)
+            if found and (added := sorted(filter(None, _tables(database) - tables))):
+                for row in database.run("store.missing_grants", tables=added, model=_MODEL_TABLES[role]):
+                    database.run_script(row["statement"])
     return Migration(role, database.registry.schema, found, newest)
 
 

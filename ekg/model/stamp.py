@@ -1,0 +1,57 @@
+"""The stamp that each writer keeps in a graph: who it is, what it writes there, and how far it has got."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import orjson
+
+from ekg.model.footprint import Footprint
+
+
+@dataclass(frozen=True)
+class StampedMapping:
+    """Enough of a mapping to withdraw its elements, should the run database be lost or restored."""
+
+    mapping_id: str
+    name: str
+    footprint: Footprint
+
+
+@dataclass(frozen=True)
+class Stamp:
+    tenant: str
+    """Its client and instance ids, with a colon between them."""
+    ledger_id: str
+    counter: int
+    token: str
+    """New with each count, since after a restore the counter may come to the same number again."""
+    mappings: tuple[StampedMapping, ...]
+    tag_ids: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"ekg-sync:{self.tenant}"
+
+    def shared_label(self, footprints: Iterable[Footprint]) -> str | None:
+        """A label that this writer and these mappings both write, with the same id prefix."""
+        own = {(item.footprint.label, item.footprint.id_prefix) for item in self.mappings}
+        return next((other.label for other in footprints if (other.label, other.id_prefix) in own), None)
+
+    def to_json(self) -> str:
+        return orjson.dumps(self).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> Stamp | None:
+        """None if someone has spoiled the text."""
+        try:
+            fields = orjson.loads(text)
+            mappings = tuple(
+                StampedMapping(item["mapping_id"], item["name"], Footprint.from_json(orjson.dumps(item["footprint"])))
+                for item in fields["mappings"]
+            )
+            counter, tag_ids = int(fields["counter"]), tuple(fields["tag_ids"])
+            return cls(fields["tenant"], fields["ledger_id"], counter, fields["token"], mappings, tag_ids)
+        except (KeyError, TypeError, ValueError):
+            return None

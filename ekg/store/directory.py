@@ -1,0 +1,59 @@
+"""The run database's list of ledgers: one for each tenant and graph, with the stamp that it expects there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ekg.model.stamp import Stamp
+from ekg.store.database import Database
+
+
+@dataclass(frozen=True)
+class LedgerRecord:
+    tenant: str
+    graph_name: str
+    ledger_id: str
+    address: str
+    """Where its graph was last reached."""
+    counter: int = 0
+    token: str | None = None
+    next_token: str | None = None
+    is_abandoned: bool = False
+    """Another tenant found neither its stamp nor its elements in the graph."""
+    spares_strays: bool = False
+    """The graph was written without stamps, so an element that the ledger lacks may be another writer's."""
+
+    def expects(self, stamp: Stamp | None) -> bool:
+        return bool(stamp and stamp.ledger_id == self.ledger_id and stamp.token in (self.token, self.next_token))
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """By ledger id, how the other tenants in a graph differ from those that are listed under its name."""
+
+    stamped: list[str] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+
+
+class LedgerDirectory:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def name_at(self, address: str) -> str:
+        """The name of this tenant's ledger for the graph that was last found at an address."""
+        return next((row["graph_name"] for row in self._database.run("directory.name_at", address=address)), address)
+
+    def records(self) -> list[LedgerRecord]:
+        """Those of every tenant."""
+        return [LedgerRecord(**row) for row in self._database.run("directory.records")]
+
+    def save(self, record: LedgerRecord) -> None:
+        """Store one of this tenant's, and make its address lead to it."""
+        values = {name: value for name, value in vars(record).items() if name != "tenant"}
+        with self._database.transaction():
+            self._database.run("directory.save", **values)
+            self._database.run("directory.save_address", address=record.address, graph_name=record.graph_name)
+
+    def abandon(self, record: LedgerRecord) -> None:
+        """Mark another tenant's, unless that tenant has written since the record was read."""
+        self._database.run("directory.abandon", ledger_id=record.ledger_id, counter=record.counter)

@@ -1,0 +1,31 @@
+DROP TABLE run.probe_sample;
+
+ALTER TABLE run.table_watermark ADD COLUMN settled_at TIMESTAMP;
+ALTER TABLE run.table_watermark ADD COLUMN key_total TEXT;
+ALTER TABLE run.table_watermark ADD COLUMN coverage TEXT;
+
+CREATE TABLE run.graph_ledger (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    ledger_id      UUID NOT NULL,
+    address        VARCHAR NOT NULL,
+    counter        BIGINT NOT NULL,
+    token          VARCHAR,
+    next_token     VARCHAR,
+    is_abandoned   BOOLEAN NOT NULL,
+    spares_strays  BOOLEAN NOT NULL,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, graph_name)
+);
+
+CREATE TABLE run.graph_address (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    address        VARCHAR NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, address)
+);
+
+INSERT INTO run.graph_ledger
+SELECT gsr_client_id, gsr_inst_id, graph_name, gen_random_uuid(), graph_name, 0, NULL, NULL, FALSE, TRUE
+FROM (SELECT DISTINCT gsr_client_id, gsr_inst_id, graph_name FROM run.applied_mapping) ledgers;

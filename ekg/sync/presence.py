@@ -1,0 +1,65 @@
+"""Asks the graph for elements that a ledger lists: to notice an emptied label, or a tenant that is gone."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from contextlib import closing
+
+from ekg.store.applied import AppliedMapping
+from ekg.store.ledger import Ledger
+from ekg.sync.job import Job
+from ekg.sync.owners import Owner
+from ekg.sync.scratch import id_table
+from graph.base import GraphTarget
+from graph.records import TAG_LABEL, TAGGED_AS, Batch, Kind, tagged_as_id
+
+# A fetch brings the values too, which may be large.
+_IDS_PER_FETCH = 50
+
+
+def lacks_elements(job: Job, target: GraphTarget) -> bool:
+    """Whether the graph lacks the one element of each mapping that it is asked for."""
+    return any(
+        not any(target.fetch(batch))
+        for owner in job.owners.ours
+        if owner.is_stored
+        for batch in _one_element(job, owner)
+    )
+
+
+def absent_ledgers(ledger: Ledger, unstamped: list[AppliedMapping], target: GraphTarget) -> list[str]:
+    """The ids of the ledgers that these mappings belong to, and that have no node in the graph."""
+    by_ledger: dict[str, list[AppliedMapping]] = defaultdict(list)
+    for item in unstamped:
+        if item.ledger_id and not (item.is_withdrawn or item.footprint.is_edge):
+            by_ledger[item.ledger_id].append(item)
+    return [key for key, items in by_ledger.items() if not any(_has_node(ledger, item, target) for item in items)]
+
+
+def _has_node(ledger: Ledger, item: AppliedMapping, target: GraphTarget) -> bool:
+    label = item.footprint.label
+    if target.is_empty(label, edges=False):
+        return False
+    with closing(ledger.of_mapping(item.mapping_key)) as batches:
+        parts = (part for rows in batches for part in Batch(Kind(label), rows["id"].to_pylist()).split(_IDS_PER_FETCH))
+        return any(any(target.fetch(part)) for part in parts)
+
+
+def _one_element(job: Job, owner: Owner) -> list[Batch]:
+    """An element that the ledger is sure of, and the edge to one of its tags."""
+    footprint = owner.footprint
+    if (entry := job.ledger.one_placed(owner.key)) is None:
+        return []
+    element_id, start, end = entry
+    if not footprint.is_edge:
+        kind = Kind(TAGGED_AS, footprint.label, TAG_LABEL)
+        tags = [Batch(kind, [tagged_as_id(element_id, tag)], [element_id], [tag]) for tag in footprint.tag_ids[:1]]
+        return [Batch(Kind(footprint.label), [element_id]), *tags]
+    labels = footprint.from_label or _label_of(job, start), footprint.to_label or _label_of(job, end)
+    return [Batch(Kind(footprint.label, *labels), [element_id], [start], [end])] if all(labels) else []
+
+
+def _label_of(job: Job, node_id: str) -> str | None:
+    keys = [o.key for o in job.owners.ours if o.is_stored and not (o.footprint.is_edge or o.footprint.enrich_only)]
+    entries = [entry for rows in job.ledger.of_ids(id_table([node_id]), keys) for entry in rows.to_pylist()]
+    return next((job.owners[entry["key"]].footprint.label for entry in entries if not entry["doubt"]), None)

@@ -1,0 +1,99 @@
+"""Moves the graph's stamp and the ledger's record of it together, before and after a run's writes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from uuid import uuid4
+
+from ekg.errors import SettingsError
+from ekg.model.stamp import Stamp, StampedMapping
+from ekg.store.directory import LedgerDirectory, LedgerRecord
+from ekg.sync.identity import Identity, read_stamps
+from ekg.sync.job import Job
+from ekg.sync.owners import Role
+from graph.base import GraphTarget
+
+
+class Stamper:
+    """A copy of the graph that has the expected stamp lacks nothing that the ledger has confirmed.
+
+    That holds because the stamp moves before the first write, and again before any write is confirmed.
+    """
+
+    def __init__(self, job: Job, directory: LedgerDirectory, target: GraphTarget, identity: Identity) -> None:
+        self._job = job
+        self._directory = directory
+        self._target = target
+        self._identity = identity
+        self._stamp = identity.stamp
+        self._record = replace(
+            identity.record, spares_strays=identity.record.spares_strays and not identity.is_out_of_step
+        )
+        self._has_begun = self._has_written = False
+        # Until a repair ends, the graph may still hold what the old stamp lists.
+        self._mappings = {*(identity.stamp.mappings if identity.stamp else ())} | {
+            StampedMapping(owner.result.mapping_id, owner.result.name, owner.footprint)
+            for owner in job.owners.ours
+            if owner.role is Role.READ or owner.is_stored
+        }
+        self._tag_ids = {*(identity.stamp.tag_ids if identity.stamp else ()), *(t.tag_id for t in job.definitions.tags)}
+
+    def before_write(self) -> None:
+        if not self._has_begun:
+            self._move()
+            self._has_begun = True
+            if self._identity.stamp is None:
+                # Of two writers that begin together, each stamps before it looks, so one at least sees the other.
+                others = [stamp for stamp in read_stamps(self._target) if stamp.tenant != self._record.tenant]
+                refuse_strangers(self._job, others, self._directory.records(), self._record.graph_name)
+        self._has_written = True
+
+    def before_confirm(self) -> None:
+        if self._has_written:
+            self._move()
+            self._has_written = False
+
+    def finish(self) -> None:
+        """Leave a stamp that lists just what is in the graph. After a quiet run, that is the one that is there."""
+        applied = [item for item in self._job.applied.mappings() if not item.is_foreign]
+        if not any(item.is_suspect for item in applied):
+            self._mappings = set()
+            self._tag_ids = {tag_id for tag_id, fingerprint in self._job.applied.tags().items() if fingerprint != ""}
+            if self._record.spares_strays:
+                self._record = replace(self._record, spares_strays=False)
+                self._directory.save(self._record)
+        self._mappings |= {
+            StampedMapping(a.mapping_id, a.mapping_name, a.footprint) for a in applied if not a.is_withdrawn
+        }
+        stamp = self._stamp
+        is_same = stamp and ({*stamp.mappings}, {*stamp.tag_ids}) == (self._mappings, self._tag_ids)
+        if self._has_written or not (is_same and self._record.expects(stamp)):
+            self._move()
+
+    def _move(self) -> None:
+        """The ledger expects either stamp while the graph is written, so a crash at any point does no harm."""
+        record, old = self._record, self._stamp
+        mappings = sorted(self._mappings, key=lambda item: (item.mapping_id, item.footprint.to_json()))
+        counter, token = max(record.counter, old.counter if old else 0) + 1, uuid4().hex
+        stamp = Stamp(record.tenant, record.ledger_id, counter, token, tuple(mappings), tuple(sorted(self._tag_ids)))
+        current = old.token if old and record.expects(old) else record.token
+        record = replace(record, counter=counter, token=current, next_token=token)
+        self._directory.save(record)
+        self._target.write_stamp(stamp.name, stamp.to_json())
+        self._record, self._stamp = replace(record, token=token, next_token=None), stamp
+        self._directory.save(self._record)
+
+
+def refuse_strangers(job: Job, stamps: list[Stamp], records: list[LedgerRecord], graph_name: str) -> None:
+    """Stop if a tenant that this run database does not know could have the same ids under the same label."""
+    footprints = [owner.footprint for owner in job.owners.having(Role.READ)]
+    for stamp in stamps:
+        own = (record for record in records if record.tenant == stamp.tenant)
+        is_known = any(record.ledger_id == stamp.ledger_id or record.graph_name == graph_name for record in own)
+        if not is_known and (label := stamp.shared_label(footprints)):
+            raise SettingsError(
+                f"Another tenant ({stamp.tenant}) writes {label} in this graph with the same id prefix, and this run "
+                "database does not know its ids, so nothing was written. Set EKG_ID_PREFIX to a prefix of this "
+                "tenant's own. If that tenant is gone for good, remove its stamp, as your target's page in "
+                "docs/targets says."
+            )
