@@ -112,7 +112,7 @@ class NewWorkspace:
     def _keep_out_of_git(self, env_file: Path, data: Sequence[Path]) -> None:
         settings, path = self.settings, self.folder / ".gitignore"
         is_ladybug = settings.ekg_graph_target == "ladybug"
-        files = [CREDENTIALS_FILE, env_file, settings.ekg_credentials_file, settings.ekg_metrics_file]
+        files = [self.folder / CREDENTIALS_FILE, env_file, settings.ekg_credentials_file, settings.ekg_metrics_file]
         databases = [settings.meta_db_path, settings.run_db_path, settings.vector_db_path or "vectors.duckdb", *data]
         databases += [settings.ekg_target_endpoint if is_ladybug else None, settings.grist_data_file]
         wanted = [name for file in files if (name := self._git_pattern(file))]

@@ -44,9 +44,9 @@ def test_keys_and_references_are_guessed_from_names_and_borne_out_by_rows(me):
     ).keys()
 
 
-def test_a_stray_row_does_not_cost_a_table_its_key(me):
-    write(me, things="id,name\n" + "".join(f"{number},x\n" for number in (*range(20), 3)))
-    assert "repeated in 1 of 21 rows" in notes(me.draft("exports"), "guessed")["things.id"]
+def test_a_repeated_row_is_reported(me):
+    write(me, others="id\n1\n", things="id,name\n" + "".join(f"{number},x\n" for number in (*range(20), 3)))
+    assert "repeated in 1 of 21 rows" in notes(me.draft("exports"), "skipped")["things"]
 
 
 def test_a_file_that_needs_an_option_says_which(me):

@@ -17,6 +17,7 @@ from ekg.authoring.inference.families import settle_families
 from ekg.authoring.inference.keys import may_refer, settle_keys
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Name, Notes, Table
+from ekg.authoring.inference.screening import Screening
 from ekg.authoring.writing import write_document
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.faults import refusals
@@ -93,12 +94,15 @@ def draft_mappings(
             sessions.close()
             return draft_mappings(mended, connect, registry, choice, has_tenant)
         settle_families(tables, parents, probe, notes)
+        screening = Screening(probe)
         for table in list(tables.values()):
             with refusals() as reasons:
                 choose_types(table, probe)
+                screening.judge(table)
             if reasons:
                 notes.skip(table.name, f"it cannot be read: {reasons[0].rstrip('.')}")
                 del tables[table.name]
+        screening.follow_copies(tables)
         settle_keys(tables, probe, notes, is_files)
         drafter = Drafter(tables, probe, notes, has_tenant)
     for listed in (notes.skipped, notes.guessed, notes.remarks):

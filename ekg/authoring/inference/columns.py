@@ -9,7 +9,7 @@ from decimal import Decimal
 from types import NoneType
 from typing import Any
 
-from ekg.authoring.inference.naming import entity, words
+from ekg.authoring.inference.naming import words
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Table
 from ekg.model.values import convert_column
@@ -37,17 +37,6 @@ _BY_VALUES: tuple[tuple[set[type], tuple[str, ...]], ...] = (
     ({datetime}, ("DateTime",)),
 )
 
-_SECRET = r"(pass(word|wd|phrase)|passwort|pwd|secret|token|(api|private|secret|access)_?key|salt|cvv|cvc|otp)"
-_PRIVACY = {
-    "PII": r"e_?mail|(tele|cell_?)?(phone|fon)|mobile|fax|(first|last|middle|full|given|family|sur|maiden|contact|user)"
-    r"_?name|(vor|nach)name|birth(day|date)?|dob|geburtsdatum|ssn|social_security|passport|national_id|tax_id|iban"
-    r"|card_(number|no)|credit_?card|kreditkarte|address\d?|street|strasse|ip",
-    "QUASI_PII": r"post(al)?_?code|zip(code)?|plz|gender|sex|geschlecht|nationality",
-    "SENSITIVE": r"salary|income|religion|ethnicity|diagnosis|disability",
-}
-# A word after which the column is about something else, as in email_sent_at or address_id.
-_ABOUT = re.compile(r".*_(at|on|count|type|status|verified|enabled|template|subject)|(?!national_|tax_).*_id")
-_PEOPLE = {"person", "user", "customer", "client", "employee", "member", "patient", "student", "contact", "staff"}
 _UPDATED = re.compile(r"updat|modif|chang|edit|last_?mod|mtime")
 
 
@@ -95,23 +84,6 @@ def spelling(column: Column) -> str:
     if is_text(column) and not re.match(r"n?char(acter)? ?\(", column.declared):
         return "text"
     return column.declared
-
-
-def is_secret(column: Column) -> bool:
-    """The type tells a password's salt from a recipe's, and has_password from the password."""
-    name = "_".join(words(column.name))
-    if column.data_type != "String":
-        return name in ("password", "cvv", "cvc", "otp")
-    return bool(re.fullmatch(rf"(.*_)?{_SECRET}(_(hash|digest|salt|encrypted))?", name))
-
-
-def privacy_class(table: Table, column: Column) -> str | None:
-    name = "_".join(words(column.name))
-    if column.data_type == "Bool" or _ABOUT.fullmatch(name):
-        return None
-    if name == "name" and entity(table.name.table)[-1] in _PEOPLE:
-        return "PII"
-    return next((kind for kind, pattern in _PRIVACY.items() if re.search(rf"(^|_)({pattern})($|_)", name)), None)
 
 
 def watermark(table: Table) -> str | None:

@@ -71,7 +71,7 @@ class Drafter:
         remarks = ["the key is a guess"] if table.key_is_guess else []
         if self._counted[table]:
             remarks.append(f"the length keeps apart keys that hold a '{_SEPARATOR}'")
-        if private := [name for name in table.key if columns.privacy_class(table, table.columns[name]) == "PII"]:
+        if private := [name for name in table.key if table.columns[name].privacy_class == "PII"]:
             remarks.append("may be personal data, and ids show in logs")
             self._notes.remark(table.name.of(private), "may be personal data. As the key it is in ids, and so in logs")
         if remarks:
@@ -147,13 +147,12 @@ class Drafter:
         self.origins[name] = origin
 
     def _attributes(self, mapping: str, table: Table, without: set[str]) -> Iterator[Attribute]:
-        kept = [
-            column for column in table.columns.values() if column.name not in without and self._keeps(table, column)
-        ]
+        offered = [column for column in table.columns.values() if column.secret or column.name not in without]
+        kept = [column for column in offered if self._keeps(table, column)]
         names = naming.property_names(column.name for column in kept)
         private = []
         for column in kept:
-            name, privacy = names[column.name], columns.privacy_class(table, column)
+            name, privacy = names[column.name], column.privacy_class
             if remarks := [*(["the class is a guess"] if privacy else ()), *filter(None, [column.remark])]:
                 self.comments[mapping, "properties", name] = "; ".join(remarks)
             private += [column.name] if privacy else []
@@ -165,10 +164,10 @@ class Drafter:
             self._notes.guess(table.name, f"personal data in {', '.join(private)}")
 
     def _keeps(self, table: Table, column: Column) -> bool:
-        if column.data_type is None:
+        if column.secret:
+            reason = column.secret
+        elif column.data_type is None:
             reason = "the driver gives no value that a graph can hold. Map it with a cast to text"
-        elif columns.is_secret(column):
-            reason = "it seems to be a secret"
         elif columns.is_binary(column) and column.name not in table.key:
             reason = "it is binary"
         else:

@@ -5,18 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 
-from ekg.authoring.inference.columns import is_secret, is_text
+from ekg.authoring.inference.columns import is_text
+from ekg.authoring.inference.key_search import LEAST_SHARE, KeySearch, is_named_like_a_key
 from ekg.authoring.inference.naming import KEY_WORDS, entity, words
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Columns, Name, Notes, Reference, Table
 
-LEAST_SHARE = 0.9
-"""Of its values that must bear a guess out. Exports have stray rows, which a run then reports."""
-
-_LONGEST_KEY = 4
-_MOST_PAIRS = 6
 _OWN_TABLE = {"parent", "parentid", "managerid", "supervisorid", "reportsto"}
 
 
@@ -25,16 +20,9 @@ def settle_keys(tables: dict[Name, Table], probe: Probe, notes: Notes, is_files:
     declares_references = any(table.references for table in tables.values())
     entities = {"".join(entity(name.table)) for name in tables}
     for table in list(tables.values()):
-        table.key = table.key or _declared_key(table)
-        if not table.key:
-            _guess_key(table, entities, probe, notes, is_files)
-        if not table.key:
-            notes.skip(table.name, "it has no primary key, and no column that looks like one is unique")
-        elif secrets := [name for name in table.key if is_secret(table.columns[name])]:
-            notes.skip(table.name, f"its key, {secrets[0]}, seems to be a secret, and would show in the ids")
-        else:
-            continue
-        del tables[table.name]
+        if reason := KeySearch(table, entities, probe, notes, is_files).settle():
+            notes.skip(table.name, reason)
+            del tables[table.name]
     by_lower = {str(name).lower(): table for name, table in tables.items()}
     for table in tables.values():
         table.references = list(_sound_references(table, tables, by_lower, probe, notes))
@@ -43,52 +31,7 @@ def settle_keys(tables: dict[Name, Table], probe: Probe, notes: Notes, is_files:
 
 
 def may_refer(column: str) -> bool:
-    return _is_named_like_a_key(column) or "".join(words(column)) in _OWN_TABLE
-
-
-def _is_named_like_a_key(column: str) -> bool:
-    return not KEY_WORDS.isdisjoint(words(column)[-1:])
-
-
-def _declared_key(table: Table) -> Columns:
-    complete = [key for key in table.unique if not any(table.columns[name].nullable for name in key)]
-    return min(complete, key=len, default=())
-
-
-def _guess_key(table: Table, entities: set[str], probe: Probe, notes: Notes, is_files: bool) -> None:
-    usable = [name for name, column in table.columns.items() if column.data_type not in (None, "Double", "Bool", "Any")]
-    own = "".join(entity(table.name.table))
-    named = [(name,) for wanted in ("id", f"{own}id") for name in usable if "".join(words(name)) == wanted]
-    sure = [*named, *filter(None, table.likely_keys), *table.unique]
-    if len(table.references) == 2:
-        sure.append(tuple(dict.fromkeys(name for reference in table.references for name in reference.columns)))
-    keys = dict.fromkeys([*sure, *_leading_keys(usable, entities - {own}, is_files)])
-    censuses = {}
-    for key in (key for key in keys if table.columns.keys() >= set(key)):
-        census = censuses[key] = probe.census(table, key)
-        # An empty table bears out anything.
-        if census and census.keys == census.rows and (census.rows or key in sure):
-            table.key, table.key_is_guess = key, True
-            notes.guess(table.name.of(key), "the table's key, since it is unique")
-            return
-    for key in named:
-        if (census := censuses[key]) and census.keys >= LEAST_SHARE * census.rows:
-            table.key, table.key_is_guess = key, True
-            strays = f"{census.rows - census.keys} of {census.rows} rows"
-            notes.guess(table.name.of(key), f"the table's key, though it is missing or repeated in {strays}")
-            return
-
-
-def _leading_keys(columns: list[str], others: set[str], is_files: bool) -> Iterator[Columns]:
-    """Ever more of the first columns that are named like keys, then pairs. In a file, the last may have any name."""
-    run = tuple(takewhile(_is_named_like_a_key, columns[:_LONGEST_KEY]))
-    # Two columns that name other tables are a pair, even while the first happens to be unique.
-    is_pair = len(run) > 1 and all("".join(words(name)[:-1]) in others for name in run[:2])
-    yield from (run[:length] for length in range(1 + is_pair, len(run) + 1))
-    if run:
-        yield from ((run[0], name) for name in list(filter(_is_named_like_a_key, columns[1:]))[:_MOST_PAIRS])
-    if is_files and columns:
-        yield tuple(columns[: min(len(run) + 1, _LONGEST_KEY)])
+    return is_named_like_a_key(column) or "".join(words(column)) in _OWN_TABLE
 
 
 def _sound_references(
@@ -118,7 +61,7 @@ def _spelled(names: Columns, table: Table) -> Columns:
 
 
 def _is_unique(table: Table, columns: Columns, probe: Probe) -> bool:
-    if any(set(key) <= set(columns) for key in (table.key, *table.unique)):
+    if set(table.key) <= set(columns):
         return True
     census = probe.census(table, columns)
     return census is not None and census.keys + census.nulls == census.rows
@@ -126,6 +69,11 @@ def _is_unique(table: Table, columns: Columns, probe: Probe) -> bool:
 
 def _guess_references(tables: dict[Name, Table], probe: Probe, notes: Notes) -> None:
     by_key_name, by_entity = _ways_to_name(tables)
+    by_repeated_id = {}
+    for table in tables.values():
+        own_id = "".join([*entity(table.name.table), "id"])
+        if len(table.key) > 1 and "".join(words(table.key[0])) in ("id", own_id):
+            by_repeated_id[table.name.schema, own_id] = table
     for table in tables.values():
         schema = table.name.schema
         for column in table.columns.values():
@@ -134,7 +82,9 @@ def _guess_references(tables: dict[Name, Table], probe: Probe, notes: Notes) -> 
             endings = ("".join(parts[at:]) for at in range(len(parts)))
             choices = [by_key_name.get((schema, ending)) for ending in endings] + [by_entity.get((schema, whole))]
             parent = next(filter(None, choices), table if whole in _OWN_TABLE and len(table.key) == 1 else None)
-            if parent is None or (parent is table and (column.name,) == table.key):
+            if parent is None and (other := by_repeated_id.get((schema, whole), table)) is not table:
+                notes.skip(table.name.of([column.name]), f"no edge, since {other.name.of(other.key[:1])} is not unique")
+            if parent is None or column.secret or (parent is table and (column.name,) == table.key):
                 continue
             as_text = is_text(column) != is_text(parent.columns[parent.key[0]])
             if (counts := probe.matches(table, column.name, parent, as_text)) is None:

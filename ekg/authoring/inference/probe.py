@@ -10,13 +10,18 @@ from uuid import UUID
 from ekg.authoring.inference.schema import Columns, Reference, Table
 from ekg.model.faults import refusals
 from ekg.model.mapping import Mapping, Scope, SourceTable
-from ekg.model.values import id_column, plain_column
+from ekg.model.values import convert_column, id_column, plain_column
 from ekg.sources.reader import Reader
 from ekg.sources.relation import Relation
 from ekg.sources.session import Rows, Session
 from ekg.store.registry import SqlRegistry
 
 SAMPLE_ROWS = 5_000
+SEARCHED_ROWS = 1_000_000
+"""Among which values are sought for a column that is NULL in its first rows."""
+
+_FIRST_ROWS = 20
+_SAMPLE_CHARACTERS = 20_000_000
 
 _ANY_SCOPE = Scope(str(UUID(int=0)), str(UUID(int=0)), datetime(2000, 1, 1))
 
@@ -45,13 +50,25 @@ class Probe:
         values = self._first_rows(self._listed(columns), self._relation(table), columns) if columns else []
         return dict(zip(columns, values, strict=True))
 
-    def census(self, table: Table, columns: Columns) -> Census | None:
+    def texts(self, table: Table, columns: Sequence[str]) -> dict[str, list[str]]:
+        """The different values of each column in the first rows, as text. Large rows make the sample smaller."""
+        relation = self._relation(table)
+        found, is_whole = self._texts(relation, columns)
+        for name in [] if is_whole else [name for name in columns if len(found[name]) < 2]:
+            quoted = self.session.quote(name)
+            first = self.sql("sample", columns=quoted, relation=relation, rows=SEARCHED_ROWS)
+            searched = self.session.sql("subquery", query=f"({first})", alias=self.session.alias("searched"))
+            with refusals():
+                found |= self._texts(self.sql("where_not_null", relation=searched, column=quoted), [name])[0]
+        return found
+
+    def census(self, table: Table, columns: Columns, as_text: bool = False) -> Census | None:
         """Scans the table. None if the source cannot compare such values."""
+        quoted = map(self.session.quote, columns)
+        listed = ", ".join(self.sql("as_text", column=name) if as_text else name for name in quoted)
         missing = f" {self.sql('or')} ".join(self.sql("is_null", column=self.session.quote(name)) for name in columns)
         with refusals():
-            (counts,) = self.ask(
-                "census", relation=self._relation(table), columns=self._listed(columns), missing=missing
-            )
+            (counts,) = self.ask("census", relation=self._relation(table), columns=listed, missing=missing)
             return Census(*(int(count or 0) for count in counts))
         return None
 
@@ -108,8 +125,24 @@ class Probe:
         """Raises what a run would raise before it reads a row."""
         Reader(mapping, Relation(self.session, mapping.table, None, _ANY_SCOPE), "")
 
-    def _first_rows(self, selected: str, relation: str, names: Sequence[str]) -> list[Sequence[Any]]:
-        query = self.sql("sample", columns=selected, relation=relation, rows=SAMPLE_ROWS)
+    def _texts(self, relation: str, columns: Sequence[str]) -> tuple[dict[str, list[str]], bool]:
+        """And whether those were all of the rows."""
+        rows = _FIRST_ROWS
+        while True:
+            sample = self._first_rows(self._listed(columns), relation, columns, rows)
+            texts = [[text for text in convert_column(values, "String")[0] if text] for values in sample]
+            size = sum(len(text) for column in texts for text in column)
+            more = min(SAMPLE_ROWS, rows * 16, rows * _SAMPLE_CHARACTERS // (size + 1))
+            if (is_whole := len(sample[0]) < rows) or more <= rows * 1.25:
+                return {
+                    name: list(dict.fromkeys(column)) for name, column in zip(columns, texts, strict=True)
+                }, is_whole
+            rows = more
+
+    def _first_rows(
+        self, selected: str, relation: str, names: Sequence[str], rows: int = SAMPLE_ROWS
+    ) -> list[Sequence[Any]]:
+        query = self.sql("sample", columns=selected, relation=relation, rows=rows)
         table = SourceTable(self.session.source, override_query=query, is_scoped=False)
         sample = Relation(self.session, table, None, _ANY_SCOPE)
         batches = list(sample.read([sample.column(name) for name in names], [], filtered=False))

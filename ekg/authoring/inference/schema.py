@@ -31,6 +31,11 @@ class Column:
     data_type: str | None = None
     """None until it is chosen, and for a column that cannot be a property."""
     remark: str | None = None
+    secret: str | None = None
+    """Why no value of it may reach the graph, as a clause: "it is named like a secret"."""
+    privacy_class: str | None = None
+    longest: int = 0
+    """The length of its longest sampled value, as text."""
 
 
 @dataclass(frozen=True)

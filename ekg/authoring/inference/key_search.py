@@ -1,0 +1,141 @@
+"""Finds a table's key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+
+from ekg.authoring.inference.columns import is_binary
+from ekg.authoring.inference.naming import KEY_WORDS, entity, words
+from ekg.authoring.inference.probe import Census, Probe
+from ekg.authoring.inference.schema import Columns, Notes, Table
+
+LEAST_SHARE = 0.9
+"""Of its values that must bear a guess out. Exports have stray rows, which a run then reports."""
+
+_LONGEST_KEY = 4
+_MOST_PAIRS = 6
+_LONGEST_PART = 250
+
+
+class KeySearch:
+    """No two rows of the whole table share a key that it takes, and no such key holds a secret."""
+
+    def __init__(self, table: Table, entities: set[str], probe: Probe, notes: Notes, is_files: bool) -> None:
+        self._table, self._probe, self._notes = table, probe, notes
+        self._censuses: dict[Columns, Census | None] = {}
+        self._usable = [
+            name
+            for name, column in table.columns.items()
+            if column.data_type not in (None, "Double", "Bool", "Any") and column.longest <= _LONGEST_PART
+        ]
+        own = "".join(entity(table.name.table))
+        self._named = [(n,) for wanted in ("id", f"{own}id") for n in self._usable if "".join(words(n)) == wanted]
+        ends = tuple(dict.fromkeys(name for reference in table.references for name in reference.columns))
+        self._ends = [ends] if len(table.references) == 2 else []
+        self._leading = list(_leading_keys(self._usable, entities - {own}, is_files))
+
+    def settle(self) -> str | None:
+        """Set the table's key, or give the reason why it has none."""
+        table = self._table
+        if (found := next(self._keys(), None)) is None:
+            return self._reason()
+        table.key, guess = found
+        if guess:
+            table.key_is_guess = True
+            self._notes.guess(table.name.of(table.key), guess)
+        if (census := self._censuses.get(table.key)) and census.nulls:
+            self._notes.skip(table.name.of(table.key), f"it is empty in {_share(census)}, which a run lists as rejects")
+        return None
+
+    def _keys(self) -> Iterator[tuple[Columns, str | None]]:
+        """The best first, each with what speaks for it unless it is declared."""
+        table = self._table
+        complete = [key for key in table.unique if not any(table.columns[name].nullable for name in key)]
+        for key in filter(self._is_safe, [table.key, *sorted(complete, key=len)]):
+            # An index may be invalid or disabled, and then promises nothing.
+            if self._is_enforced(key) or self._census(key) is None or self._is_unique(key):
+                yield key, None
+        sure = [*self._named, *table.likely_keys, *table.unique, *self._ends]
+        # What is left of a key with a secret in it would be unique only by chance.
+        has_secret_key = bool(table.key) and not self._is_safe(table.key)
+        for key in filter(self._is_safe, sure if has_secret_key else [*sure, *self._leading]):
+            # An empty table bears out anything.
+            if self._is_unique(key) and (key in sure or self._census(key) != Census(0, 0, 0)):
+                yield key, "the table's key, since it is unique"
+        if has_secret_key:
+            return
+        for key in filter(self._is_safe, [table.key, *self._named]):
+            census = self._census(key)
+            if census and census.keys + census.nulls == census.rows and census.keys >= LEAST_SHARE * census.rows:
+                yield key, None if key == table.key else "the table's key, since no value is repeated"
+        for key in islice(self._repeated(), 2):
+            for column in self._further_columns(key):
+                if self._is_unique((*key, column)):
+                    yield (*key, column), f"the table's key. Without {column}, {self._repeats(key)}"
+
+    def _repeated(self) -> Iterator[Columns]:
+        """The likeliest keys that the rows refute."""
+        likely = dict.fromkeys([self._table.key, *self._named, *self._ends, *self._leading[:1]])
+        for key in filter(self._is_safe, likely):
+            if (census := self._census(key)) and census.keys < census.rows:
+                yield key
+
+    def _reason(self) -> str:
+        table = self._table
+        for key in [table.key, *table.unique, *self._named, *self._leading[:1]]:
+            for column in (table.columns[name] for name in key if table.columns[name].secret):
+                return f"its key, {column.name}, would show in the ids, and {column.secret}"
+        for key in self._repeated():
+            return f"it has no unique key, so rows would be lost: {self._repeats(key)}"
+        return "it has no primary key, and no column that looks like one is unique"
+
+    def _repeats(self, key: Columns) -> str:
+        return f"{' with '.join(key)} is missing or repeated in {_share(self._censuses[key])}"
+
+    def _further_columns(self, key: Columns) -> list[str]:
+        """What may tell the versions or the lines of one key apart: times first, then numbers, then short texts."""
+        census = self._censuses[key]
+        columns = [self._table.columns[name] for name in self._usable if name not in key]
+        fit = [item for item in columns if not (item.secret or item.privacy_class or is_binary(item))]
+        fit.sort(key=lambda item: (item.data_type not in ("Date", "DateTime"), item.data_type == "String"))
+        return [item.name for item in fit[:_MOST_PAIRS]] if census and not census.nulls else []
+
+    def _is_safe(self, key: Columns) -> bool:
+        columns = self._table.columns
+        return bool(key) and all(name in columns and not columns[name].secret for name in key)
+
+    def _is_enforced(self, key: Columns) -> bool:
+        """SQLite lets a primary key be NULL, or both 1 and '1', unless it is the row id. Oracle's may be disabled."""
+        dialect = self._probe.session.dialect
+        is_row_id = [self._table.columns[name].declared for name in key] == ["integer"]
+        return key == self._table.key and dialect != "oracle" and (dialect != "sqlite" or is_row_id)
+
+    def _is_unique(self, key: Columns) -> bool:
+        census = self._census(key)
+        return census is not None and census.keys == census.rows
+
+    def _census(self, key: Columns) -> Census | None:
+        if key not in self._censuses:
+            self._censuses[key] = self._probe.census(self._table, key, self._probe.session.dialect == "sqlite")
+        return self._censuses[key]
+
+
+def is_named_like_a_key(column: str) -> bool:
+    return not KEY_WORDS.isdisjoint(words(column)[-1:])
+
+
+def _share(census: Census | None) -> str:
+    return f"{census.rows - census.keys:,} of {census.rows:,} rows" if census else "some rows"
+
+
+def _leading_keys(columns: list[str], others: set[str], is_files: bool) -> Iterator[Columns]:
+    """Ever more of the first columns that are named like keys, then pairs. In a file, the last may have any name."""
+    run = tuple(takewhile(is_named_like_a_key, columns[:_LONGEST_KEY]))
+    # Two columns that name other tables are a pair, even while the first happens to be unique.
+    is_pair = len(run) > 1 and all("".join(words(name)[:-1]) in others for name in run[:2])
+    yield from (run[:length] for length in range(1 + is_pair, len(run) + 1))
+    if run:
+        yield from ((run[0], name) for name in list(filter(is_named_like_a_key, columns[1:]))[:_MOST_PAIRS])
+    if is_files and columns:
+        yield tuple(columns[: min(len(run) + 1, _LONGEST_KEY)])
