@@ -9,7 +9,11 @@ import pytest
 from moto.core import enable_iam_authentication
 
 from ekg.credentials import Credentials, CredentialsError
+from ekg.errors import MappingError
+from ekg.model.mapping import DataSource
 from ekg.root import root_file
+from ekg.sources.factory import SourceConnectionFactory
+from ekg.store.registry import SqlRegistry
 from tests.kit import Site
 from tests.servers.process import HOST
 
@@ -56,6 +60,15 @@ def test_a_secret_is_found_and_outranks_the_environment(provider, store, chain):
     store.put(stored_name(provider, REF), LOGIN | place | {"Port": 5432, "engine": None})
     os.environ["PROD_META_DB_PASSWORD"] = FALLBACK["password"]
     assert chain.resolve(REF) == LOGIN | place | {"port": "5432"}
+
+
+def test_a_secrets_tls_keys_reach_the_driver(provider, store, chain, postgres, tmp_path):
+    of_rds = {"engine": "postgres", "dbInstanceIdentifier": "shop-1", "host": HOST, "port": postgres.port}
+    store.put("tls", of_rds | {"username": postgres.user, "password": postgres.password, "SSL": True})
+    with pytest.raises(MappingError, match="server does not support SSL, but SSL was required"):
+        SourceConnectionFactory(chain, SqlRegistry(), tmp_path).session(
+            DataSource("shop", "psycopg2", secret_ref="tls")
+        )
 
 
 def test_not_found_moves_on_without_a_warning(provider, chain, caplog):
