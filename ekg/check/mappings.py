@@ -8,6 +8,7 @@ from functools import partial
 
 from ekg.check.findings import Findings
 from ekg.check.sample import Sample, take_sample
+from ekg.check.security import security_warnings
 from ekg.check.watermarks import watermark_warnings
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.faults import ANY_ID, bare, find_faults, without
@@ -65,6 +66,8 @@ class MappingCheck:
         if mapping.change_mode == "timestamp" and "watermark_column" not in faulty:
             for message in watermark_warnings(mapping, sample):
                 self._findings.warn(subject, message)
+        for message in security_warnings(sample.reader.coverage()):
+            self._findings.warn(subject, message)
         if not sample.rows:
             self._findings.warn(subject, "it reads no row. If it should, check its table, its filter and its scope.")
         if "id_column_expr" in faulty:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 GENERIC = "generic"
 
@@ -26,6 +26,8 @@ class Dialect:
     line_comment: str = r"--[^\n]*"
     passing_codes: frozenset[int] = frozenset()
     """Its numbers for a lost connection, a deadlock, a lock timeout, a shutdown and a lack of resources."""
+    cut_warnings: dict[int, str] = field(default_factory=dict)
+    """Its numbers for a warning that a result is short, each with the setting that limits it."""
 
 
 DIALECTS = {
@@ -38,7 +40,9 @@ DIALECTS = {
         quotes="[]",
         most_values=2_000,
         own_quoted=r"\[(?:[^\]]|\]\])*\]",
-        passing_codes=frozenset({1205, 1222, 6005, 20003, 20004, 20006, 20009, 20017, 20047, 40197, 40501, 40613}),
+        passing_codes=frozenset(
+            {1205, 1222, 3961, 6005, 20003, 20004, 20006, 20009, 20017, 20047, 40197, 40501, 40613}
+        ),
     ),
     "mysql": Dialect(
         ("mysql", "mariadb"),
@@ -48,12 +52,17 @@ DIALECTS = {
         own_quoted=r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""",
         line_comment=r"(?:#|--(?!\S))[^\n]*",
         passing_codes=frozenset({1040, 1053, 1205, 1213, 1412, 1927, 2002, 2003, 2006, 2013, 2055, 4031, 5013, 5014}),
+        cut_warnings={
+            **dict.fromkeys((1256, 1301), "max_allowed_packet"),
+            1260: "group_concat_max_len",
+            1931: "max_recursive_iterations or LIMIT ROWS EXAMINED",
+        },
     ),
     "oracle": Dialect(
         ("oracle",),
         folds_up=True,
         own_quoted=r"[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<end>\S).*?(?P=end))'",
-        passing_codes=frozenset({28, 60, 1033, 1034, 1089, 1466, 1555, 3113, 3114, 3135, 12170, 12516, 12541}),
+        passing_codes=frozenset({28, 60, 1033, 1034, 1089, 1466, 1555, 3113, 3114, 3135, 8103, 12170, 12516, 12541}),
     ),
     "postgres": Dialect(("postgresql",), most_values=5_000, integer_bound=2**63, has_odd_times=True),
     "sqlite": Dialect(most_values=5_000),

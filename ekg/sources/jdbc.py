@@ -31,12 +31,17 @@ class JdbcSession(ServerSession):
         login = {"user": secret.get("username"), "password": secret.get("password")}
         # H2 would make an empty database in place of a missing one.
         defaults = {"IFEXISTS": "TRUE"} if self._url.startswith("jdbc:h2:") else {}
+        if self._url.startswith("jdbc:postgresql:"):
+            # Else prepared statements, and the driver's own SETs, would stay on a pooler's connection.
+            defaults = {"prepareThreshold": "0", "assumeMinServerVersion": "12"}
         given = defaults | {name: value for name, value in login.items() if value} | properties
         connection = connect(self._url, jars, driver_class, given)
         connection.set_read_only()
         self._choose_dialect(chosen or dialect_of(connection.product))
         if self.dialect == GENERIC and connection.quote:
             self.traits = replace(self.traits, quotes=connection.quote[0] * 2)
+        if self.dialect == "postgres":
+            connection.fetch_size = 0  # Each FETCH is bounded already.
         return connection
 
     def _jars(self, places: str | list[str]) -> tuple[Path, ...]:

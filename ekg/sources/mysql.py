@@ -65,6 +65,8 @@ class MySqlSession(ServerSession):
             return driver.connect(**self._arguments(arguments | {"autocommit": False}))
         except AttributeError as error:  # How mysql.connector refuses an option.
             raise ValueError(str(error)) from None
+        except SystemError as error:  # How mariadb refuses a character set that the server chose.
+            raise ValueError(str(error.__cause__)) from None
 
     def _arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         return given
@@ -98,6 +100,11 @@ class PyMySqlSession(MySqlClientSession):
         if not self._connection.open and getattr(cursor, "_result", None):
             cursor._result.unbuffered_active = False
         super()._close_cursor(cursor)
+
+    def _disconnect(self) -> None:
+        if result := self.connection._result:
+            result.unbuffered_active = False
+        super()._disconnect()
 
 
 class MySqlConnectorSession(MySqlSession):

@@ -61,13 +61,21 @@ class OdbcSession(ServerSession):
         connection = pyodbc.connect(connection_string(keywords), **options)
         self._choose_dialect(chosen or dialect_of(connection.getinfo(pyodbc.SQL_DBMS_NAME)))
         if self.dialect in _REQUIRED:
+            self._reset(connection)
             connection.close()
             connection = pyodbc.connect(connection_string(keywords | _REQUIRED[self.dialect]), **options)
+            self._reset(connection)
         if self.dialect == GENERIC and (quote := connection.getinfo(pyodbc.SQL_IDENTIFIER_QUOTE_CHAR).strip()):
             self.traits = replace(self.traits, quotes="[]" if quote == "[" else quote[0] * 2)
         if self.dialect == "mssql":
             connection.add_output_converter(_DATETIMEOFFSET, datetimeoffset)
         return connection
+
+    def _reset(self, connection: Any) -> None:
+        """Undo what the driver has set for the session, which a pooler would hand on to other programs."""
+        if statement := self.sql("reset_driver"):
+            connection.execute(statement).close()
+            connection.commit()
 
     def _keywords(self, secret: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
         # The driver manager obeys whichever of these comes first.

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
-from typing import IO, Any
+from functools import partial
+from typing import IO, Any, cast
 
 import psycopg2
 from psycopg2 import extensions
 
 from ekg.sources.paramstyles import bind
+from ekg.sources.reloads import PostgresReloadCheck
 from ekg.sources.server import ServerSession
-from ekg.sources.session import VALUE_ERRORS, Field, Kind
+from ekg.sources.session import VALUE_ERRORS, Field, Kind, Rows
 from ekg.sources.times import date_or_text, datetime_or_text
+from ekg.stall import cut_socket
 from ekg.store.postgres import connect
 
 _KINDS: dict[int, Kind] = {
@@ -26,9 +30,13 @@ _KINDS: dict[int, Kind] = {
 _ONE_SPELLING = (17, 1082, 1700)
 # Booleans, numbers, times and UUIDs.
 _FIXED_SIZE = (16, 20, 21, 23, 700, 701, 1700, 1082, 1083, 1114, 1184, 1186, 2950)
-# An extension's type may lack a binary form, as aclitem, gtsvector and their arrays do. So may a record's member.
-_FIRST_USER_TYPE = 10_000
-_TEXT_ONLY = (1033, 1034, 3642, 3644, 2249, 2287)
+# The types, with their arrays, whose text changes only with their binary form. That of regclass follows a rename, and
+# that of money a setting. Others, such as an extension's, may have no binary form.
+_HASHED_AS_BINARY = {
+    *(16, 1000, 17, 1001, 20, 1016, 21, 1005, 23, 1007, 26, 1028, 700, 1021, 701, 1022, 1700, 1231),
+    *(18, 1002, 19, 1003, 25, 1009, 1042, 1014, 1043, 1015, 114, 199, 3802, 3807, 2950, 2951, 869, 1041, 650, 651),
+    *(1082, 1182, 1083, 1183, 1114, 1115, 1184, 1185, 1186, 1187, 1266, 1270),
+}
 
 
 def _interval_or_text(text: str | None, cursor: extensions.cursor) -> object:
@@ -69,28 +77,55 @@ class PostgresSession(ServerSession):
         return _KINDS.get(field.driver_type, "other")
 
     def copy_out(self, statement: str, values: Sequence[Any], file: IO[bytes]) -> None:
-        # Rolled back, with the planner's settings.
-        with self._reported(reads_rows=True), self._cursor(then="undo") as cursor:
-            cursor.execute(self.sql("plan_sums"))
-            self._copy(cursor, cursor.mogrify(*bind(statement, values, self.paramstyle)), file)
+        start = file.tell()
 
-    def share_snapshot(self) -> str:
+        def copy() -> bool:
+            file.seek(start)
+            file.truncate()
+            # Rolled back, with the planner's settings and any new lock.
+            with self._cursor(then="undo") as cursor:
+                cursor.execute(self.sql("plan_sums"))
+                text = cursor.mogrify(*bind(statement, values, self.paramstyle))
+                self._thread.run(partial(self._copy, cursor, text, file))
+                return PostgresReloadCheck(ask, self._checked).finds_reload()
+
+        def ask(name: str, *values: Any) -> Rows:
+            return self.fetch_all(self.sql(name), values)
+
+        with self._reported(reads_rows=True):
+            self._refuse_reload(self.with_timeout(copy))
+
+    def share_snapshot(self) -> str | None:
+        """The snapshot's name, and the relations that this session has checked and keeps locked."""
+        # A worker would queue behind a writer that waits for this session.
+        if self.read_catalog("blocks_others"):
+            return None
         with self._reported(reads_rows=False), self._connection.cursor() as cursor:
             cursor.execute(self.sql("export_snapshot"))
-            return str(cursor.fetchone()[0])
+            return " ".join([cursor.fetchone()[0], *self._checked])
+
+    def close(self) -> None:
+        # That ends a call which was given up, and so frees the locks once the backend goes on.
+        if self.is_open and self._thread.given_up:
+            with suppress(*self.errors):
+                cut_socket(self.connection.fileno())
+        super().close()
 
     def hashed(self, field: Field) -> str:
-        has_binary_form = field.driver_type < _FIRST_USER_TYPE and field.driver_type not in _TEXT_ONLY
-        return field.sql if has_binary_form else self.sql("as_text", column=field.sql)
+        return field.sql if field.driver_type in _HASHED_AS_BINARY else self.sql("as_output", column=field.sql)
 
     def spells_as_python(self, field: Field, alone: bool) -> bool:
         return super().spells_as_python(field, alone) or (alone and field.driver_type in _ONE_SPELLING)
 
-    def _begin(self) -> None:
+    @property
+    def _checked(self) -> set[str]:
+        return cast(PostgresReloadCheck, self._reloads).checked
+
+    def _take_snapshot(self) -> None:
         with self._connection.cursor() as cursor:
             cursor.execute(self.sql("begin"))
             if self._snapshot:
-                self._execute(cursor, self.sql("import_snapshot"), [self._snapshot])
+                self._execute(cursor, self.sql("import_snapshot"), self._snapshot.split()[:1])
             cursor.execute(self.sql("take_snapshot"))
 
     def _has_fixed_size(self, driver_type: Any) -> bool:

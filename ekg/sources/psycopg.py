@@ -49,6 +49,7 @@ class PsycopgSession(PostgresSession):
             "autocommit": True,
             "cursor_factory": psycopg.ClientCursor,
             "client_encoding": "UTF8",
+            "prepare_threshold": None,  # A prepared statement would stay on a pooler's connection.
         }
         login = self._login(secret, database="dbname")
         arguments: dict[str, Any] = CONNECT_OPTIONS | login | self.source.extra_params | required

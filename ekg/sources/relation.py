@@ -93,7 +93,12 @@ class Relation:
         return self.session.respelled(mapping, self._sql, fields)
 
     def coverage(self) -> dict[str, Any]:
-        return self.session.coverage(self._table, self._sql)
+        """That of the table and of what its filter reads."""
+        session, relation = self.session, self._sql
+        if self._filter:
+            query = session.sql("select", columns="*", relation=relation, condition=self._filter)
+            relation = session.sql("subquery", query=f"({query})", alias=session.alias("filtered"))
+        return session.coverage(self._table, relation)
 
     def guarded(self, field: Field) -> Field:
         """The field, not computed for rows that fail the filter. It may be there to keep out a zero divisor."""
@@ -114,8 +119,13 @@ class Relation:
             conditions or [Condition(self.session.sql("always"))],
         )
 
-    def ranges(self, field: Field, size: int) -> list[list[Condition]]:
-        """Sets of conditions that each take about `size` rows, and together take every row once."""
+    def ranges(self, field: Field, size: int, is_in_id: bool = False) -> list[list[Condition]]:
+        """Sets of conditions that each take about `size` rows, and together take every row once.
+
+        Without a snapshot that holds only of a field that `is_in_id`, since no element can then move between ranges.
+        """
+        if not (is_in_id or self.session.can_read_in_parts(f"{self._sql} {self._filter or ''} {field.sql}")):
+            return [[]]
         where = self._where([], filtered=True)
         boundary, parse = self.session.fetched(replace(field, sql="ekg_value"))
         statement = self.session.sql(

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
-from typing import Any, cast, get_args
-from uuid import uuid4
+from functools import cached_property, partial
+from typing import Any, TypeVar, cast, get_args
 
-from ekg.errors import MappingError, did_you_mean
+from ekg.errors import MappingError, SourceUnavailable, did_you_mean
+from ekg.model.mapping import SourceTable
 from ekg.model.watermark import SourceClock, moment
-from ekg.sources.batches import CHUNK_BYTES, CHUNK_ROWS, Rows
+from ekg.sources.batches import Rows
+from ekg.sources.coverage import coverage_of, has_only_snapshot_tables, loss_between
+from ekg.sources.cursor_scan import CursorScan
 from ekg.sources.dialects import DIALECTS, GENERIC
-from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Session
+from ekg.sources.driver_thread import DriverThread, OnThread
+from ekg.sources.reloads import MySqlReloadCheck, PostgresReloadCheck, ReloadCheck
+from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Session, SourceStalled
 from ekg.sources.times import date_or_text, datetime_or_text
+from ekg.stall import with_grace, with_growing_timeout
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +32,10 @@ _FIXED_SIZE = ("integer", "uuid", "float", "decimal", "date", "datetime")
 # Lost connection, deadlock or recovery conflict, lack of resources, shutdown, and timeouts.
 _PASSING_STATES = ("08", "40", "53", "57P", "55P03", "25P03", "HYT")
 _LASTING_REFUSALS = ("authentication", "no password", "does not exist", "pg_hba", "permi", "invalid", "certificate")
+_CANCELED = "57014"
+# A second connection's lock can queue behind a reload that waits for the first one, which no server sees as a deadlock.
+_SECOND_LOCK_WAIT = 2
+_SHORTEST_PROBE = 5
 
 
 class ServerSession(Session):
@@ -36,6 +47,14 @@ class ServerSession(Session):
     dialect = GENERIC
     errors: tuple[type[Exception], ...] = VALUE_ERRORS
     connection_remedy = "Check its host, port, database_name and extra_params, and the secret in its secret_ref."
+    _has_snapshot = True
+    _reloads = ReloadCheck()
+    _timeout: int | None = None
+    """The seconds after which the server cancels a statement, where it is told to."""
+
+    @property
+    def connection(self) -> Any:
+        return self._own_connection
 
     def kind(self, field: Field) -> Kind:
         return cast(Kind, field.driver_type) if field.driver_type in get_args(Kind) else "other"
@@ -46,12 +65,83 @@ class ServerSession(Session):
             return self.sql("as_text", column=field.sql), _TIMES[field.driver_type]
         return field.sql, None
 
+    def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
+        described = super().describe(columns, relation)
+        # Plain columns name no further table.
+        if columns == "*" or "(" in columns:
+            with self._reported(reads_rows=False):
+                self._refuse_reload(self._reloads.finds_reload())
+        return described
+
     def summary(self, statement: str, values: Sequence[Any] = ()) -> Rows:
         if not self._has_cursors:
             return super().summary(statement, values)
-        with self._reported(reads_rows=True), self._cursor() as cursor:
+        with self._reported(reads_rows=True):
+            rows = self.with_timeout(partial(self.fetch_all, statement, values))
+            self._confirm_whole()
+            return rows
+
+    def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
+        return coverage_of(self, relation)
+
+    def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
+        return loss_between(before, now)
+
+    def can_read_in_parts(self, relation: str) -> bool:
+        return self._has_snapshot and has_only_snapshot_tables(self, relation)
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._thread.seconds = with_grace(0)
+            # Some drivers refuse to close a connection that is lost.
+            with suppress(*self.errors):
+                self._thread.stop(self._disconnect)
+
+    def another(self, stall_limit: int | None = None) -> ServerSession:
+        """A second connection to the source, with a snapshot of its own. The caller closes it."""
+        secret = self._secret | {"ekg_stall_limit": stall_limit or self._stall_limit, "ekg_is_second": True}
+        return type(self)(self.source, secret, self._registry, self._home)
+
+    def read_catalog(self, name: str, /, *values: Any, **pieces: object) -> Rows:
+        """The answer to a section of queries.ini that reads none of the users' rows."""
+        with self._reported(reads_rows=False):
+            return self._answer(name, *values, **pieces)
+
+    def fetch_all(self, statement: str, values: Sequence[Any] = ()) -> Rows:
+        """One try of a statement. It raises the driver's own errors."""
+        with self._cursor() as cursor:
             self._execute(cursor, statement, values)
-            return list(cursor.fetchall())
+            return list(cursor.fetchall()) if cursor.description else []
+
+    def fixed_sizes(self, statement: str, values: Sequence[Any]) -> list[bool]:
+        """For each column of a statement, whether its values are sure to be small."""
+        return [self._has_fixed_size(driver_type) for _, driver_type in self._described(statement, values)[0]]
+
+    def with_timeout(self, step: Callable[[], T]) -> T:
+        """Where only a timeout tells a busy backend from a frozen one, repeat the step with ever longer ones."""
+        if self._timeout is None:
+            return step()
+
+        def attempt(seconds: int) -> T:
+            if seconds != self._timeout:
+                self._set_timeout(seconds)
+            return step()
+
+        return with_growing_timeout(self._stall_limit, attempt, lambda error: self._state(error) == _CANCELED)
+
+    def _new_connection(self, secret: dict[str, Any]) -> Any:
+        self._secret = secret
+        self._thread = DriverThread(self._stall_limit)
+        try:
+            self._own_connection = self._thread.run(partial(self._connect, secret))
+        except BaseException:
+            self._thread.stop(lambda: None)
+            raise
+        return OnThread(self._own_connection, self._thread)
+
+    def _disconnect(self) -> None:
+        self._own_connection.close()
 
     def _login(self, secret: dict[str, Any], **renamed: str | None) -> dict[str, Any]:
         """Those of host, port, database, user and password that are set. `renamed` gives the driver's own names."""
@@ -113,19 +203,69 @@ class ServerSession(Session):
 
     def _begin(self) -> None:
         self._run("settings")
+        if self.dialect == "mysql":
+            self._reloads = MySqlReloadCheck(self._answer)
+        self._has_snapshot = bool(self.sql("begin"))
         if self.sql("allows_snapshot") and not self._ask("allows_snapshot"):
-            log.warning(
-                "Data source %s allows no snapshot, so a row that changes during the run may be missed until the "
-                "next. Set ALLOW_SNAPSHOT_ISOLATION ON for its database.",
-                self.source.name,
-            )
+            self._begin_without_snapshot()
         else:
-            self._run("begin")
+            self._take_snapshot()
+        is_second = bool(self._snapshot or self._secret.get("ekg_is_second"))
+        if self.dialect == "postgres":
+            self._reloads = PostgresReloadCheck(self._answer, (self._snapshot or "").split()[1:])
+            lock_wait = _SECOND_LOCK_WAIT if is_second else self._stall_limit
+            ((self._servers_timeout, *_),) = self._answer("limit_waits", seconds=lock_wait)
+            self._set_timeout(self._stall_limit)
+        elif not is_second:
+            identity = self._answer("identity")[0] if self.sql("identity") else ()
+            self._thread.is_server_working = partial(self._is_server_working, *identity)
 
-    def _run(self, name: str) -> None:
+    def _take_snapshot(self) -> None:
+        self._run("begin")
+
+    def _begin_without_snapshot(self) -> None:
+        self._has_snapshot = False
+        if self._ask("reads_versions"):
+            return
+        log.warning(
+            "Data source %s allows no snapshot, so writers of a table wait while it is read. "
+            "Set ALLOW_SNAPSHOT_ISOLATION ON for its database.",
+            self.source.name,
+        )
+        self._run("begin_locking")
+
+    def _set_timeout(self, seconds: int) -> None:
+        """An administrator's shorter timeout stays."""
+        milliseconds = min(seconds * 1000, int(self._servers_timeout) or 2**31 - 1)
+        self._run("set_timeout", milliseconds=milliseconds)
+        self._timeout, self._thread.seconds = seconds, with_grace(seconds)
+
+    def _is_server_working(self, *identity: Any) -> bool:
+        """Whether a second connection is answered, and finds this one's statement running if it can look."""
+        try:
+            with closing(self.another(max(self._stall_limit // 10, _SHORTEST_PROBE))) as probe:
+                return not identity or bool(probe.read_catalog("is_working", *identity))
+        except (SourceStalled, SourceUnavailable) as error:
+            return "too many" in str(error).lower()
+        except MappingError:
+            return True  # A refusal is an answer.
+
+    def _answer(self, name: str, /, *values: Any, **pieces: object) -> Rows:
+        return self.with_timeout(partial(self.fetch_all, self.sql(name, **pieces), values))
+
+    def _described(self, statement: str, values: Sequence[Any] = ()) -> tuple[list[tuple[str, Any]], bool]:
+        return self.with_timeout(partial(super()._described, statement, values))
+
+    def _batches(self, cursor: Any) -> Iterator[Rows]:
+        # A change of threads for every few rows would cost more than they do.
+        batches = super()._batches(cursor)
+        while rows := self._thread.run(partial(next, batches, None)):
+            yield rows
+
+    def _run(self, name: str, /, **pieces: object) -> None:
         """Run a section's statements one by one, since few drivers take a script."""
         with closing(self._connection.cursor()) as cursor:
-            for statement in filter(None, self.sql(name).split(";")):
+            for statement in filter(None, self.sql(name, **pieces).split(";")):
                 cursor.execute(statement.strip())
                 if cursor.description:
                     cursor.fetchall()
@@ -150,77 +290,63 @@ class ServerSession(Session):
             finally:
                 self._close_cursor(cursor)
         except BaseException:
-            with suppress(*self.errors):
-                self._recover()
+            if self.is_open:
+                with suppress(*self.errors):
+                    self._recover()
             raise
         if self._has_savepoints:
             self._run(then)
 
     def _stream(self, statement: str, values: Sequence[Any]) -> Generator[tuple[Rows, int], None, None]:
-        if not self._has_cursors:
-            yield from super()._stream(statement, values)
-            self._confirm_whole()
-            return
-        name = f"ekg_{uuid4().hex}"
-        with self._cursor() as cursor:
-            padded = self._padded(cursor, statement, values)
-            self._execute(cursor, self.sql("declare", name=name, query=padded or statement), values)
+        keeps_transaction = self._has_snapshot
         try:
-            while rows := self._fetch(name):
-                is_last = len(rows) < CHUNK_ROWS
-                if padded:
-                    rows = [row for row in rows if row[-1] is None]
-                if rows:
-                    yield rows, len(rows[0]) - bool(padded)
-                if is_last:
-                    break
+            if self._has_cursors:
+                yield from CursorScan(self, statement, values).batches()
+            else:
+                yield from super()._stream(statement, values)
+            self._confirm_whole()
+        except self.errors:
+            keeps_transaction = False
+            raise
         finally:
-            with suppress(*self.errors), self._cursor() as cursor:
-                cursor.execute(self.sql("close", name=name))
-
-    def _padded(self, cursor: Any, statement: str, values: Sequence[Any]) -> str | None:
-        """The statement with filler rows after each large row, unless all of its columns have a fixed size.
-
-        A FETCH is held in memory whole and counts only rows. With the fillers, that count bounds its bytes too.
-        """
-        self._execute(cursor, self.sql("describe_result", query=statement), values)
-        types = {f"c{number}": self._column_type(column) for number, column in enumerate(cursor.description)}
-        cursor.fetchall()
-        if not (sized := [name for name, driver_type in types.items() if not self._has_fixed_size(driver_type)]):
-            return None
-        return self.sql(
-            "padded",
-            query=statement,
-            names=", ".join(types),
-            columns=", ".join(self.sql("unless_filler", column=name) if name in sized else name for name in types),
-            size=" + ".join(self.sql("size", column=name) for name in sized),
-            bytes_per_row=CHUNK_BYTES // CHUNK_ROWS,
-        )
+            # Without a snapshot, that frees the writers. After an error, SQL Server may have left no transaction open.
+            if self.dialect == "mssql" and self.is_open and not keeps_transaction:
+                self._roll_back()
 
     def _has_fixed_size(self, driver_type: Any) -> bool:
         return driver_type in _FIXED_SIZE
 
     def _confirm_whole(self) -> None:
-        """MariaDB's own driver ends a result that fails halfway as if it were whole, and absent rows are deleted."""
-        if statement := self.sql("error_count"):
-            with self._cursor() as cursor:
-                cursor.execute(statement)
-                if int(cursor.fetchall()[0][0]):
-                    raise ValueError("the result was cut short")
+        """Absent rows are deleted, so a result that is short with no error must not pass."""
+        if self.sql("warnings"):
+            for level, code, _ in self._answer("warnings"):
+                if level == "Error":
+                    raise ValueError(code)
+                if setting := self.traits.cut_warnings.get(code):
+                    raise MappingError(
+                        f"data source {self.source.name} cut a result or a value short (warning {code}). "
+                        f"Raise {setting} on its server, or change the mapping's SQL."
+                    )
+            # MariaDB's own driver ends a result that fails halfway as if it were whole.
+            if int(self._answer("error_count")[0][0]):
+                raise ValueError("the result was cut short")
+        self._refuse_reload(self._reloads.finds_reload_in_read())
 
-    def _fetch(self, name: str) -> Rows:
-        with self._cursor() as cursor:
-            cursor.execute(self.sql("fetch", name=name, count=CHUNK_ROWS))
-            rows: Rows = cursor.fetchall()
-            return rows
+    def _refuse_reload(self, is_reloaded: bool) -> None:
+        if is_reloaded:
+            self.close()
+            raise SourceUnavailable(
+                f"a table of data source {self.source.name} was reloaded or altered after the run had begun. Run again."
+            )
 
     def _new_cursor(self) -> Any:
         return self._connection.cursor()
 
     def _close_cursor(self, cursor: Any) -> None:
         # An unread result may end in an error, which is of no interest.
-        with suppress(*self.errors):
-            cursor.close()
+        if self.is_open or not self._thread.given_up:
+            with suppress(*self.errors):
+                cursor.close()
 
     def _recover(self) -> None:
         if self._has_savepoints:

@@ -21,6 +21,7 @@ from ekg.sources.batches import Rows as Rows
 from ekg.sources.batches import bounded
 from ekg.sources.dialects import DIALECTS, Dialect
 from ekg.sources.paramstyles import MARK, Escape, bind, doubled
+from ekg.stall import DEFAULT_LIMIT, Stalled
 from ekg.store.registry import SqlRegistry
 
 VALUE_ERRORS = (TypeError, ValueError, OverflowError)
@@ -31,6 +32,10 @@ Parser = Callable[[Any], Any]
 
 class StatementError(MappingError):
     """The source refused a statement before reading any row. The message is its own, and holds no row's value."""
+
+
+class SourceStalled(MappingError):
+    """The source gave no answer within the stall limit. Trying again would only wait as long."""
 
 
 @dataclass(frozen=True)
@@ -71,14 +76,17 @@ class Session(ABC):
         self._registry = registry
         self._home = home
         self.traits = DIALECTS.get(self.dialect, Dialect())
+        self._stall_limit = int(secret.get("ekg_stall_limit") or DEFAULT_LIMIT)
         try:
-            self._connection = self._connect(secret)
+            self._connection = self._new_connection(secret)
             try:
                 self.clock = self._read_clock()
                 self._begin()
             except BaseException:
                 self.close()
                 raise
+        except Stalled:
+            raise self._stalled() from None
         except self.errors as error:
             failure = SourceUnavailable if self._may_pass(error) else MappingError
             message = self._message(error)
@@ -108,10 +116,8 @@ class Session(ABC):
 
     def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
         """The name and the driver's type of each column. Reads no row."""
-        with self._reported(reads_rows=False), self._cursor() as cursor:
-            self._execute(cursor, self.sql("describe", columns=columns, relation=relation))
-            described = [(column[0], self._column_type(column)) for column in cursor.description]
-            gives_a_row = bool(cursor.fetchall())
+        with self._reported(reads_rows=False):
+            described, gives_a_row = self._described(self.sql("describe", columns=columns, relation=relation))
         # MySQL and SQLite take an aggregate beside a plain column, and would give one row for the whole table.
         if gives_a_row:
             raise StatementError("an aggregate makes one row of all, and belongs in an override_query")
@@ -151,6 +157,10 @@ class Session(ABC):
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         """Why a row that is absent now may not have been deleted, as a sentence. `before` is empty if it is unknown."""
         return None
+
+    def can_read_in_parts(self, relation: str) -> bool:
+        """Whether several statements see the same rows. If not, a row could move between two of them, and be missed."""
+        return True
 
     def hashed(self, field: Field) -> str:
         """What stands for a field in a row's hash."""
@@ -207,6 +217,24 @@ class Session(ABC):
     @abstractmethod
     def _may_pass(self, error: Exception) -> bool: ...
 
+    def _new_connection(self, secret: dict[str, Any]) -> Any:
+        return self._connect(secret)
+
+    def _described(self, statement: str, values: Sequence[Any] = ()) -> tuple[list[tuple[str, Any]], bool]:
+        """The name and the driver's type of each column, and whether there is a row."""
+        with self._cursor() as cursor:
+            self._execute(cursor, statement, values)
+            return [(column[0], self._column_type(column)) for column in cursor.description], bool(cursor.fetchall())
+
+    def _batches(self, cursor: Any) -> Iterator[Rows]:
+        return bounded(cursor.fetchmany)
+
+    def _stalled(self) -> SourceStalled:
+        return SourceStalled(
+            f"data source {self.source.name} gave no answer for {self._stall_limit} s (EKG_STALL_LIMIT). "
+            "Check its server, and any pooler before it."
+        )
+
     def _read_clock(self) -> SourceClock:
         return SourceClock(datetime.now(UTC))
 
@@ -234,7 +262,7 @@ class Session(ABC):
         """Each batch, with how many of its columns are the statement's own."""
         with self._cursor() as cursor:
             self._execute(cursor, statement, values)
-            for rows in bounded(cursor.fetchmany):
+            for rows in self._batches(cursor):
                 yield rows, len(rows[0])
 
     def _message(self, error: Exception) -> str:
@@ -263,6 +291,9 @@ class Session(ABC):
             raise SourceUnavailable(f"the connection to data source {name} was lost. Run again.")
         try:
             yield
+        except Stalled:
+            self.close()
+            raise self._stalled() from None
         except self.errors as error:
             if self._may_pass(error) or not self.is_open:
                 self.close()

@@ -135,7 +135,7 @@ def test_partitions_lose_and_repeat_nothing(source):
     for column, size in product(["amount", "day", "ratio", "amount % 3"], [1, 3, 100]):
         chunks = list(source.reader(partition_column=column, partition_size=size).everything())
         assert seen(chunks) == sorted((f"N_{i}" for i in range(11)), key=repr), (column, size)
-        assert (len(chunks) > 1) == (size < 100)
+        assert (len(chunks) > 1) == (size < 100 and source.has_snapshot)
 
 
 def test_partitions_share_one_snapshot(source):

@@ -1,0 +1,83 @@
+"""Streams a result through a cursor in PostgreSQL, whose drivers would hold all of it in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from ekg.errors import MappingError
+from ekg.sources.batches import CHUNK_BYTES, CHUNK_ROWS, Rows
+
+if TYPE_CHECKING:
+    from ekg.sources.server import ServerSession
+
+
+class CursorScan:
+    """A FETCH is held in memory whole, and counts only rows. So the server follows each large row with filler rows."""
+
+    def __init__(self, session: ServerSession, statement: str, values: Sequence[Any]) -> None:
+        self._session, self._values = session, values
+        fixed = session.fixed_sizes(session.sql("describe_result", query=statement), values)
+        self._width = len(fixed)
+        self._is_padded = not all(fixed)
+        self._statement = self._padded(statement, fixed) if self._is_padded else statement
+        self._name: str | None = None
+        self._fetches = 0
+        self._last: Rows = []
+
+    def batches(self) -> Generator[tuple[Rows, int], None, None]:
+        """Each batch, with how many of its columns are the statement's own."""
+        session = self._session
+        try:
+            while not self._fetches or len(self._last) == CHUNK_ROWS:
+                self._last = session.with_timeout(self._next)
+                self._fetches += 1
+                if rows := [row for row in self._last if row[-1] is None] if self._is_padded else self._last:
+                    yield rows, self._width
+        finally:
+            self._close()
+
+    def _padded(self, statement: str, fixed: list[bool]) -> str:
+        sql = self._session.sql
+        names = {f"c{number}": is_fixed for number, is_fixed in enumerate(fixed)}
+        return sql(
+            "padded",
+            query=statement,
+            names=", ".join(names),
+            columns=", ".join(n if is_fixed else sql("unless_filler", column=n) for n, is_fixed in names.items()),
+            size=" + ".join(sql("size", column=name) for name, is_fixed in names.items() if not is_fixed),
+            bytes_per_row=CHUNK_BYTES // CHUNK_ROWS,
+        )
+
+    def _next(self) -> Rows:
+        try:
+            if not self._name:
+                self._open()
+            return self._ask("fetch")
+        except self._session.errors:
+            self._close()
+            raise
+
+    def _open(self) -> None:
+        """A timeout spoils a cursor. In the same snapshot, a new one can go on from the same place."""
+        session, name = self._session, f"ekg_{uuid4().hex}"
+        session.fetch_all(session.sql("declare", name=name, query=self._statement), self._values)
+        self._name = name
+        for _ in range(self._fetches - 1):
+            self._ask("move")
+        if self._fetches and repr(self._ask("fetch")) != repr(self._last):
+            raise MappingError(
+                f"data source {session.source.name} paused for longer than EKG_STALL_LIMIT in the middle of a result "
+                "that has no fixed order. Raise that limit."
+            )
+
+    def _ask(self, name: str) -> Rows:
+        return self._session.fetch_all(self._session.sql(name, name=self._name, count=CHUNK_ROWS))
+
+    def _close(self) -> None:
+        if self._name and self._session.is_open:
+            with suppress(*self._session.errors):
+                self._ask("close")
+        self._name = None

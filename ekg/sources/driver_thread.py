@@ -1,0 +1,111 @@
+"""Runs a driver's calls on a thread of their own, so that a server that stops answering can be given up.
+
+Most drivers neither show their socket nor can be interrupted, so such a call is left behind.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
+from threading import Event, Thread, current_thread
+from typing import Any, TypeVar
+
+from ekg.stall import Stalled, deadline
+
+T = TypeVar("T")
+_Call = tuple[Callable[[], Any], Future[Any]]
+
+
+class DriverThread:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        """How long a call may be silent."""
+        self.is_server_working: Callable[[], bool] = lambda: False
+        """Asked after each such silence. If it is true, the wait goes on."""
+        self.given_up: BaseException | None = None
+        """What ended the wait for a call that is still running. Every later call raises it too."""
+        self._inner_calls = 0
+        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+        self._thread = Thread(target=_serve, args=[self._calls], name="source driver", daemon=True)
+        self._thread.start()
+        self._stop = weakref.finalize(self, self._calls.put, None)
+
+    def run(self, call: Callable[[], T]) -> T:
+        if current_thread() is self._thread:
+            self._inner_calls += 1
+            return call()
+        if self.given_up:
+            raise self.given_up
+        if not self._stop.alive:
+            return call()
+        result: Future[T] = Future()
+        try:
+            self._calls.put((call, result))
+            self._wait(result)
+        except BaseException as error:
+            self.given_up = error
+            raise
+        return result.result()
+
+    def stop(self, last_call: Callable[[], object]) -> None:
+        """The last call is made even if the one before it was given up, should that ever return."""
+        if self.given_up:
+            self._calls.put((last_call, Future()))
+        else:
+            self.is_server_working = lambda: False
+            with suppress(Stalled):
+                self.run(last_call)
+        self._stop()
+
+    def _wait(self, result: Future[Any]) -> None:
+        woken = Event()
+        result.add_done_callback(lambda _: woken.set())
+        while not result.done():
+            before = self._inner_calls
+            with suppress(Stalled), deadline(self.seconds, woken.set):
+                woken.wait()
+            woken.clear()
+            # The answer may also come while the server is asked.
+            is_silent = not result.done() and self._inner_calls == before
+            if is_silent and not self.is_server_working() and not result.done() and self._inner_calls == before:
+                raise Stalled
+
+
+def _serve(calls: SimpleQueue[_Call | None]) -> None:
+    while item := calls.get():
+        try:
+            item[1].set_result(item[0]())
+        except BaseException as error:
+            item[1].set_exception(error)
+        del item
+
+
+class OnThread:
+    """A connection or a cursor whose methods run on a DriverThread."""
+
+    def __init__(self, target: Any, thread: DriverThread) -> None:
+        vars(self).update(_target=target, _thread=thread)
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._target, name)
+        if not callable(value):
+            return value
+
+        def method(*arguments: Any, **keywords: Any) -> Any:
+            result = self._thread.run(partial(value, *arguments, **keywords))
+            return OnThread(result, self._thread) if name == "cursor" else result
+
+        return method
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._target, name, value)
+
+    def __enter__(self) -> OnThread:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
