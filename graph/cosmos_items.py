@@ -44,6 +44,10 @@ class Items:
         ids = [item_id(node_id) for node_id in dict.fromkeys(node_ids)]
         return [self._vertex(item) for item in self.server.each(partial(scripts.with_ids, "V"), ids)]
 
+    def at(self, keys: Sequence[Key]) -> list[Vertex]:
+        groups = scripts.key_groups(keys)
+        return [self._vertex(item) for group in groups for item in self.server.each(scripts.vertices_at, group)]
+
     def places(self, node_ids: Iterable[str]) -> tuple[dict[str, Key], list[str]]:
         """Where each of our vertices is, by its id, and the ids of those that are moving."""
         ids = [item_id(node_id) for node_id in dict.fromkeys(node_ids)]
@@ -93,6 +97,11 @@ class Items:
                 if count < limit:
                     break
             self.server.each(lambda some: scripts.drop(scripts.vertices_at(some)), group)
+
+    def drop_unconnected(self, keys: Sequence[Key]) -> None:
+        """Drop those of the vertices that have no edge."""
+        for group in scripts.key_groups(keys):
+            self.server.each(lambda some: scripts.drop(scripts.unconnected(some)), group)
 
     def _apply_all(self, branches: Sequence[Script]) -> None:
         if self.server.apply(branches) < len(branches):

@@ -96,6 +96,10 @@ def vertices_at(keys: Sequence[Key]) -> Script:
     return lambda spell: call("V", (Verbatim(f"[{spell(key.partition)},{spell(key.id)}]") for key in keys), spell)
 
 
+def unconnected(keys: Sequence[Key]) -> Script:
+    return lambda spell: f"{vertices_at(keys)(spell)}.not(__.bothE())"
+
+
 def edge(link: Link) -> Script:
     return lambda spell: gremlin.find_edge(vertex(link.source)(spell), link.label, link.id, spell)
 

@@ -108,8 +108,11 @@ def merge(held: Row | None, record: BulkRecord) -> Row:
         raise GraphRefused(
             "Another program's row has this id under another label. Set EKG_ID_PREFIX, or change the id."
         )
-    if held and (held.label.lower(), held.from_id, held.to_id) != (record.label.lower(), record.from_id, record.to_id):
-        held = None
+    if held:
+        # Another program may have changed the label that we wrote. It is still this element.
+        labels = held.label.lower(), str(_object(held.document.get(NOTES)).get("label", held.label)).lower()
+        if record.label.lower() not in labels or (held.from_id, held.to_id) != (record.from_id, record.to_id):
+            held = None
     document, names = (dict(held.document), dict(held.names)) if held else ({}, {})
     spellings = {name.lower(): name for name in names}
     # Removals go first, so that one write can change the case of a name.

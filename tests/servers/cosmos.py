@@ -32,7 +32,8 @@ class CosmosFront:
 
     `faults` has an entry for each coming write: a Fault, or None to let it pass. With `throughput`, a write is
     throttled after that many branches. With `most_rows`, a script whose limit() is greater runs out of time.
-    `requests` counts scripts, and `too_soon` those that came before a delay was over.
+    `requests` counts scripts, and `too_soon` those that came before a delay was over. While `is_silent`, no script
+    is answered. `after_write` is called once each write has run.
     """
 
     username = "/dbs/ekg/colls/graph"
@@ -69,6 +70,7 @@ class CosmosFront:
         self._gremlin.clear()
         self._speller = Speller(key_name)
         self.faults = deque()
+        self.is_silent, self.after_write = False, lambda: None
         self.throughput = self.most_rows = None
         self.requests = self.logins = self.too_soon = self._not_before = 0
 
@@ -99,6 +101,8 @@ class CosmosFront:
             mime, message = frame.data[1 : 1 + frame.data[0]], frame.data[1 + frame.data[0] :]
             if mime.decode(errors="replace") != GRAPHSON_2:
                 break
+            if self.is_silent:
+                continue
             message = json.loads(message)
             request_id = message["requestId"]["@value"]
             try:
@@ -150,7 +154,9 @@ class CosmosFront:
         if not fault and self.throughput is not None and len(branches) > self.throughput:
             fault = Fault(429, self.throughput, 0.002)
         if not fault:
-            return self._run(chain)
+            rows = self._run(chain)
+            self.after_write()
+            return rows
         if applied := branches[: fault.applied]:
             self._run(chain if applied == [chain] else Chain([chain[0], Step("union", applied), *chain[2:]]))
         # The service's messages may quote the request.

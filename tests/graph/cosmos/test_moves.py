@@ -99,3 +99,36 @@ def test_a_hub_is_moved_scanned_and_deleted_in_pages(cosmos, target):
     )
     target.delete_vertex("hub")
     assert (cosmos.query("g.V().count()"), cosmos.query("g.E().count()")) == ([70], [0])
+
+
+def meddle(cosmos):
+    """As another program, write to `a` where it was, and to an edge of it. Say whether both were still there."""
+    if not cosmos.query("g.V(['EU','a']).property('score',9).id()"):
+        return False, False
+    cosmos.query("g.V(['x','o']).addE('LATE').to(__.V(['EU','a'])).property('id','late')")
+    return True, bool(cosmos.query("g.V(['EU','a']).outE('SEES').property('since',2020).id()"))
+
+
+def meddling_that_stayed(cosmos):
+    assert cosmos.query(f"g.V('a').values('{KEY}')") == ["US"]
+    vertex = cosmos.query("g.V('a').has('score',9).inE('LATE').id()") == ["late"]
+    return vertex, cosmos.query("g.V('a').outE('SEES').values('since')") == [2020]
+
+
+def test_what_another_program_writes_after_an_interrupted_move_stays(cosmos, target):
+    for _ in interrupted_moves(cosmos, target):
+        written = meddle(cosmos)
+        move(target, a="US", b="US")
+        assert meddling_that_stayed(cosmos) == written
+
+
+def test_what_another_program_writes_to_a_vertex_during_its_move_stays(cosmos, target):
+    for step in count():
+        neighbourhood(cosmos, target, "EU", "EU")
+        writes, written = count(), []
+        cosmos.after_write = lambda: next(writes) == step and written.append(meddle(cosmos)[0])  # noqa: B023
+        move(target, a="US")
+        assert [meddling_that_stayed(cosmos)[0]] == written
+        if not written[0]:
+            assert step > 6
+            return
