@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import neo4j
 from neo4j.graph import Node, Path, Relationship
@@ -17,13 +17,11 @@ from neo4j.time import Date, DateTime, Time
 from . import cypher
 from .base import GraphTargetConfig
 from .batch_target import BatchTarget
-from .bolt_server import BoltServer, OutOfMemory, host_and_port
+from .bolt_server import BoltServer, OutOfMemory, Page, host_and_port
 from .cypher import Dialect, Statement
 from .errors import GraphError
 from .record_target import missing_end, scanned, scanned_nodes
 from .records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord, Kind
-
-T = TypeVar("T")
 
 _EDGES_PER_DELETE = 10_000
 _ADOPTED_AT_ONCE = 50_000
@@ -77,9 +75,16 @@ class BoltTarget(BatchTarget):
         self._in_parts(self._delete, batch)
 
     def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
-        if all(_node_labels(batch.kind)):
-            for found in self._in_parts(self._fetch, batch):
-                yield from found
+        if not (batch.ids and all(_node_labels(batch.kind))):
+            return
+        given = set()
+        for rows in self._server.stream(cypher.select(batch, self._dialect), self.batch_size, has_values=True):
+            for index, props in rows:
+                if index not in given:
+                    given.add(index)
+                    ends = (batch.from_ids[index], batch.to_ids[index]) if batch.kind.is_edge else (None, None)
+                    del props[ID_PROPERTY]
+                    yield BulkRecord(batch.ids[index], batch.kind.label, _native(props), *ends)
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
         statement = cypher.scan(label, edges, self._read_keyed() if edges else (), self._dialect)
@@ -91,8 +96,13 @@ class BoltTarget(BatchTarget):
 
     def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The column names and rows of one Cypher statement. One that would write is a GraphError."""
-        names, rows = self._server.ask(Statement(text, dict(parameters or {})))
-        return names, [tuple(map(_native, row)) for row in rows]
+        pages = list(self.query_pages(text, parameters))
+        return pages[0][0], [row for _, rows in pages for row in rows]
+
+    def query_pages(self, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Page]:
+        """The same in one page or more, so that the whole answer need not fit in memory."""
+        for names, rows in self._server.ask(Statement(text, dict(parameters or {}))):
+            yield names, [tuple(map(_native, row)) for row in rows]
 
     def delete_edge(self, edge_id: str) -> None:
         """This reads every edge of the graph. `delete_batch` is told the ends, and does not."""
@@ -108,28 +118,26 @@ class BoltTarget(BatchTarget):
     def _keyed_labels(self) -> list[str]:
         """The node labels whose ids the server has indexed."""
 
-    def _in_parts(self, act: Callable[[Batch], T], batch: Batch) -> list[T]:
+    def _in_parts(self, act: Callable[[Batch], None], batch: Batch) -> None:
         """Act on the batch, in parts once the server has lacked the memory for its kind."""
-        done: list[T] = []
         start = 0
         while start < len(batch):
             size = self._part_sizes.get(batch.kind, len(batch))
             part = batch.take(range(start, min(start + size, len(batch)))) if start or size < len(batch) else batch
             try:
-                done.append(act(part))
+                act(part)
             except GraphError as error:
                 if isinstance(error, OutOfMemory) and len(part) > 1:
                     self._part_sizes[batch.kind] = len(part) // 2
                     continue
                 # What is in the graph now may come again as new, while the engine looks for the refused element.
-                if done:
+                if start:
                     self._trusts_new = False
                 raise
             start += len(part)
             if len(part) == size and batch.kind in self._part_sizes:
                 # One large row must not keep the parts small for the rest of the run.
                 self._part_sizes[batch.kind] = size + size // 32 + 1
-        return done
 
     def _upsert(self, batch: Batch) -> None:
         def require_all(rows: list[neo4j.Record]) -> None:
@@ -159,14 +167,6 @@ class BoltTarget(BatchTarget):
                     raise
         stray = batch.kind.is_edge and not all((*_node_labels(batch.kind), *batch.from_ids, *batch.to_ids))
         self._server.run(cypher.delete_strays(batch, self._dialect) if stray else cypher.delete(batch, self._dialect))
-
-    def _fetch(self, batch: Batch) -> list[BulkRecord]:
-        records = []
-        for index, props in dict(self._server.run(cypher.select(batch, self._dialect))[0][0]).items():
-            ends = (batch.from_ids[index], batch.to_ids[index]) if batch.kind.is_edge else (None, None)
-            del props[ID_PROPERTY]
-            records.append(BulkRecord(batch.ids[index], batch.kind.label, _native(props), *ends))
-        return records
 
     def _labels_of(self, ids: set[str]) -> dict[str, str]:
         """By one index seek per label."""

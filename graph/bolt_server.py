@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
@@ -16,18 +17,24 @@ from neo4j.exceptions import DriverError, Neo4jError, ServiceUnavailable
 
 from .base import GraphTargetConfig
 from .cypher import Statement
+from .cypher_reading import require_reading
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
-from .options import retry_seconds
+from .options import MOST_SECONDS, retry_seconds, stall_limit
 from .records import ID_PROPERTY
+from .sizes import PAGE_BYTES, size_of
+from .watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Check = Callable[[list[neo4j.Record]], None]
+Page = tuple[list[str], list[tuple[Any, ...]]]
+"""The column names, and some of the rows."""
 
 _SCHEMES = ("bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc")
 _DEFAULT_PORT = 7687
 _CONNECT_SECONDS = 10
+_ROWS_PER_PAGE = 10_000
 
 # The driver raises these while it packs a value.
 _UNPACKABLE = (OverflowError, TypeError, ValueError)
@@ -61,19 +68,15 @@ class BoltServer(ABC):
         )
         # At DEBUG the driver logs every parameter, and at ERROR each lost connection that a retry mends.
         logging.getLogger("neo4j").setLevel(logging.CRITICAL)
+        self._config = config
+        self._watchdog = Watchdog(f"{self.product} at {self._place}", stall_limit(config), self._ping, self._abort)
         try:
-            self._driver = neo4j.GraphDatabase.driver(
-                config.endpoint.strip(),
-                auth=(config.username or self._default_user, config.password) if config.password else None,
-                connection_timeout=_CONNECT_SECONDS,
-                connection_acquisition_timeout=_CONNECT_SECONDS,
-                telemetry_disabled=True,
-                **self._driver_options,
-            )
+            self._driver = self._new_driver(_CONNECT_SECONDS)
         except (DriverError, ValueError) as error:
             raise GraphConfigError(f"The Neo4j driver refuses the URI: {error}. Correct EKG_TARGET_ENDPOINT.") from None
         try:
-            self._greet()
+            with self._watchdog.watching():
+                self._greet()
         except GraphError:
             self.close()
             raise
@@ -96,42 +99,24 @@ class BoltServer(ABC):
     def try_once(self, statement: Statement, check: Check) -> bool:
         """Whether the statement is known to be committed. Lack of memory is raised, as a repeat would not help."""
         try:
-            self._transact(statement, check)
+            with self._watchdog.watching():
+                self._transact(statement, check)
         except (DriverError, Neo4jError, *_UNPACKABLE) as error:
             if isinstance(error, Neo4jError) and self._lacks_memory(error):
                 raise self._explain(error) from None
             return False
         return True
 
-    def ask(self, statement: Statement) -> tuple[list[str], list[neo4j.Record]]:
-        """The column names and rows of a user's statement. One that writes is an error, and leaves no trace."""
+    def ask(self, statement: Statement) -> Iterator[Page]:
+        """The answer to a user's statement, in one page or more. One that writes is an error, and leaves no trace."""
+        require_reading(statement.text)
+        return self._pages(
+            statement, _ROWS_PER_PAGE, True, self._require_unchanged, default_access_mode=neo4j.READ_ACCESS
+        )
 
-        def read() -> tuple[list[str], list[neo4j.Record]]:
-            with self._session(default_access_mode=neo4j.READ_ACCESS) as session:
-                result = session.begin_transaction().run(*statement)  # Never committed.
-                return list(result.keys()), self._rows_read(result)
-
-        if not statement.text.strip():
-            raise GraphError("The query is empty. Give one Cypher statement.")
-        return self._retried(read)
-
-    def stream(self, statement: Statement, size: int) -> Iterator[list[tuple[Any, ...]]]:
-        """The statement's rows, `size` at a time. Once some are given it is not retried, as they would come twice."""
-
-        def start() -> tuple[ExitStack, neo4j.Result, list[neo4j.Record]]:
-            with ExitStack() as stack:
-                result = stack.enter_context(self._session(fetch_size=size)).begin_transaction().run(*statement)
-                rows = result.fetch(size)
-                return stack.pop_all(), result, rows
-
-        session, result, rows = self._retried(start)
-        try:
-            with session:
-                while rows:
-                    yield [tuple(row) for row in rows]
-                    rows = result.fetch(size)
-        except (DriverError, Neo4jError) as error:
-            raise self._explain(error) from None
+    def stream(self, statement: Statement, size: int, has_values: bool = False) -> Iterator[list[tuple[Any, ...]]]:
+        """The statement's rows, `size` at a time, and fewer if it `has_values` and those are large."""
+        return (rows for _, rows in self._pages(statement, size, has_values, lambda _: None) if rows)
 
     def close(self) -> None:
         self._driver.close()
@@ -147,9 +132,74 @@ class BoltServer(ABC):
     def _explain_answer(self, error: Neo4jError) -> GraphError:
         """The server's error in our words."""
 
-    def _rows_read(self, result: neo4j.Result) -> list[neo4j.Record]:
-        """The rows of a user's statement, which ran in read mode."""
-        return list(result)
+    def _require_unchanged(self, result: neo4j.Result) -> None:  # noqa: B027
+        """Raise if a user's statement, which ran in read mode and has given all its rows, changed the graph."""
+
+    def _pages(
+        self, statement: Statement, size: int, has_values: bool, at_end: Callable[[neo4j.Result], None], **options: Any
+    ) -> Iterator[Page]:
+        """It is never committed. Once some rows are given it is not retried, as they would come twice."""
+        stack, has_more = ExitStack(), True
+
+        def read(result: neo4j.Result) -> list[tuple[Any, ...]]:
+            nonlocal has_more
+            rows, held = [], 0
+            for record in result:
+                rows.append(row := tuple(record))
+                held += size_of(row) if has_values else 0
+                if len(rows) == size or held >= PAGE_BYTES:
+                    return rows
+            at_end(result)
+            stack.close()
+            has_more = False
+            return rows
+
+        def start() -> tuple[neo4j.Result, Page]:
+            stack.close()
+            result = stack.enter_context(self._session(fetch_size=size, **options)).begin_transaction().run(*statement)
+            return result, (list(result.keys()), read(result))
+
+        try:
+            result, (names, rows) = self._retried(start)
+            yield names, rows
+            while has_more:
+                with self._watchdog.watching():
+                    rows = read(result)
+                yield names, rows
+        except (DriverError, Neo4jError) as error:
+            raise self._explain(error) from None
+        finally:
+            with suppress(GraphUnavailable, DriverError, Neo4jError), stack, self._watchdog.watching():
+                stack.close()
+
+    def _new_driver(self, seconds: float) -> neo4j.Driver:
+        config = self._config
+        return neo4j.GraphDatabase.driver(
+            config.endpoint.strip(),
+            auth=(config.username or self._default_user, config.password) if config.password else None,
+            connection_timeout=seconds,
+            connection_acquisition_timeout=seconds,
+            # The driver's own 30 s would cut off a large batch on a slow line.
+            connection_write_timeout=MOST_SECONDS,
+            telemetry_disabled=True,
+            **self._driver_options,
+        )
+
+    def _ping(self, seconds: float) -> bool:
+        try:
+            with suppress(Neo4jError), self._new_driver(seconds) as driver:
+                driver.verify_connectivity()
+        except Exception:
+            return False
+        return True
+
+    def _abort(self) -> None:
+        # The driver has no way to end a request from another thread, and its `close` writes to the sockets.
+        pool: Any = self._driver._pool
+        for connections in list(pool.connections.values()):
+            for connection in list(connections):
+                with suppress(OSError):
+                    socket.socket.shutdown(connection.socket._socket, socket.SHUT_RDWR)
 
     def _session(self, **options: Any) -> neo4j.Session:
         # The bookmarks make every member of a cluster show what was written before.
@@ -166,7 +216,7 @@ class BoltServer(ABC):
 
     def _retried(self, act: Callable[[], T]) -> T:
         try:
-            return self._retrying.copy()(act)
+            return self._retrying.copy()(self._watchdog.watching()(act))
         except (DriverError, Neo4jError, *_UNPACKABLE) as error:
             raise self._explain(error) from None
 

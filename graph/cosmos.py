@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from . import cosmos_move
 from . import cosmos_scripts as scripts
 from .base import GraphTargetConfig
 from .cosmos_items import Items, Vertex, ours, placed_edge
 from .cosmos_scripts import Key, Link
-from .cosmos_server import Server, graph_path, host_and_port
+from .cosmos_server import AnswerTooLarge, Server, graph_path, host_and_port
 from .cosmos_values import MOVES_TO, RESERVED, Names, Scalar, check_item, item_id, same, spare_partition, stored
 from .errors import GraphConfigError, GraphError, GraphRefused
 from .record_target import RecordTarget, missing_end, scanned
 from .records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord
+
+T = TypeVar("T")
 
 _DEFAULT_KEY = "partitionKey"
 
@@ -40,6 +42,7 @@ class CosmosTarget(RecordTarget):
             self._stamp_property += "_"
         # An edge's item holds its source's partition under the key's name.
         self._node_names, self._edge_names = Names(), Names(self._key_name)
+        self._part_size = self.batch_size
         self._server = Server(config)
         self._items = Items(self._server, self._key_name)
 
@@ -48,15 +51,12 @@ class CosmosTarget(RecordTarget):
         return host_and_port(config.endpoint) + graph_path(config)
 
     def delete_batch(self, batch: Batch) -> None:
-        if batch.kind.is_edge:
-            doomed = {(batch.kind.label, *edge) for edge in zip(batch.ids, batch.from_ids, batch.to_ids, strict=True)}
-            self._delete_edges(batch.ids, doomed.__contains__)
-        else:
-            self._delete_nodes(v for v in self._items.vertices(batch.ids) if v.label == batch.kind.label)
+        list(self._in_parts(lambda part: self._delete(batch.take(part)), len(batch)))
 
     def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
-        for part in batch.split(self.batch_size):
-            yield from self._fetch_edges(part) if batch.kind.is_edge else self._fetch_nodes(part)
+        fetch = self._fetch_edges if batch.kind.is_edge else self._fetch_nodes
+        for records in self._in_parts(lambda part: list(fetch(batch.take(part))), len(batch)):
+            yield from records
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
         # The service has no cursors. A range of ids that fills a page is split at the middle of what came.
@@ -99,8 +99,30 @@ class CosmosTarget(RecordTarget):
 
     def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
         write = self._write_edges if edges else self._write_nodes
-        for start in range(0, len(records), self.batch_size):
-            write(records[start : start + self.batch_size])
+        list(self._in_parts(lambda part: write(records[part.start : part.stop]), len(records)))
+
+    def _delete(self, batch: Batch) -> None:
+        if batch.kind.is_edge:
+            doomed = {(batch.kind.label, *edge) for edge in zip(batch.ids, batch.from_ids, batch.to_ids, strict=True)}
+            self._delete_edges(batch.ids, doomed.__contains__)
+        else:
+            self._delete_nodes(v for v in self._items.vertices(batch.ids) if v.label == batch.kind.label)
+
+    def _in_parts(self, act: Callable[[range], T], count: int) -> Iterator[T]:
+        """Act on ranges of positions. Every act reads whole items, so the ranges shrink while those are large."""
+        start = 0
+        while start < count:
+            part = range(start, min(start + self._part_size, count))
+            try:
+                result = act(part)
+            except AnswerTooLarge:
+                if len(part) == 1:
+                    raise
+                self._part_size = max(1, len(part) // 4)
+                continue
+            yield result
+            start = part.stop
+            self._part_size = min(self._part_size + self._part_size // 8 + 1, self.batch_size)
 
     def _settled(self, node_ids: Collection[str]) -> list[Vertex]:
         """The vertices with these ids, once any move of theirs is finished."""

@@ -20,7 +20,8 @@ from .base import GraphTargetConfig
 from .cosmos_scripts import Script, fits, packed, ping, together
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from .gremlin import Bindings
-from .options import retry_seconds
+from .options import retry_seconds, stall_limit
+from .sizes import PAGE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,9 @@ T = TypeVar("T")
 
 _PORTS = {"wss": 443, "ws": 80}
 _ATTEMPTS = 3
-_ANSWER_SECONDS = 90
+# The service ends a request after 30 s, so no healthy one is silent for longer than the least of these.
+LEAST_ANSWER_SECONDS, _MOST_ANSWER_SECONDS = 35, 90
+_ANSWER_BYTES = 2 * PAGE_BYTES
 _FRAME_BYTES = 256 * 2**20
 _PAGE = 2000
 
@@ -50,8 +53,14 @@ class TooMuch(GraphError):
     """The request passed a limit of the service. A smaller one may not."""
 
 
+class AnswerTooLarge(GraphError):
+    """The answer was dropped, as it would take too much memory. Ask for fewer elements."""
+
+
 class _Failure(Exception):
     """One failed request. `code` is the service's own, or None if it gave no answer."""
+
+    is_timeout = False
 
     def __init__(self, code: int | None, message: str = "", delay: float | None = None) -> None:
         self.code, self.message, self.delay = code, message, delay
@@ -60,7 +69,13 @@ class _Failure(Exception):
 class _Serializer(GraphSONSerializersV2d0):  # type: ignore[misc]
     """The service answers in plain JSON, which the driver would rebuild value by value in search of types."""
 
+    received = 0
+    """The bytes of the answer so far. The driver keeps them all."""
+
     def deserialize_message(self, message: bytes) -> Any:
+        self.received += len(message)
+        if self.received > _ANSWER_BYTES:
+            raise AnswerTooLarge("Many vertices or edges in Cosmos DB share one id. Delete the copies.")
         return json.loads(message) if b'"@type"' not in message else super().deserialize_message(message)
 
 
@@ -73,6 +88,9 @@ class Server:
         if not config.password:
             raise GraphConfigError("The secret for Cosmos DB has no password. Set it to a key of the account.")
         self._seconds = retry_seconds(config)
+        self._stall_limit = stall_limit(config)
+        self._answer_seconds = min(max(self._stall_limit, LEAST_ANSWER_SECONDS), _MOST_ANSWER_SECONDS)
+        self._serializer = _Serializer()
         self._config = config
         self._client: Client | None = None
         self._open = ExitStack()
@@ -91,6 +109,8 @@ class Server:
         def gives_up(state: tenacity.RetryCallState) -> bool:
             failure = _failure(state)
             if failure.code in _LOST and not self._has_answered:
+                return True
+            if failure.is_timeout and (state.seconds_since_start or 0) >= self._stall_limit:
                 return True
             if failure.code in _LOST or (failure.delay is not None and not can_shrink):
                 return state.attempt_number >= _ATTEMPTS and (state.seconds_since_start or 0) >= self._seconds
@@ -139,7 +159,7 @@ class Server:
         while True:
             try:
                 return self.run(build(limit), can_shrink=limit > 3), limit
-            except TooMuch:
+            except (TooMuch, AnswerTooLarge):
                 if limit <= 3:
                     raise
                 limit //= 2
@@ -150,14 +170,19 @@ class Server:
 
     def _send(self, text: str, bindings: Bindings) -> list[Any]:
         client = self._client = self._client or self._connect()
+        self._serializer.received = 0
         try:
             results: list[Any] = client.submit(text, dict(bindings)).all().result()
         except GremlinServerError as error:
             facts = error.status_attributes or {}
             code = facts.get("x-ms-status-code", 401 if error.status_code == 401 else None)
             failure = _Failure(code, str(error.status_message), _seconds(facts.get("x-ms-retry-after-ms")))
-        except Exception:  # The driver raises a bare Exception or RuntimeError for a socket that is refused or closed.
+        except AnswerTooLarge:
+            self.close()  # The rest of the answer is still on its way.
+            raise
+        except Exception as error:  # A socket that is refused or closed gives a bare Exception or RuntimeError.
             failure = _Failure(None)
+            failure.is_timeout = isinstance(error, TimeoutError)
         else:
             self._has_answered = True
             return results
@@ -168,7 +193,7 @@ class Server:
     def _connect(self) -> Client:
         # Made here, since the client does not close a transport that failed to connect.
         transport = AiohttpTransport(
-            read_timeout=_ANSWER_SECONDS, write_timeout=_ANSWER_SECONDS, max_content_length=_FRAME_BYTES
+            read_timeout=self._answer_seconds, write_timeout=_MOST_ANSWER_SECONDS, max_content_length=_FRAME_BYTES
         )
         self._open.enter_context(closing(transport))
         client = Client(
@@ -176,7 +201,7 @@ class Server:
             "g",
             transport_factory=lambda: transport,
             pool_size=1,
-            message_serializer=_Serializer(),
+            message_serializer=self._serializer,
             username=self._graph,
             password=self._config.password,
             enable_user_agent_on_connect=False,
@@ -197,6 +222,11 @@ class Server:
 
     def _explain(self, failure: _Failure, can_shrink: bool) -> GraphError:
         code = failure.code
+        if failure.is_timeout:
+            return GraphUnavailable(
+                f"Cosmos DB at {self._place} gave no answer in time (EKG_STALL_LIMIT). "
+                "Check the account's health and the network, then run again."
+            )
         if code in _LOST:
             return GraphUnavailable(
                 f"Cannot reach Cosmos DB at {self._place}. Check EKG_TARGET_ENDPOINT and the account's firewall."

@@ -89,8 +89,8 @@ def merge(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
 
 
 def select(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
-    """One list, of the row number and properties of each element that is there."""
-    return _on_matches(batch, dialect, f"RETURN collect([{dialect.position}, properties(e)])")
+    """The row number and properties of each element that is there."""
+    return _on_matches(batch, dialect, f"RETURN {dialect.position}, properties(e)")
 
 
 def delete(batch: Batch, dialect: Dialect = NEO4J) -> Statement:

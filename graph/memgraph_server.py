@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import neo4j
 from neo4j.exceptions import Neo4jError
 
 from .base import GraphTargetConfig
-from .bolt_server import BROKEN_CONSTRAINT, ONLY_READ, SHARED_ID, BoltServer, OutOfMemory, short_code
+from .bolt_server import BROKEN_CONSTRAINT, ONLY_READ, SHARED_ID, BoltServer, OutOfMemory, Page, short_code
 from .cypher import Statement
 from .errors import GraphConfigError, GraphError, GraphRefused
 
@@ -29,7 +30,7 @@ class MemgraphServer(BoltServer):
     def database_name(config: GraphTargetConfig) -> str:
         return config.database or "memgraph"
 
-    def ask(self, statement: Statement) -> tuple[list[str], list[neo4j.Record]]:
+    def ask(self, statement: Statement) -> Iterator[Page]:
         # Only the rollback undoes a query's writes, and the storage mode can be changed at any time.
         _require_rollback(self.run(_STORAGE))
         return super().ask(statement)
@@ -37,12 +38,10 @@ class MemgraphServer(BoltServer):
     def _greet(self) -> None:
         _require_rollback(self._auto_commit(_STORAGE))
 
-    def _rows_read(self, result: neo4j.Result) -> list[neo4j.Record]:
-        rows = list(result)
+    def _require_unchanged(self, result: neo4j.Result) -> None:
         # Read mode does not stop a write here. It is rolled back, and must not seem to have worked.
         if result.consume().counters.contains_updates:
             raise GraphError(ONLY_READ)
-        return rows
 
     def _lacks_memory(self, error: Neo4jError) -> bool:
         return "Memory limit exceeded" in (error.message or "")

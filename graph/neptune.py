@@ -17,6 +17,7 @@ from .neptune_staging import Staging
 from .neptune_values import check_names, is_text, storable
 from .record_target import RecordTarget, missing_end, scanned, scanned_nodes
 from .records import STAMP_LABEL, Batch, BulkRecord, Kind
+from .sizes import PacedFetch
 
 T = TypeVar("T")
 Found = dict[str, Any]
@@ -25,6 +26,7 @@ Found = dict[str, Any]
 EDGES_PER_DELETE = 10_000
 IDS_PER_PAGE = 100_000
 _IDS_PER_REQUEST = 1_000
+_FETCHED_PER_REQUEST = 100  # An answer comes in one piece, and the next elements may be far larger than the last.
 _STEPS_PER_REQUEST = 1_475  # AWS advises 1,500 at most, and one ends each chain.
 _BYTES_PER_REQUEST = 8 * 2**20
 _UPSERTS_PER_CHAIN = 10  # In TinkerPop, a chain costs the square of its length.
@@ -47,6 +49,7 @@ class NeptuneTarget(RecordTarget):
         self._loader = Loader(self._server, settings)
         self._staging: Staging | None = None
         self._job_id = ""
+        self._paced_fetch = PacedFetch(self._fetch, _FETCHED_PER_REQUEST)
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
@@ -67,10 +70,7 @@ class NeptuneTarget(RecordTarget):
         _in_parts(drop, [found["id"] for found in self._held(batch, values=False)])
 
     def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
-        for found in self._held(batch, values=True):
-            # A vertex gives a list for each property. More values than one stay a list, and so show as drift.
-            props = {name: v[0] if isinstance(v, list) and len(v) == 1 else v for name, v in found["props"].items()}
-            yield BulkRecord(found["id"], batch.kind.label, props, found.get("from"), found.get("to"))
+        return self._paced_fetch(batch)
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
         end_labels = {"from_label": "outV().label()", "to_label": "inV().label()"}
@@ -188,6 +188,12 @@ class NeptuneTarget(RecordTarget):
         staging, self._staging, self._pending, self._job_id = self._staging, None, {}, ""
         if staging:
             staging.remove()
+
+    def _fetch(self, batch: Batch) -> Iterator[BulkRecord]:
+        for found in self._held(batch, values=True):
+            # A vertex gives a list for each property. More values than one stay a list, and so show as drift.
+            props = {name: v[0] if isinstance(v, list) and len(v) == 1 else v for name, v in found["props"].items()}
+            yield BulkRecord(found["id"], batch.kind.label, props, found.get("from"), found.get("to"))
 
     def _held(self, batch: Batch, values: bool) -> list[Found]:
         """Those of the batch's elements that the graph has, under that label and between those ends."""

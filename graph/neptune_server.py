@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+from concurrent.futures import Future, InvalidStateError
+from contextlib import closing, suppress
 from functools import cache
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any
 
 import boto3
@@ -16,6 +18,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_e
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from .neptune_settings import NeptuneSettings
 from .neptune_values import from_graphson
+from .watchdog import Watchdog
 
 FIRST_WAIT = 0.25
 _LONGEST_WAIT = 15
@@ -58,6 +61,8 @@ class Server:
         self._settings = settings
         self._has_answered = False
         self._lock = Lock()
+        self._awaited: set[Future[dict[str, Any]]] = set()
+        self._watchdog = Watchdog(f"Neptune at {settings.url}", settings.stall_limit, self._ping, self._abort)
         try:
             core = botocore.session.get_session()
             self._session = boto3.Session(region_name=settings.region, botocore_session=core)
@@ -113,22 +118,51 @@ class Server:
     def close(self) -> None:
         self._client.close()
 
-    def _connect(self) -> Any:
+    def _connect(self, seconds: float | None = None) -> Any:
         signature = "v4" if self._settings.iam_auth else UNSIGNED
         config = Config(
             signature_version=signature,
             retries={"total_max_attempts": 1},
-            connect_timeout=15,
-            read_timeout=_READ_SECONDS,
+            connect_timeout=seconds or 15,
+            read_timeout=seconds or max(_READ_SECONDS, self._settings.stall_limit),
             tcp_keepalive=True,
         )
         with self._lock:
             return self._session.client("neptunedata", endpoint_url=self._settings.url, config=config)
 
     def _send(self, operation: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        answer: dict[str, Any] = getattr(self._client, operation)(**parameters)
+        """botocore cannot be told to stop waiting, so the request is made in a thread that can be left behind."""
+
+        def request() -> None:
+            with suppress(InvalidStateError):
+                try:
+                    awaited.set_result(getattr(self._client, operation)(**parameters))
+                except Exception as error:
+                    awaited.set_exception(error)
+
+        awaited: Future[dict[str, Any]] = Future()
+        self._awaited.add(awaited)
+        try:
+            with self._watchdog.watching():
+                Thread(target=request, name="Neptune request", daemon=True).start()
+                answer = awaited.result()
+        finally:
+            self._awaited.discard(awaited)
         self._has_answered = True
         return answer
+
+    def _ping(self, seconds: float) -> bool:
+        try:
+            # A refusal is an answer too, so the account needs no right to this.
+            with suppress(exceptions.ClientError), closing(self._connect(seconds)) as client:
+                client.get_engine_status()
+        except exceptions.BotoCoreError:
+            return False
+        return True
+
+    def _abort(self) -> None:
+        for awaited in self._awaited.copy():
+            awaited.cancel()
 
     def _may_pass(self, error: BaseException) -> bool:
         return self._has_answered if isinstance(error, _LOST) else _code(error) in _RETRIED_LONG | _RETRIED_BRIEFLY

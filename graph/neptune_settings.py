@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from .base import GraphTargetConfig
 from .errors import GraphConfigError
-from .options import MOST_SECONDS, retry_seconds, whole_number
+from .options import MOST_SECONDS, retry_seconds, stall_limit, whole_number
 
 _PORT = 8182
 _REGION_IN_HOST = re.compile(r"\.([a-z]+(?:-[a-z]+)+-\d+)\.neptune\.amazonaws\.com(?:\.cn)?:")
@@ -23,6 +23,7 @@ class NeptuneSettings:
     region: str | None
     iam_auth: bool
     retry_seconds: int
+    stall_limit: int
     bucket: str | None
     prefix: str
     """Empty, or ending in a slash."""
@@ -46,6 +47,7 @@ def read_settings(config: GraphTargetConfig) -> NeptuneSettings:
         region=in_host[1] if in_host else config.region,
         iam_auth=_switch(config, "iam_auth"),
         retry_seconds=retry_seconds(config),
+        stall_limit=stall_limit(config),
         bucket=bucket,
         prefix=f"{prefix}/" if prefix else "",
         iam_role=config.options.get("iam_role"),

@@ -22,3 +22,8 @@ def whole_number(config: GraphTargetConfig, name: str, default: int, least: int,
 def retry_seconds(config: GraphTargetConfig) -> int:
     """How long a failure that may pass is retried."""
     return whole_number(config, "retry_seconds", 120, 0, MOST_SECONDS)
+
+
+def stall_limit(config: GraphTargetConfig) -> int:
+    """How long the server may give no sign of life. The engine passes on EKG_STALL_LIMIT."""
+    return whole_number(config, "stall_limit", 300, 1, MOST_SECONDS)

@@ -22,6 +22,7 @@ from .records import (
     Kind,
     tagged_as_id,
 )
+from .sizes import PAGE_BYTES, size_of
 
 
 class RecordTarget(GraphTarget):
@@ -31,6 +32,7 @@ class RecordTarget(GraphTarget):
         super().__init__(config)
         self._lock = RLock()
         self._pending: dict[tuple[bool, str], BulkRecord] = {}
+        self._pending_size = 0
 
     @abstractmethod
     def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
@@ -83,12 +85,13 @@ class RecordTarget(GraphTarget):
                 earlier = record
             props, types = earlier.props | record.props, {**earlier.types, **record.types}
             self._pending[key] = replace(record, props=props, types=types)
-            if len(self._pending) >= (self.config.bulk_batch or self.batch_size):
+            self._pending_size += size_of(record.props)
+            if len(self._pending) >= (self.config.bulk_batch or self.batch_size) or self._pending_size >= PAGE_BYTES:
                 self._flush()
 
     def _flush(self) -> None:
         with self._lock:
-            pending, self._pending = self._pending, {}
+            pending, self._pending, self._pending_size = self._pending, {}, 0
             for edges in False, True:
                 if records := [record for (is_edge, _), record in pending.items() if is_edge == edges]:
                     self._write_bulk(records, edges)

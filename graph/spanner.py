@@ -19,6 +19,7 @@ from .base import GraphTargetConfig
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from .record_target import RecordTarget, missing_end, scanned
 from .records import Batch, BulkRecord, Kind
+from .sizes import size_of
 from .spanner_database import Database, TooLarge, locate
 from .spanner_rows import Row
 
@@ -74,7 +75,7 @@ class SpannerTarget(RecordTarget):
     def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
         if self._has_table(batch.kind.is_edge):
             for part in batch.split(_ROWS_PER_PAGE):
-                for row in _matching(part, self._read(part.ids, part.kind.is_edge)):
+                for row in _matching(part, map(rows.parse, self._read(part.ids, part.kind.is_edge))):
                     yield rows.to_record(row, batch.kind.label)
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
@@ -95,7 +96,8 @@ class SpannerTarget(RecordTarget):
 
     def read_stamps(self) -> dict[str, str]:
         table = self._schema.stamps
-        return dict(self._database.read(table, sql.STAMP_COLUMNS, KeySet(all_=True))) if self._exists(table) else {}
+        found = self._database.read(table, sql.STAMP_COLUMNS, KeySet(all_=True)) if self._exists(table) else ()
+        return {row[0]: row[1] for row in found}
 
     def write_stamp(self, name: str, stamp: str) -> None:
         table = self._schema.stamps
@@ -108,8 +110,15 @@ class SpannerTarget(RecordTarget):
 
     def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The column names and rows of one GQL or SQL statement. One that would write is a GraphError."""
-        names, found = self._database.ask(sql.Statement(text, dict(parameters or {})))
-        return names, [tuple(map(_native, row)) for row in found]
+        pages = list(self.query_pages(text, parameters))
+        return pages[0][0], [row for _, found in pages for row in found]
+
+    def query_pages(
+        self, text: str, parameters: Mapping[str, Any] | None = None
+    ) -> Iterator[tuple[list[str], list[tuple[Any, ...]]]]:
+        """The same in one page or more, so that the whole answer need not fit in memory."""
+        for names, found in self._database.ask(sql.Statement(text, dict(parameters or {}))):
+            yield names, [tuple(map(_native, row)) for row in found]
 
     def delete_vertex(self, node_id: str) -> None:
         self._delete([node_id], edges=False)
@@ -192,7 +201,11 @@ class SpannerTarget(RecordTarget):
     def _mutate(self, records: Sequence[BulkRecord], edges: bool, new: bool, transaction: Any) -> None:
         if edges:
             self._require_ends(records, transaction)
-        merged = {} if new else self._read([record.id for record in records], edges, transaction)
+        merged, size = {}, 0
+        for held in () if new else self._read([record.id for record in records], edges, transaction):
+            merged[held[0]], size = rows.parse(held), size + size_of(held)
+            if size > _BYTES_PER_COMMIT and len(records) > 1:
+                raise TooLarge
         for record in records:
             merged[record.id] = rows.merge(merged.get(record.id), record)
         digits = self._own_digits(merged.values(), transaction)
@@ -205,7 +218,7 @@ class SpannerTarget(RecordTarget):
     def _require_ends(self, records: Sequence[BulkRecord], transaction: Any) -> None:
         """The tables have no foreign keys. The read also locks the ends against a delete until we commit."""
         ends = _keys(end or "" for record in records for end in (record.from_id, record.to_id))
-        if len(self._database.read(self._schema.nodes, ["id"], ends, transaction)) < len(ends.keys):
+        if len(list(self._database.read(self._schema.nodes, ["id"], ends, transaction))) < len(ends.keys):
             raise missing_end(records[0].label)
 
     def _own_digits(self, merged: Iterable[Row], transaction: Any) -> dict[float, str]:
@@ -220,8 +233,8 @@ class SpannerTarget(RecordTarget):
         """Delete the rows. With `only`, a row that has the id but is some other element stays."""
 
         def delete_some(transaction: Any) -> bool:
-            held = self._read(ids, edges, transaction)
-            doomed = [row.id for row in (_matching(only, held, lost_ends=True) if only else held.values())]
+            held = self._places(ids, edges, transaction)
+            doomed = [row.id for row in (_matching(only, held, lost_ends=True) if only else held)]
             if doomed and not edges and not self._detach(doomed, transaction):
                 return False
             if doomed:
@@ -236,23 +249,25 @@ class SpannerTarget(RecordTarget):
     def _detach(self, node_ids: Sequence[str], transaction: Any) -> bool:
         """Delete as many of the nodes' edges as fit in a commit, and say whether that was all."""
         table, ranges = self._schema.edges, [KeyRange(start_closed=[key], end_closed=[key]) for key in node_ids]
-        found = [
-            self._database.read(table, ["id"], KeySet(ranges=ranges), transaction, index=index, limit=_EDGES_PER_DELETE)
-            for index in self._schema.end_indexes
-        ]
+        read = partial(self._database.read, table, ["id"], KeySet(ranges=ranges), transaction, limit=_EDGES_PER_DELETE)
+        found = [list(read(index=index)) for index in self._schema.end_indexes]
         if any(found):
             transaction.delete(table, _keys(key for some in found for (key,) in some))
         return all(len(some) < _EDGES_PER_DELETE for some in found)
 
-    def _read(self, ids: Iterable[str], edges: bool, transaction: Any = None) -> dict[str, Row]:
-        found = self._database.read(self._schema.table(edges), sql.columns(edges), _keys(ids), transaction)
-        return {row.id: row for row in map(rows.parse, found)}
+    def _read(self, ids: Iterable[str], edges: bool, transaction: Any = None) -> Iterator[list[str]]:
+        return self._database.read(self._schema.table(edges), sql.columns(edges), _keys(ids), transaction)
+
+    def _places(self, ids: Iterable[str], edges: bool, transaction: Any = None) -> list[Row]:
+        """The rows without their properties."""
+        found = self._database.query(sql.places(self._schema.table(edges), edges, ids), transaction)
+        return [Row(key, label, {rows.NOTES: {"label": noted}}, *ends) for key, label, noted, *ends in found]
 
     def _with_end_labels(self, edges: Sequence[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
         """Each edge's id and ends, and their labels. An end that is gone counts as another program's."""
         ends = (end for _, *both in edges for end in both)
-        nodes = self._read(ends, edges=False) if self._has_table(False) else {}
-        labels = {key: label for key, row in nodes.items() if (label := row.our_label)}
+        nodes = self._places(ends, edges=False) if self._has_table(False) else []
+        labels = {row.id: label for row in nodes if (label := row.our_label)}
         for key, *both in edges:
             yield key, *(end if end in labels else "" for end in both), *(labels.get(end, "") for end in both)
 
@@ -261,10 +276,12 @@ def _keys(ids: Iterable[str]) -> KeySet:
     return KeySet([[key] for key in dict.fromkeys(ids)])
 
 
-def _matching(batch: Batch, held: Mapping[str, Row], lost_ends: bool = False) -> Iterator[Row]:
+def _matching(batch: Batch, held: Iterable[Row], lost_ends: bool = False) -> Iterator[Row]:
     """The rows that are the batch's elements. With `lost_ends`, an end that `scan` gave as "" matches any."""
-    for at, key in enumerate(batch.ids):
-        if (row := held.get(key)) and row.our_label == batch.kind.label:
+    positions = {key: at for at, key in enumerate(batch.ids)}
+    for row in held:
+        if row.our_label == batch.kind.label:
+            at = positions[row.id]
             ends = [(batch.from_ids[at], row.from_id), (batch.to_ids[at], row.to_id)] if batch.kind.is_edge else []
             if all(given == stored or (lost_ends and not given) for given, stored in ends):
                 yield row

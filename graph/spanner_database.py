@@ -1,10 +1,12 @@
 """The connection to Spanner: its address, reads, transactions, and errors put in our words."""
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from google.api_core import exceptions as errors
@@ -14,12 +16,15 @@ from google.cloud.spanner_v1 import Client, KeySet, _helpers, param_types
 
 from .base import GraphTargetConfig
 from .errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
-from .options import retry_seconds
+from .options import retry_seconds, stall_limit
+from .sizes import PAGE_BYTES, size_of
 from .spanner_sql import Statement
+from .watchdog import Watchdog
 
 T = TypeVar("T")
 
 _DDL_SECONDS = 6 * 3600
+_ROWS_PER_PAGE = 10_000
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]*")
 _TOO_LARGE = re.compile("too many mutations|exceeds the maximum|larger than max", re.IGNORECASE)
 _BREACHES = (errors.AlreadyExists, errors.FailedPrecondition, errors.OutOfRange)
@@ -42,32 +47,40 @@ class Database:
         # Left to itself, the client repeats a read on a lost server for ever, without a pause.
         passing = if_exception_type(errors.ServiceUnavailable, errors.ResourceExhausted)
         self._retry = Retry(passing, initial=0.1, maximum=5, timeout=self._seconds)
-        with self._explained():
-            client: Any = Client(project, disable_builtin_metrics=True)
-            self._database = client.instance(instance).database(database)
+        self._watchdog = Watchdog(f"The Spanner database {self._place}", stall_limit(config), self._ping, self._abort)
+        with self._translated():
+            self._client: Any = Client(project, disable_builtin_metrics=True)
+            self._database = self._client.instance(instance).database(database)
 
     def query(self, statement: Statement, transaction: Any = None) -> list[list[Any]]:
-        types = dict.fromkeys(statement.parameters, param_types.STRING)
+        text, texts = param_types.STRING, param_types.Array(param_types.STRING)
+        types = {name: texts if isinstance(value, list) else text for name, value in statement.parameters.items()}
         with self._reader(transaction) as reader:
             return list(reader.execute_sql(*statement, types, retry=self._retry))
 
     def read(
         self, table: str, columns: Sequence[str], keys: KeySet, transaction: Any = None, **options: Any
-    ) -> list[list[str]]:
-        """Rows by key, with each cell as text, and "" for NULL."""
+    ) -> Iterator[list[str]]:
+        """Streams rows by key, with each cell as text, and "" for NULL."""
         with self._reader(transaction) as reader:
-            rows = reader.read(table, columns, keys, retry=self._retry, lazy_decode=True, **options)
-            return [[cell.string_value for cell in row] for row in rows]
+            for row in reader.read(table, columns, keys, retry=self._retry, lazy_decode=True, **options):
+                yield [cell.string_value for cell in row]
 
-    def ask(self, statement: Statement) -> tuple[list[str], list[list[Any]]]:
-        """The column names and rows of a user's statement, in a transaction that cannot write."""
+    def ask(self, statement: Statement) -> Iterator[tuple[list[str], list[list[Any]]]]:
+        """The column names and rows of a user's statement, in one page or more. Its transaction cannot write."""
         with self._reader(None) as reader:
+            rows, held = [], 0
             try:
                 result = reader.execute_sql(statement.text, statement.parameters or None, retry=self._retry)
-                rows = list(result)
+                for row in result:
+                    rows.append(row)
+                    held += size_of(row)
+                    if held >= PAGE_BYTES or len(rows) == _ROWS_PER_PAGE:
+                        yield [field.name for field in result.fields], rows
+                        rows, held = [], 0
             except (errors.InvalidArgument, errors.OutOfRange, errors.MethodNotImplemented) as error:
                 raise GraphError(f"Spanner refuses the query: {error.message}") from None
-            return [field.name for field in result.fields], rows
+            yield [field.name for field in result.fields], rows
 
     def transact(self, work: Callable[[Any], T]) -> T:
         """Run `work` in a read-write transaction, again if Spanner aborts it. It must read or write something."""
@@ -99,6 +112,20 @@ class Database:
         self._database.close()
         self._database.spanner_api.transport.close()
 
+    def _ping(self, seconds: float) -> bool:
+        name = f"{self._database.name}/sessions/ping"
+        try:
+            # That there is no such session is an answer too.
+            with suppress(errors.ClientError):
+                self._database.spanner_api.get_session(name=name, retry=None, timeout=seconds)
+        except Exception:
+            return False
+        return True
+
+    def _abort(self) -> None:
+        for api in self._database.spanner_api, self._client.database_admin_api:
+            api.transport.close()
+
     @contextmanager
     def _reader(self, transaction: Any) -> Iterator[Any]:
         # In a transaction the client must see its own errors, to know when to start again.
@@ -110,6 +137,11 @@ class Database:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        with self._watchdog.watching(), self._translated():
+            yield
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
         try:
             yield
         except (GoogleAuthError, errors.Unauthenticated):

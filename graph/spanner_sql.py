@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -118,12 +118,17 @@ def all_labels(table: str) -> Statement:
 
 def page(table: str, edges: bool, label: str, after: str | None, size: int) -> Statement:
     """The next rows of a label by id: the id, the label, its spelling and, for an edge, the ends."""
-    ends, start = ", from_id, to_id" if edges else "", ">=" if after is None else ">"
+    start = ">=" if after is None else ">"
     return Statement(
-        f"SELECT id, label, {_SPELLING}{ends} FROM `{table}` "
-        f"WHERE label = @label AND id {start} @after ORDER BY id LIMIT {size}",
+        f"SELECT {_place(edges)} FROM `{table}` WHERE label = @label AND id {start} @after ORDER BY id LIMIT {size}",
         {"label": label.lower(), "after": after or ""},
     )
+
+
+def places(table: str, edges: bool, ids: Iterable[str]) -> Statement:
+    """The columns that `page` gives, for the rows with these ids. It leaves out the properties, which may be large."""
+    text = f"SELECT {_place(edges)} FROM `{table}` WHERE id IN UNNEST(@ids)"
+    return Statement(text, {"ids": list(dict.fromkeys(ids))})
 
 
 def own_digits(numbers: Sequence[float]) -> Statement:
@@ -131,3 +136,7 @@ def own_digits(numbers: Sequence[float]) -> Statement:
     return Statement(
         "SELECT TO_JSON_STRING(PARSE_JSON(@numbers, wide_number_mode=>'round'))", {"numbers": str(list(numbers))}
     )
+
+
+def _place(edges: bool) -> str:
+    return f"id, label, {_SPELLING}{', from_id, to_id' if edges else ''}"

@@ -179,7 +179,8 @@ def test_copies_of_an_id_stop_the_constraint_with_the_fix(neo4j, target):
     [
         ("MATCH (n) DETACH DELETE n", "only read"),
         ("MATCH (n) SET n.v = 1 RETURN n", "only read"),
-        ("CREATE INDEX ON :A(v)", "not allowed"),
+        ("CREATE INDEX ON :A(v)", "only read"),
+        ("SHOW INDEX INFO", "not allowed"),
         ("MATCH (n RETURN n", "parsing error"),
         ("MATCH (n) RETURN date(n.v)", "withheld"),
     ],

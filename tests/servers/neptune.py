@@ -4,7 +4,7 @@ import json
 import re
 import threading
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 from uuid import uuid4
@@ -38,10 +38,14 @@ class Failure(Exception):
 
 
 class Neptune:
-    """`fault` is called with each script, and may give an error code or HANG_UP. `requests` counts by path."""
+    """`fault` is called with each script, and may give an error code or HANG_UP. `requests` counts by path.
+
+    While `awake` is cleared, no request is answered.
+    """
 
     def __init__(self, gremlin):
         self.gremlin = gremlin
+        self.awake = threading.Event()
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -67,6 +71,8 @@ class Neptune:
         self._stack.close()
 
     def clear(self):
+        self.awake.set()
+        self._joined_labels = set()
         self.loader.finish()
         self.loader = BulkLoader(self.gremlin, self.s3)
         self.gremlin.clear()
@@ -91,6 +97,7 @@ class Neptune:
         return [item["Key"] for item in self.s3.list_objects_v2(Bucket=BUCKET).get("Contents", ())]
 
     def query(self, script):
+        self._joined_labels.update(re.findall(r"addV\('(\w+(?:::\w+)+)'\)", script))
         return self.gremlin.query(script)
 
     def fail_over(self):
@@ -112,12 +119,16 @@ class Neptune:
         if fault not in (None, HANG_UP):
             raise Failure(fault, script)
         try:
-            answer = self.gremlin.post(script)
+            answer = self.gremlin.post(re.sub(r"^g\.V\(\)\.hasLabel\('(\w+)'", self._with_joined_labels, script))
         except ScriptError as error:
             codes = {"already exists": "ConstraintViolation", "Failed to interpret": "MalformedQuery"}
             code = next((code for text, code in codes.items() if text in str(error)), "InternalFailure")
             raise Failure(code, str(error)) from None
         return None if fault else answer
+
+    def _with_joined_labels(self, found):
+        """To Neptune a vertex `A::B` has both labels. To TinkerPop it has that one."""
+        return found[0] + "".join(f",'{labels}'" for labels in self._joined_labels if found[1] in labels.split("::"))
 
     def answer_loader(self, method, job_id, query, request):
         jobs = self.loader.jobs
@@ -143,10 +154,15 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle(self):
+        with suppress(ConnectionError):  # The client gave up waiting.
+            super().handle()
+
     def do_POST(self):
         neptune, url = self.server.neptune, urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         service, _, job_id = url.path[1:].partition("/")
+        neptune.awake.wait()
         neptune.requests[service] += 1
         neptune.connections.add(self.client_address)
         try:
@@ -155,6 +171,8 @@ class _Handler(BaseHTTPRequestHandler):
             request = json.loads(body or "{}")
             if service == "gremlin":
                 status, answer = 200, neptune.answer_gremlin(request, self.client_address)
+            elif service == "status":
+                status, answer = 200, json.dumps({"status": "healthy"})
             else:
                 payload = neptune.answer_loader(self.command, job_id, dict(parse_qsl(url.query)), request)
                 status, answer = 200, json.dumps({"status": "200 OK", "payload": payload})

@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 import tempfile
+import threading
 from collections import Counter, defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -26,13 +27,19 @@ _INDEXES = "SELECT table_name FROM information_schema.indexes WHERE table_schema
 
 
 class Front(grpc.GenericRpcHandler):
-    """Passes every call on to the emulator. `calls` counts them by method, and `indexes` the indexes by table."""
+    """Passes every call on to the emulator. `calls` counts them by method, and `indexes` the indexes by table.
+
+    `before` is called with each method's name. While `awake` is cleared, no call is answered.
+    """
 
     def __init__(self, channel, query):
         self._channel, self._query = channel, query
+        self.awake = threading.Event()
         self.reset()
 
     def reset(self):
+        self.awake.set()
+        self.before = lambda method: None
         self.max_mutations, self.max_bytes = 80_000, 100 * 1024 * 1024
         self.calls, self.oversized = Counter(), 0
         self.faults = defaultdict(deque)
@@ -50,6 +57,10 @@ class Front(grpc.GenericRpcHandler):
 
     def _pass_on(self, path, request, context):
         method = path.rpartition("/")[2]
+        self.before(method)
+        self.awake.wait()
+        if not context.is_active() and method == "Commit":
+            return self._roll_back(CommitRequest.pb().FromString(request))
         self.calls[method] += 1
         faults = self.faults[method]
         code, applied, _ = faults.popleft() if faults and faults[0][2] in request else (None, True, None)

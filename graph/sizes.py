@@ -1,0 +1,46 @@
+"""Keeps what is read from a graph, or held for it, within a bound in bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from .records import Batch, BulkRecord
+
+PAGE_BYTES = 16 * 2**20
+_FIRST_PART = 16
+
+
+def size_of(value: Any) -> int:
+    """About how many bytes a value takes. It goes by characters, as encoding each text would cost too much."""
+    if isinstance(value, str | bytes):
+        return len(value)
+    if isinstance(value, list | tuple):
+        return sum(map(size_of, value))
+    return sum(map(size_of, value.values())) if isinstance(value, Mapping) else 8
+
+
+class PacedFetch:
+    """Fetches a batch in parts of at most `most` elements, sized by the elements of that label that came last.
+
+    It is for a fetch that holds its whole answer in memory, and cannot know the size beforehand.
+    """
+
+    def __init__(self, fetch: Callable[[Batch], Iterable[BulkRecord]], most: int) -> None:
+        self._fetch, self._most = fetch, most
+        self._counts: dict[str, int] = {}
+
+    def __call__(self, batch: Batch) -> Iterator[BulkRecord]:
+        start, label = 0, batch.kind.label
+        while start < len(batch):
+            count = min(self._counts.get(label, _FIRST_PART), self._most)
+            part = batch.take(range(start, min(start + count, len(batch))))
+            found = size = 0
+            for record in self._fetch(part):
+                found, size = found + 1, size + size_of(record.props)
+                yield record
+            if found:
+                self._counts[label] = max(1, min(max(count, 4 * found), PAGE_BYTES * found // (size + 1)))
+            elif len(part) == count:
+                self._counts[label] = 2 * count
+            start += len(part)
