@@ -200,23 +200,24 @@ def test_an_old_file_is_replaced_whole_or_not_at_all(shop, tmp_path, monkeypatch
 
     path = tmp_path / "exports" / "out.jsonl"
     path.parent.mkdir()
-    path.write_text("old")
+    path.write_text(old := '{"type":"node","id":"old","label":"Old","properties":{}}\n')
     path.chmod(0o600)
     with monkeypatch.context() as patch, pytest.raises(GraphError):
         patch.setattr(LadybugTarget, "scan", scan)
         export_graph(shop.settings(), path)
-    assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
+    assert (path.read_text(), list(path.parent.iterdir())) == (old, [path])
     export_graph(shop.settings(), path)
     assert (read(path), path.stat().st_mode & 0o777) == (shop.graph(), 0o600)
 
 
 def test_a_lost_graph_is_not_exported_as_an_empty_one(tmp_path):
     shop = loaded_shop(tmp_path)
+    export_graph(shop.settings(), tmp_path / "out.gml")
+    old = (tmp_path / "out.gml").read_text()
     (tmp_path / "graph.lbug").unlink()
-    (tmp_path / "out.gml").write_text("old")
-    with pytest.raises(EkgError, match="none of the elements that were loaded"):
+    with pytest.raises(EkgError, match="Person has 0 of 2"):
         export_graph(shop.settings(), tmp_path / "out.gml")
-    assert (tmp_path / "out.gml").read_text() == "old"
+    assert (tmp_path / "out.gml").read_text() == old
     assert not (tmp_path / "graph.lbug").exists()
 
 

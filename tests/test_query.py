@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from datetime import UTC, date, datetime
+from importlib import import_module
 
 import pytest
 
@@ -156,3 +157,15 @@ def test_bad_usage(people):
     assert "NAME=VALUE" in only_error(ekg(people, "query", "RETURN $a", "--param", "a"), 2)
     assert "UTF-8" in only_error(ekg(people, "query", "RETURN '\udcff'"), 2)
     assert "one of them" in document(ekg(people, "query", "RETURN 1", "--json", "--format", "csv"), 2)["error"]
+
+
+def test_a_very_large_table_is_printed_in_parts(monkeypatch, capsys):
+    command = import_module("ekg.cli.query")
+    monkeypatch.setattr(command, "_TABLE_BYTES", 100)
+    command._write_table(["n"], [(number,) for number in range(3)])
+    assert capsys.readouterr().out.split() == ["n", "0", "1", "n", "2", "3", "rows"]
+
+
+def test_an_answer_without_rows(people):
+    text = "MATCH (a:Person) WHERE a.name = 'nobody' RETURN a.name AS name"
+    assert document(ekg(people, "query", text, "--json")) == {"columns": ["name"], "rows": []}

@@ -1,17 +1,29 @@
 """`query TEXT`: ask the graph."""
 
 import csv
+import json
+import shutil
 import sys
+from collections.abc import Iterable
+from contextlib import redirect_stdout
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import Annotated, Any
 
 import typer
 
 from ekg.cli.arguments import named_values, require_text
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, say, say_json, say_table
+from ekg.cli.output import counted, say, say_table
 from ekg.errors import SettingsError
+
+Rows = Iterable[tuple[Any, ...]]
+
+_SPOOL_BYTES = 16 * 2**20
+_TABLE_BYTES = 32 * 2**20
+_CELL_OVERHEAD = 50
 
 
 class Form(StrEnum):
@@ -34,8 +46,8 @@ def query(
 ) -> None:
     """Ask the graph a question. It can only read.
 
-    Works on LadybugDB, Neo4j, Memgraph and Spanner. The answer is held in memory, and shows classified values and
-    other tenants' elements too. In CSV, text that a spreadsheet would run as a formula gets an apostrophe before it.
+    Works on LadybugDB, Neo4j, Memgraph and Spanner. The answer shows classified values and other tenants' elements
+    too. In CSV, text that a spreadsheet would run as a formula gets an apostrophe before it.
 
     \b
     Examples:
@@ -50,18 +62,55 @@ def query(
     parameters = named_values(param, "--param", "id=Cust_7")
     invocation.prints_data = True
     settings = invocation.start()
-    from ekg.query import query_graph
-    from ekg.query.spelling import as_cell, as_text
+    from ekg.query import query_pages
 
-    answer = query_graph(settings, text, parameters)
-    if invocation.as_json:
-        say_json(answer.to_dict())
-    elif form is Form.CSV:
-        csv.writer(sys.stdout).writerows(map(as_cell, row) for row in (answer.columns, *answer.rows))
-        sys.stdout.flush()
-    else:
-        # A Decimal is set to the right with all its digits, where a float would be rounded.
-        numbers = (int, float, Decimal)
-        rows = ([Decimal(str(cell)) if type(cell) in numbers else as_text(cell) for cell in row] for row in answer.rows)
-        say_table(answer.columns, rows)
-        say(f"\n{counted(len(answer.rows), 'row')}")
+    write = _write_json if invocation.as_json else _write_csv if form is Form.CSV else _write_table
+    # Nothing is printed until the statement has ended well. A large answer waits in a file that has no name.
+    with SpooledTemporaryFile(_SPOOL_BYTES, "w+", encoding="utf-8", newline="", errors="surrogatepass") as spool:
+        pages = query_pages(settings, text, parameters)
+        first = next(pages)
+        with redirect_stdout(spool):
+            write(first.columns, (row for page in chain([first], pages) for row in page.rows))
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout)
+    sys.stdout.flush()
+
+
+def _write_json(columns: list[str], rows: Rows) -> None:
+    from ekg.query.spelling import as_json
+
+    def indented(value: Any, depth: int) -> str:
+        return json.dumps(value, indent=2).replace("\n", "\n" + "  " * depth)
+
+    print(f'{{\n  "columns": {indented(columns, 1)},\n  "rows": [', end="")
+    comma = ""
+    for row in rows:
+        print(f"{comma}\n    {indented(as_json(row), 2)}", end="")
+        comma = ","
+    print("\n  ]\n}" if comma else "]\n}")
+
+
+def _write_csv(columns: list[str], rows: Rows) -> None:
+    from ekg.query.spelling import as_cell
+
+    csv.writer(sys.stdout).writerows(map(as_cell, row) for row in chain([columns], rows))
+
+
+def _write_table(columns: list[str], rows: Rows) -> None:
+    """A table is aligned in memory, so a very large one is printed in parts, each with the headings."""
+    from ekg.query.spelling import as_text
+
+    # A Decimal is set to the right with all its digits, where a float would be rounded.
+    numbers = (int, float, Decimal)
+    part: list[list[Decimal | str]] = []
+    count = widest = 0
+    for row in rows:
+        cells = [Decimal(str(cell)) if type(cell) in numbers else as_text(cell) for cell in row]
+        width = sum(len(str(cell)) + _CELL_OVERHEAD for cell in cells)
+        if part and len(part) * max(widest, width) > _TABLE_BYTES:
+            say_table(columns, part)
+            part, widest = [], 0
+        part.append(cells)
+        count, widest = count + 1, max(widest, width)
+    say_table(columns, part)
+    say(f"\n{counted(count, 'row')}")

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from ekg.errors import EkgError, SettingsError
+from ekg.errors import SettingsError
 from ekg.export import gml, graphml, jsonl
 from ekg.export.elements import TenantGraph
-from ekg.replacing import replacing
+from ekg.replacing import Output, replacing
 from ekg.settings import Settings
-from ekg.status import status_of
 from ekg.workspace import Workspace
 from graph.records import BulkRecord
 
@@ -21,7 +21,7 @@ _WRITERS: dict[str, Callable[[Iterable[BulkRecord], BinaryIO], None]] = {
     "gml": gml.write,
     "jsonl": jsonl.write,
 }
-_BEGINNINGS = (b"<?xml", b"graph [", b'{"type":')
+_EXPORT = Output("export", re.compile(b"|".join((graphml.START, gml.START, jsonl.START))))
 
 
 @dataclass(frozen=True)
@@ -46,20 +46,6 @@ def export_graph(settings: Settings, path: Path, file_format: str | None = None)
             )
         workspace.runs.lock()
         graph = TenantGraph(workspace)
-        with replacing(path, workspace) as stream:
-            _refuse_another_kind(path)
+        with replacing(path, workspace, _EXPORT) as stream:
             _WRITERS[name](graph, stream)
-            if not graph.nodes and status_of(workspace, runs=1).totals["elements"]:
-                raise EkgError(
-                    f"{workspace.graph_name} has none of the elements that were loaded, so nothing was written. "
-                    "Run with --mode incremental first, which loads them again."
-                )
     return Export(str(path), name, graph.nodes, graph.edges)
-
-
-def _refuse_another_kind(path: Path) -> None:
-    """With a format given, the name may be anything, such as a source's."""
-    if path.exists() and path.suffix.removeprefix(".").lower() not in _WRITERS:
-        with path.open("rb") as file:
-            if (start := file.read(8)) and not start.startswith(_BEGINNINGS):
-                raise SettingsError(f"{path} is not an earlier export, so it is kept. Name another file.")

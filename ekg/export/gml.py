@@ -11,6 +11,10 @@ from typing import Any, BinaryIO
 from ekg.export.spelling import LABEL, as_text, property_name
 from graph.records import BulkRecord
 
+_HEAD = b"graph [\n  directed 1\n  multigraph 1\n"
+START = re.escape(_HEAD) + rb'(?:\]\n\Z|  node \[\n    id ".*"\n    label ".*"\n    %b ")' % LABEL.encode()
+"""A pattern for how our files begin, and other programs' do not."""
+
 _KEY = re.compile("[A-Za-z][A-Za-z0-9_]*")
 _UNSAFE = re.compile('[^ -~]|[&"]')
 # GML's own keys, then the parameters of networkx's add_edge.
@@ -18,7 +22,7 @@ _RESERVED = {"id", "label", "source", "target", "key", "u_for_edge", "v_for_edge
 
 
 def write(records: Iterable[BulkRecord], stream: BinaryIO) -> None:
-    stream.write(b"graph [\n  directed 1\n  multigraph 1\n")
+    stream.write(_HEAD)
     for record in records:
         fields: dict[str, Any]
         if record.from_id is None:

@@ -13,6 +13,11 @@ from ekg.export.spelling import LABEL, as_text, property_name
 from graph.records import BulkRecord
 
 _HEAD = b'<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
+_FIRST_KEY = f'  <key id="d0" for="node" attr.name="{LABEL}" attr.type="string"/>\n'.encode()
+_NO_ELEMENTS = b'  <graph edgedefault="directed">\n  </graph>\n'
+START = b"|".join(re.escape(_HEAD + rest) for rest in (_FIRST_KEY, _NO_ELEMENTS))
+"""A pattern for how our files begin, and other programs' do not."""
+
 _TYPES = {bool: "boolean", int: "long", float: "double"}
 _NOT_FINITE = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
 

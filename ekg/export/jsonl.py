@@ -9,6 +9,10 @@ import orjson
 
 from graph.records import BulkRecord
 
+_TEXT = rb'"(?:[^"\\]|\\.)*+"'
+START = rb'\{"type":"node","id":%b,"label":%b,"properties":\{' % (_TEXT, _TEXT)
+"""A pattern for how our files begin, and other programs' do not."""
+
 
 def write(records: Iterable[BulkRecord], stream: BinaryIO) -> None:
     for record in records:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +13,7 @@ from ekg.query.spelling import as_json
 from ekg.settings import Settings
 from ekg.workspace import Workspace
 
-__all__ = ["Answer", "Edge", "Node", "Path", "query_graph"]
+__all__ = ["Answer", "Edge", "Node", "Path", "query_graph", "query_pages"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,12 @@ class Answer:
 
 def query_graph(settings: Settings, text: str, parameters: Mapping[str, Any] | None = None) -> Answer:
     """Run one statement on the whole graph, other tenants' elements included. One that would write is a GraphError."""
+    pages = list(query_pages(settings, text, parameters))
+    return Answer(pages[0].columns, [row for page in pages for row in page.rows])
+
+
+def query_pages(settings: Settings, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Answer]:
+    """The same in one page or more, for an answer that may not fit in memory. An error may follow some pages."""
     if not text.strip():
         raise SettingsError('The query is empty. Give one statement, such as "MATCH (n) RETURN count(n)".')
     with Workspace(settings, read_only=True) as workspace:
@@ -38,5 +44,6 @@ def query_graph(settings: Settings, text: str, parameters: Mapping[str, Any] | N
             )
         target: Any = workspace.target_class(replace(workspace.target_config, read_only=True))
         with closing(target):
-            columns, rows = target.query(text, parameters)
-    return Answer(columns, list(map(typed_row, rows)))
+            is_paged = hasattr(target, "query_pages")
+            for columns, rows in target.query_pages(text, parameters) if is_paged else [target.query(text, parameters)]:
+                yield Answer(columns, list(map(typed_row, rows)))

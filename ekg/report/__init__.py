@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 from ekg.errors import SettingsError, install_advice
-from ekg.replacing import replacing
+from ekg.replacing import Output, replacing
 from ekg.settings import Settings
 from ekg.workspace import Workspace
+
+_REPORT = Output(
+    "report", re.compile(r"<!doctype html>\n(?:<[^\n]*\n)*?<title>[^<]* · ekg-etl report</title>".encode())
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ def write_report(settings: Settings, path: Path) -> Report:
     from ekg.report.facts import gather
     from ekg.report.page import render
 
-    with Workspace(settings, read_only=True) as workspace, replacing(path, workspace) as stream:
+    with Workspace(settings, read_only=True) as workspace, replacing(path, workspace, _REPORT) as stream:
         facts = gather(workspace)
         stream.write(render(facts).encode(errors="replace"))
     return Report(str(path), len(facts.nodes), sum(facts.nodes.values()), sum(facts.edges.values()))
