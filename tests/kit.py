@@ -184,12 +184,12 @@ class Site:
         with Workspace(self.settings(), read_only=True) as workspace:
             yield workspace.target
 
-    def graph(self):
+    def graph(self, without_labels=()):
         """({id: (label, properties)}, {id: (label, from id, to id, properties)}) for all that has an id of ours."""
         nodes, edges = {}, {}
         with self.target() as target:
             for is_edge, found in ((False, nodes), (True, edges)):
-                for label in list(target.labels(is_edge)):
+                for label in sorted({*target.labels(is_edge)}.difference(without_labels)):
                     for batch in list(target.scan(label, is_edge)):
                         assert found.keys().isdisjoint(batch.ids) and len(set(batch.ids)) == len(batch), "an id twice"
                         for record in target.fetch(batch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ class Database(ABC):
     def __init__(self, role: str, registry: SqlRegistry) -> None:
         self.role = role
         self.registry = registry
+        self._turn = threading.RLock()
         self._in_transaction = False
 
     @abstractmethod
@@ -59,22 +61,23 @@ class Database(ABC):
 
     @contextmanager
     def transaction(self, snapshot: bool = False) -> Iterator[None]:
-        """Within another, it is part of that one."""
-        if self._in_transaction:
-            yield
-            return
-        self._begin("store.begin_snapshot" if snapshot else "store.begin")
-        self._in_transaction = True
-        try:
-            yield
-            self.check_lock()
-        except BaseException:
-            with suppress(EkgError):
-                self._end("store.rollback")
-            raise
-        finally:
-            self._in_transaction = False
-        self._end("store.commit")
+        """Other threads wait until it ends. Within another, it is part of that one. It commits only with the lock."""
+        with self._turn:
+            if self._in_transaction:
+                yield
+                return
+            self._begin("store.begin_snapshot" if snapshot else "store.begin")
+            self._in_transaction = True
+            try:
+                yield
+                self.check_lock()
+            except BaseException:
+                with suppress(EkgError):
+                    self._end("store.rollback")
+                raise
+            finally:
+                self._in_transaction = False
+            self._end("store.commit")
 
     def _begin(self, name: str) -> None:
         self.run(name)

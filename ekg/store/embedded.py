@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -59,7 +58,6 @@ class EmbeddedDatabase(Database):
         super().__init__(role, registry)
         self.path = path
         self._read_only = read_only
-        self._turn = threading.RLock()
         self._wal: Path | None = None
         self._lock: BaseFileLock | None = None
         if not (path.is_file() if read_only else path.parent.is_dir()):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -65,7 +64,6 @@ class PostgresDatabase(Database):
         self._read_only = read_only
         self._stall_limit = stall_limit
         self._arguments = arguments
-        self._turn = threading.RLock()
         self._lock: AdvisoryLock | None = None
         self._connection = self._connect()
 

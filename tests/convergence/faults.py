@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 from ekg.errors import MappingError
 from ekg.store.applied import AppliedState
+from ekg.store.directory import LedgerDirectory
 from ekg.store.ledger import Ledger
 from ekg.sync.scratch import Scratch
 from graph.errors import GraphError
@@ -20,8 +21,9 @@ def failing(target_class, step, manner):
 
     `before` and `after` crash around any step. `graph` and `source` count only those steps, and raise their error.
     """
-    graph = [(target_class, name) for name in ("write_batch", "delete_batch")]
+    graph = [(target_class, name) for name in ("write_batch", "delete_batch", "write_stamp")]
     state = [(Ledger, "open"), (Ledger, "put"), (Ledger, "confirm"), (AppliedState, "set_tags")]
+    state += [(LedgerDirectory, "save")]
     places = {"graph": graph, "source": [(Scratch, "stage")]}.get(manner, graph + state)
     error = {"graph": GraphError, "source": MappingError}.get(manner, Crash)("An injected failure.")
     left = [step]

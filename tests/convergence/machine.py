@@ -1,8 +1,12 @@
-"""A state machine of row edits, mapping edits, runs and failures. After a good run, the graph equals the oracle."""
+"""A state machine of row edits, mapping edits, runs, failures, restores and another program's writes.
+
+After a good run, the graph equals the oracle, and what the other program wrote is still there.
+"""
 
 import os
 import random
-from contextlib import suppress
+from collections import Counter
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import count
@@ -14,8 +18,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from graph import target_class
 from graph.errors import GraphError
 from graph.records import Batch, Kind
+from tests.backups import back_up_graph, back_up_run_database, change_address
+from tests.convergence import other_program
 from tests.convergence.faults import Crash, failing
-from tests.convergence.oracle import Spec, expected_graph, without
+from tests.convergence.oracle import Spec, claims, expected_graph, without
+from tests.convergence.reloads import reloading
 
 MODES = ("hash", "timestamp", "full")
 KEYS = (1, 2, 3, 4)
@@ -37,18 +44,22 @@ START = [
     Spec("links", "OWNS", "O", 40, properties=(PROPERTIES[0], PROPERTIES[5]), ends=("P", "Person", "T", "Thing")),
     Spec("things", "KNOWS", "K", 50, properties=(PROPERTIES[3],), ends=("P", None, "P", None)),
 ]
+EVENTS = ("reload", "restore the graph", "restore the run database", "change the address", "another program writes")
 
 # Each step draws one seed for its many small choices, so that a step holds enough edits for rules to meet.
 seeds = st.integers(0, 2**32).map(random.Random)
 
 
 def converge(folder, examples, make_site, **options):
-    """Try this many histories. `make_site(folder)` gives an empty installation, and `options` go to every run."""
-    numbers = count()
+    """Try this many histories. `make_site(folder)` gives an empty installation, and `options` go to every run.
+
+    It gives how often each of EVENTS, and a hard delete in timestamp mode, was drawn.
+    """
+    numbers, drawn = count(), Counter()
 
     @seed(int(os.environ.get("CONVERGENCE_SEED", 0)))
     def machine():
-        return Convergence(make_site(folder / str(next(numbers))), options)
+        return Convergence(make_site(folder / str(next(numbers))), options, drawn)
 
     limits = settings(
         max_examples=int(os.environ.get("CONVERGENCE_EXAMPLES", examples)),
@@ -57,16 +68,18 @@ def converge(folder, examples, make_site, **options):
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(machine, settings=limits, _min_steps=12)
+    return drawn
 
 
 class Convergence(RuleBasedStateMachine):
-    def __init__(self, site, options):
+    def __init__(self, site, options, drawn):
         super().__init__()
-        self.site, self.options = site, options
+        self.site, self.options, self.drawn = site, options, drawn
+        self.other = other_program.OtherProgram(site)
+        self.deck, self.backups, self.claims, self.reload = [], [], {}, nullcontext
         self.tables = {name: {} for name in ("people", "extras", "things", "links")}
         self.specs, self.tags = {}, {}
         self.clock = datetime(2024, 1, 1)
-        self.needs_sweep = False
 
     @initialize(seed=st.integers(0, 2**32))
     def start(self, seed):
@@ -87,33 +100,38 @@ class Convergence(RuleBasedStateMachine):
 
     @rule(dice=seeds, mode=st.sampled_from(["incremental"] * 4 + ["full"]))
     def edit_rows_and_run(self, dice, mode):
+        self._draw_event(dice)
         self._edit_rows(dice)
         self._check(mode)
 
     @rule(dice=seeds)
     def edit_mappings_and_run(self, dice):
+        self._draw_event(dice)
         self._edit_mappings(dice)
         self._edit_rows(dice, most=2)
         self._check("incremental")
 
     @rule(dice=seeds, manner=st.sampled_from(["before", "after", "after", "graph", "source"]))
     def fail_then_run(self, dice, manner):
+        self._draw_event(dice)
         for _ in range(dice.randint(1, 2)):
             if dice.random() < 0.3:
                 self._edit_mappings(dice)
             before = {table: dict(rows) for table, rows in self.tables.items()}
             self._edit_rows(dice)
-            step = dice.randrange(16 if manner in ("before", "after") else 5)
+            step = dice.randrange({"before": 24, "after": 24, "graph": 8, "source": 5}[manner])
             note(f"fail {manner} step {step}")
             graph = target_class(self.site.fields["ekg_graph_target"])
             with failing(graph, step, manner), suppress(Crash, GraphError):
                 self.site.pipeline().run(dice.choice(("incremental",) * 3 + ("full",)), **self.options)
+            self._forget_marks(is_whole=False)
             if dice.random() < 0.5:
                 self._undo_rows(before)
         self._check("incremental")
 
     @rule(dice=seeds)
     def pause_then_run(self, dice):
+        self._draw_event(dice)
         paused = dice.sample(sorted(self.specs), min(len(self.specs), dice.randint(1, 2)))
         note(f"pause {paused}")
         for mapping_id in paused:
@@ -121,6 +139,7 @@ class Convergence(RuleBasedStateMachine):
         for _ in range(dice.randint(1, 2)):
             self._edit_rows(dice)
             self.site.run(**self.options)
+            self._forget_marks(is_whole=False)
         for mapping_id in paused:
             self.site.edit(mapping_id, is_active=True)
         self._check("incremental")
@@ -128,7 +147,8 @@ class Convergence(RuleBasedStateMachine):
     @rule(dice=seeds)
     def empty_the_graph_and_run(self, dice):
         note("empty the graph")
-        nodes, _ = self.site.graph()
+        nodes, _ = self._graph()
+        self.other.keep(lambda *_: False)
         with self.site.target() as target:
             for label in {label for label, _ in nodes.values()}:
                 target.delete_batch(Batch(Kind(label), [key for key, node in nodes.items() if node[0] == label]))
@@ -141,12 +161,57 @@ class Convergence(RuleBasedStateMachine):
 
     def _check(self, mode):
         self.is_checked = False
-        note(f"run {mode}, sweep {self.needs_sweep}")
-        self.site.run(mode, sweep=self.needs_sweep, **self.options)
-        self.needs_sweep = False
+        note(f"run {mode}")
+        with self.reload():
+            self.site.run(mode, **self.options)
+        self.reload = nullcontext
         *expected, excused = expected_graph(self.specs, self.tables, self.tags)
-        assert without(excused, *self.site.graph()) == without(excused, *expected)
+        assert without(excused, *self._graph()) == without(excused, *expected)
+        self._forget_marks(is_whole=True)
+        self.other.assert_intact()
+        self.claims = claims(self.specs, self.tables)
+        self.backups.append((back_up_graph(self.site), back_up_run_database(self.site), self.other.marks, self.claims))
         self.is_checked = True
+
+    def _graph(self):
+        nodes, edges = self.site.graph(without_labels=other_program.LABELS)
+        for _, properties in nodes.values():
+            properties.pop(other_program.PROPERTY, None)
+        return nodes, edges
+
+    def _forget_marks(self, is_whole):
+        """A run that reads only some mappings may delete a node that is passing from one of them to another."""
+        nodes, _, excused = expected_graph(self.specs, self.tables, self.tags)
+        now = claims(self.specs, self.tables)
+        self.other.keep(
+            lambda node_id, label: (
+                node_id not in excused
+                and nodes.get(node_id, ("",))[0] == label
+                and (is_whole or now[node_id] == self.claims.get(node_id))
+            )
+        )
+
+    def _draw_event(self, dice):
+        """From a deck, so that a short history has them all."""
+        self.deck = self.deck or dice.sample([*EVENTS, None, EVENTS[-1]], len(EVENTS) + 2)
+        note(event := self.deck.pop())
+        self.drawn[event] += 1
+        restore_graph, restore_run_database, marks, claimed = dice.choice(self.backups[-5:-1] or self.backups)
+        if event == "reload":
+            table = dice.choice(sorted(self.tables))
+            self.reload = lambda: reloading(self.site, table, dice)
+        elif event == "restore the graph":
+            restore_graph()
+            self.other.marks, self.claims = marks, claimed
+        elif event == "restore the run database":
+            restore_run_database()
+        elif event == "change the address":
+            change_address(self.site)
+        elif event:
+            self.other.marks = dict(self.other.marks)
+            nodes, _, excused = expected_graph(self.specs, self.tables, self.tags)
+            for node_id in sorted(nodes.keys() - excused - self.tags.keys()):
+                self.other.mark(node_id, nodes[node_id][0])
 
     def _edit_rows(self, dice, most=6):
         for _ in range(dice.randint(1, most)):
@@ -156,15 +221,17 @@ class Convergence(RuleBasedStateMachine):
                 self._insert(dice, table, dice.choice((*KEYS, *KEYS, None)))
                 continue
             pk = dice.choice(sorted(rows))
-            if roll < 0.3:
+            if roll < 0.35:
                 self._save(table, pk, None)
-            elif roll < 0.33:
-                self._save(table, pk, rows[pk] | {"id": dice.choice(KEYS), "at": self._tick()})
+            elif roll < 0.4:
+                at = self._tick() if dice.random() < 0.5 else rows[pk]["at"]
+                self._save(table, pk, rows[pk] | {"id": dice.choice(KEYS), "at": at})
             elif roll < 0.55:
                 self._save(table, pk, rows[pk] | {"gone": 1 - rows[pk]["gone"], "at": self._tick()})
             else:
                 edits = {name: dice.choice(CHOICES[name]) for name in dice.sample(sorted(CHOICES), 3)}
-                self._save(table, pk, rows[pk] | edits | {"at": self._tick()})
+                # Some rows come with a time that is behind the watermark.
+                self._save(table, pk, rows[pk] | edits | {"at": self._tick(days_back=30 * (dice.random() < 0.2))})
 
     def _undo_rows(self, before):
         for table, rows in before.items():
@@ -180,9 +247,8 @@ class Convergence(RuleBasedStateMachine):
     def _save(self, table, pk, row):
         note(f"{table} {pk}: {row}")
         old = self.tables[table].pop(pk, None)
-        if old and (row is None or row["id"] != old["id"]):
-            # The promise's exception: timestamp mode sees neither a hard delete nor a changed id until a sweep.
-            self.needs_sweep |= any(spec.table == table and spec.mode == "timestamp" for spec in self.specs.values())
+        if old and row is None and any(s.table == table and s.mode == "timestamp" for s in self.specs.values()):
+            self.drawn["hard delete"] += 1
         self.site.sql(f"DELETE FROM {table} WHERE pk = %s", pk)
         if row:
             self.tables[table][pk] = row
@@ -190,9 +256,9 @@ class Convergence(RuleBasedStateMachine):
                 f"INSERT INTO {table} (pk, {', '.join(row)}) VALUES ({', '.join(['%s'] * 10)})", pk, *row.values()
             )
 
-    def _tick(self):
+    def _tick(self, days_back=0):
         self.clock += timedelta(hours=1)
-        return str(self.clock)
+        return str(self.clock - timedelta(days=days_back))
 
     def _edit_mappings(self, dice):
         roll = dice.random()

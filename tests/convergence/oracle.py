@@ -64,6 +64,16 @@ def expected_graph(specs, tables, tags):
     return nodes, edges, excused
 
 
+def claims(specs, tables):
+    """By id, the mappings that would make an element of it, each with its label and order."""
+    found = {}
+    for mapping_id, spec in specs.items():
+        for element_id, rows in _latest_rows(spec, tables[spec.table]).items():
+            if not spec.enrich and any(_outcome(spec, row) is not None for row in rows):
+                found.setdefault(element_id, set()).add((mapping_id, spec.label, spec.order))
+    return found
+
+
 def without(excused, nodes, edges):
     """The graph less the excused elements and their edges. A kept version may keep a deleted tag alive too."""
     return (

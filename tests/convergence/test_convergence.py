@@ -4,10 +4,11 @@ from functools import partial
 
 import pytest
 
-from tests.convergence.machine import converge
+from tests.convergence.machine import EVENTS, converge
 from tests.kit import Site
 from tests.servers.dask import DaskCluster
 
+EVERY_EVENT = {*EVENTS, "hard delete"}
 ONE_BY_ONE = {"ekg_batch_size": 1, "ekg_target_bulk_batch": 1}
 
 
@@ -21,14 +22,16 @@ def on_servers(postgres, neo4j):
 
 
 def test_the_graph_converges_on_the_embedded_parts(tmp_path):
-    converge(tmp_path, 6, Site)
+    assert converge(tmp_path, 6, Site).keys() >= EVERY_EVENT
 
 
 @pytest.mark.parametrize("checksums", [True, False])
 def test_the_graph_converges_on_postgresql_and_neo4j(tmp_path, on_servers, checksums, monkeypatch):
     # Tables this small would have one slot, and never be read in part.
     monkeypatch.setattr("ekg.sync.slots.slots_for", lambda rows: 16)
-    converge(tmp_path, 3 if checksums else 1, partial(on_servers, ekg_source_checksums=checksums))
+    monkeypatch.setattr("ekg.sync.key_check.ROWS_PER_SLOT", 1)
+    drawn = converge(tmp_path, 3 if checksums else 1, partial(on_servers, ekg_source_checksums=checksums))
+    assert not checksums or drawn.keys() >= EVERY_EVENT
 
 
 def test_the_graph_converges_with_two_workers(tmp_path, on_servers):

@@ -70,11 +70,8 @@ def test_with_nothing_changed_nothing_is_written(site, mode, first):
     for _ in range(2):
         result = site.run()
         assert not result.reloaded
-        assert {name: count for name, count in result.totals.items() if count} == {
-            "read": 9,
-            "unchanged": 8,
-            "no_endpoint": 1,
-        }
+        counts = {"read": 9, "unchanged": 8, "no_endpoint": 1} if mode == "hash" else {}
+        assert {name: count for name, count in result.totals.items() if count} == counts
 
 
 def test_full_mode_rewrites_every_row(site):
