@@ -27,7 +27,8 @@ _RIVALS_BY_SCENARIO = {
     "changed": ["script"],
     "cocoindex": ["cocoindex"],
     "memory": [],
-    "timestamp": [],
+    "timestamp": ["script"],
+    "large-text": [],
 }
 
 

@@ -25,13 +25,16 @@ _PROPERTIES = {
 
 
 class Ours:
-    """ekg-etl in hash mode, with both stores in PostgreSQL. A run whose counts are not the expected ones fails."""
+    """ekg-etl, with both stores in PostgreSQL. A run whose counts are not the expected ones fails.
 
-    def __init__(self, source: Source, neo4j: Neo4jServer, folder: Path) -> None:
+    `columns` are those of the customers' mapping, which is otherwise in hash mode.
+    """
+
+    def __init__(self, source: Source, neo4j: Neo4jServer, folder: Path, **columns: object) -> None:
         self.source, self.neo4j = source, neo4j
         self._site = site = Site(folder, source.postgres, neo4j)
         site.store("meta", "UPDATE meta.data_source SET database_name = %s", source.database)
-        self._customers = site.node("Customer", "customers", "'C' + str(id)", _PROPERTIES)
+        self._customers = site.node("Customer", "customers", "'C' + str(id)", _PROPERTIES, **columns)
         if source.has_edges:
             ids = "'R' + str(id)", "'C' + str(from_id)", "'C' + str(to_id)"
             site.edge("REFERRED", "referrals", *ids, {"weight": "Int"}, ends=("Customer", "Customer"))
@@ -46,9 +49,9 @@ class Ours:
     def update(self, expected: Counts, *, checksums: bool = True) -> Sample:
         return self._run("incremental", expected, {"EKG_SOURCE_CHECKSUMS": str(checksums).lower()})
 
-    def use_timestamps(self) -> None:
-        """Change the mode, and let an untimed run take in the new definition."""
-        self._site.edit(self._customers, change_mode="timestamp", watermark_column="updated_at")
+    def redefine(self, **columns: object) -> None:
+        """Change the customers' mapping, and let an untimed run take in the new definition."""
+        self._site.edit(self._customers, **columns)
         self._measure("incremental", {})
         self._site.store("run", "VACUUM ANALYZE")
         self.update({})

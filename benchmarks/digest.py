@@ -21,12 +21,13 @@ _NODE_LINE = """reduce(names = '', name IN labels(e) | names + name) + '|' + siz
     + '|' + e.email + '|' + coalesce(e.city, '-') + '|' + (e.score * 1) + '|' + toInteger(round(e.balance * 100))
     + '|' + toString(e.is_active AND true) + '|' + e.updated_at.epochSeconds"""
 _EDGE_LINE = "type(e) + '|' + size(keys(e)) + '|' + {e} + '|' + {a} + '|' + {b} + '|' + (e.weight * 1)"
+_TABLES = ("customers", "(e:!__EkgSync)", _NODE_LINE), ("referrals", "(a)-[e]->(b)", _EDGE_LINE)
 
 
 def require_equal(source: Source, neo4j: Neo4jServer, name: str, key: str) -> None:
     """`key` is Cypher for the row id of the element `{}`. Raises BenchmarkFailed if the graph differs."""
     keys = {element: key.format(element) for element in "eab"}
-    for table, pattern, line in ("customers", "(e)", _NODE_LINE), ("referrals", "(a)-[e]->(b)", _EDGE_LINE):
+    for table, pattern, line in _TABLES:
         count = total = 0
         for text in _lines(neo4j, pattern, line.format(**keys)):
             count += 1

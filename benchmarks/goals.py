@@ -9,6 +9,7 @@ Results = dict[str, dict[str, Any]]
 """Each scenario's measurements, by its name."""
 
 _MEMORY_LIMIT_MB = 1000
+_LARGE_TEXT_LIMIT_MB = 1500
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,17 @@ def goals(results: Results) -> Iterator[Goal]:
             for rival, theirs in seconds.items():
                 yield Goal(work, rival, ours, theirs, goal, "at least")
     if record := results.get("timestamp"):
-        seconds = _medians(record["cases"]["timestamp"])
-        work = f"Timestamp mode, 1,000 of {10 * record['rows']:,} rows changed"
+        cases, rows = {case: _medians(runs) for case, runs in record["cases"].items()}, f"{10 * record['rows']:,} rows"
+        fetch = cases["nothing changed"]["bare fetch"]
+        for case, goal in ("nothing changed", 0.25), ("1,000 edited", None), ("1,000 deleted", None):
+            yield Goal(f"Timestamp mode, {rows}, {case}", "bare fetch", cases[case]["ekg-etl"], fetch, goal)
+        seconds = cases["without detect_deletes"]
+        work = f"Timestamp mode without `detect_deletes`, {rows}, 1,000 edited"
         yield Goal(work, f"{record['rows']:,} rows", seconds["large"], seconds["small"], 1.2)
+    if record := results.get("large-text"):
+        for shape, samples in record["cases"].items():
+            for load, peak in _medians(samples, "peak_mb").items():
+                yield Goal(f"Memory: {shape}, {load}", "1.5 GB", peak, _LARGE_TEXT_LIMIT_MB, 1, unit="MB")
     if record := results.get("memory"):
         small = f"{record['rows']:,} rows"
         for case, samples in record["cases"].items():

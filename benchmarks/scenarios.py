@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from tests.servers.neo4j import Neo4jServer
 from tests.servers.postgres import PostgresServer
 
+from . import large_text
 from .contestants import PROGRAM, Ours, Rival, bare_fetch
 from .source import Source
 from .stopwatch import Sample
@@ -71,8 +72,12 @@ class Bench:
             yield from self._hash_mode(chosen)
         if "cocoindex" in self.only:
             yield "cocoindex", self._cocoindex()
-        if "memory" in self.only or "timestamp" in self.only:
-            yield from self._scale()
+        if "memory" in self.only:
+            yield "memory", self._memory()
+        if "timestamp" in self.only:
+            yield "timestamp", self._timestamp()
+        if "large-text" in self.only:
+            yield "large-text", self._large_text()
 
     def _first_load(self) -> dict[str, Any]:
         trial = self._batch_trial()
@@ -147,39 +152,61 @@ class Bench:
             _check(*loaded.values())
         return self._record(source.rows, cases)
 
-    def _scale(self) -> Measurements:
-        """Customers alone, at two sizes. Each has a server of its own, so that their runs can alternate."""
-        largest = 10 * self.rows
-        sources = {
-            "small": self._source(self.rows, has_edges=False),
-            "large": self._source(largest, has_edges=False),
-        }
+    def _memory(self) -> dict[str, Any]:
+        sources, cases = self._two_sizes(), Cases()
         with ExitStack() as servers:
-            cases = Cases()
-            for _ in range(self.long_repeats if "memory" in self.only else 1):
+            for _ in range(self.long_repeats):
                 servers.close()
                 loaded = {}
                 for size, source in sources.items():
-                    loaded[size] = servers.enter_context(self._warmed(Ours, source, largest))
+                    loaded[size] = servers.enter_context(self._warmed(Ours, source, 10 * self.rows))
                     cases.time("full", size, loaded[size].load)
-            if "memory" in self.only:
-                _check(*loaded.values())
-                for _ in range(self.repeats):
-                    for size, ours in loaded.items():
-                        cases.time("hash, nothing changed", size, partial(ours.update, {}))
-                        cases.time("hash, 1% changed", size, partial(ours.update, ours.source.change_one_percent()))
-                _check(*loaded.values())
-                yield "memory", self._record(self.rows, cases) | {"page_cache": page_cache(largest)}
-            if "timestamp" in self.only:
-                log.info("changing to timestamp mode")
-                for ours in loaded.values():
-                    ours.use_timestamps()
-                cases = Cases()
-                for turn in range(self.repeats):
-                    for size, ours in _rotated(list(loaded.items()), turn):
-                        cases.time("timestamp", size, partial(ours.update, ours.source.touch(TOUCHED_ROWS)))
-                _check(*loaded.values())
-                yield "timestamp", self._record(self.rows, cases) | {"page_cache": page_cache(largest)}
+            _check(*loaded.values())
+            for _ in range(self.repeats):
+                for size, ours in loaded.items():
+                    cases.time("hash, nothing changed", size, partial(ours.update, {}))
+                    cases.time("hash, 1% changed", size, partial(ours.update, ours.source.change_one_percent()))
+            _check(*loaded.values())
+        return self._record(self.rows, cases) | {"page_cache": page_cache(10 * self.rows)}
+
+    def _timestamp(self) -> dict[str, Any]:
+        cases = Cases()
+        with ExitStack() as servers:
+            loaded = {}
+            for size, source in self._two_sizes().items():
+                enter = partial(Ours, change_mode="timestamp", watermark_column="updated_at")
+                loaded[size] = servers.enter_context(self._warmed(enter, source, 10 * self.rows))
+                log.info("loading the %s table", size)
+                loaded[size].load()
+            large = loaded["large"]
+            large.update({})
+            for _ in range(self.repeats):
+                cases.time("nothing changed", "ekg-etl", partial(large.update, {}))
+                cases.time("1,000 edited", "ekg-etl", partial(large.update, large.source.touch(TOUCHED_ROWS)))
+                cases.time("1,000 deleted", "ekg-etl", partial(large.update, large.source.delete(TOUCHED_ROWS)))
+                cases.time("nothing changed", "bare fetch", partial(bare_fetch, large.source, self.scratch))
+            log.info("switching detect_deletes off")
+            for ours in loaded.values():
+                ours.redefine(detect_deletes=False)
+            for turn in range(self.repeats):
+                for size, ours in _rotated(list(loaded.items()), turn):
+                    cases.time("without detect_deletes", size, partial(ours.update, ours.source.touch(TOUCHED_ROWS)))
+            _check(*loaded.values())
+        return self._record(self.rows, cases) | {"page_cache": page_cache(10 * self.rows)}
+
+    def _large_text(self) -> dict[str, Any]:
+        cases = Cases()
+        for shape, dimensions in large_text.SHAPES.items():
+            load = partial(large_text.load, self.postgres, large_text.fill(self.postgres, *dimensions))
+            for mode in "full", "incremental":
+                cases.time(shape, f"LadybugDB, {mode}", partial(load, None, self._folder(), mode))
+                with Neo4jServer(optimise=True, heap=HEAP, page_cache=page_cache(self.rows)) as neo4j:
+                    cases.time(shape, f"Neo4j, {mode}", partial(load, neo4j, self._folder(), mode))
+        return self._record(self.rows, cases)
+
+    def _two_sizes(self) -> dict[str, Source]:
+        """Customers alone. Each table gets a server of its own, so that their runs can alternate."""
+        return {size: self._source(self.rows * times, has_edges=False) for size, times in (("small", 1), ("large", 10))}
 
     @contextmanager
     def _warmed(self, enter: Callable[..., Contestant], source: Source, room: int) -> Iterator[Contestant]:

@@ -43,9 +43,7 @@ UPDATE customers SET score = score + 1, is_active = NOT is_active,
 """
 _DELETE = f"DELETE FROM customers WHERE draw(id, 100 + %(edit)s, 1000) = 0 AND id > {HUBS} RETURNING id"
 _UPDATE = f"{_TOUCH} WHERE draw(id, 100 + %(edit)s, 1000) BETWEEN 1 AND 8"
-_UPDATE_SOME = (
-    f"{_TOUCH} WHERE id IN (SELECT id FROM customers ORDER BY draw(id, 100 + %(edit)s, 1e15::bigint) LIMIT %(n)s)"
-)
+_SOME = "id IN (SELECT id FROM customers ORDER BY draw(id, 100 + %(edit)s, 1e15::bigint) LIMIT %(n)s)"
 _DELETE_REFERRALS = "DELETE FROM referrals WHERE from_id = ANY(%(gone)s::bigint[]) OR to_id = ANY(%(gone)s::bigint[])"
 _UPDATE_REFERRALS = "UPDATE referrals SET weight = weight + 1 WHERE draw(id, 100000 + %(edit)s, 1000) < 6"
 _REFER_NEWCOMERS = """
@@ -107,4 +105,9 @@ class Source:
     def touch(self, count: int) -> Counts:
         """Update this many scattered customers, an hour after the last edit."""
         self._edits += 1
-        return {"Customer": (self.sql(_UPDATE_SOME, edit=self._edits, n=count).count, 0)}
+        return {"Customer": (self.sql(f"{_TOUCH} WHERE {_SOME}", edit=self._edits, n=count).count, 0)}
+
+    def delete(self, count: int) -> Counts:
+        """Delete this many scattered customers."""
+        self._edits += 1
+        return {"Customer": (0, self.sql(f"DELETE FROM customers WHERE {_SOME}", edit=self._edits, n=count).count)}

@@ -30,7 +30,7 @@ def run(
     context: typer.Context,
     mode: Annotated[Mode | None, typer.Option(help="Write everything, or only what changed.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what a run would do, and change nothing.")] = False,
-    sweep: Annotated[bool, typer.Option("--sweep", help="Read timestamp mappings whole, to find deletes.")] = False,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Read timestamp mappings whole, as once a day.")] = False,
     only: Only = None,
     labels: Annotated[
         list[str] | None,

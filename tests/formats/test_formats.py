@@ -4,6 +4,7 @@ import json
 import re
 import sqlite3
 import tarfile
+import uuid
 from contextlib import closing, contextmanager
 from hashlib import sha256
 
@@ -21,6 +22,7 @@ from ekg.settings import load_settings
 from ekg.store.connect import migrate_database
 from ekg.store.migrations import newest_version
 from ekg.workspace import Workspace
+from graph.records import Batch, Kind
 from tests.formats.installation import FIXTURES, LEDGER, Letters, mapping_for_postgres, on_postgres
 
 SETS = sorted(FIXTURES.glob("[0-9]*"), key=lambda folder: int(folder.name))
@@ -92,6 +94,26 @@ def test_the_postgres_schemas(fixtures, tmp_path, postgres):
     assert_goes_on(settings, lambda script: postgres.psql(old, "-c", script))
 
 
+def test_a_migration_keeps_the_grants_of_the_runs_login(fixtures, tmp_path, postgres):
+    database, login = postgres.create_database(), f"runner_{uuid.uuid4().hex}"
+    postgres.psql(database, "-f", fixtures / "postgres.sql")
+    postgres.psql(database, "-c", f"CREATE ROLE {login}; GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA run TO {login}")
+    migrated(on_postgres(tmp_path, postgres, database))
+    rights = ", ".join(
+        f"has_table_privilege('{login}', 'run.' || tablename, '{right}')" for right in ("INSERT", "DELETE")
+    )
+    listing = f"SELECT DISTINCT {rights} FROM pg_tables WHERE schemaname = 'run'"
+    assert postgres.psql(database, "-Atc", listing).split() == ["t|f"]
+
+
+def test_the_first_run_leaves_what_an_unstamped_writer_may_own(fixtures, tmp_path):
+    settings = migrated(load_settings(tmp_path / "ekg.env"))
+    with Workspace(settings, read_only=False) as workspace:
+        workspace.target.write_batch(Batch(Kind("Product"), ["Product_77"]))
+    assert [run(settings), run(settings)] == [(0, 0, 1, 1)] * 2
+    assert EKGETLPipeline(settings).verify(repair=True).repair.totals["deleted"] == 1
+
+
 @pytest.mark.parametrize("stored", SETS, ids=lambda folder: folder.name)
 def test_the_vector_store(stored, tmp_path, monkeypatch):
     monkeypatch.setitem(EMBEDDERS, "letters", Letters)
@@ -145,11 +167,16 @@ def test_the_pages_example_is_a_stored_fingerprint():
     assert stored in PAGE
 
 
-def test_the_newest_set_and_the_page_have_todays_versions():
+def test_the_page_has_todays_versions_and_every_released_one_has_a_set():
+    """Only the newest version can be unreleased."""
+    assert [int(folder.name) for folder in SETS] == list(range(1, len(SETS) + 1))
     dump = (SETS[-1] / "postgres.sql").read_text()
+    is_unreleased = "\n## Unreleased\n" in (FIXTURES.parents[1] / "CHANGELOG.md").read_text()
     for role in ROLES:
-        assert f"{role}.schema_version (version) FROM stdin;\n{newest_version(role)}\n" in dump
+        stored = int(re.search(rf"{role}.schema_version \(version\) FROM stdin;\n(\d+)\n", dump)[1])
+        assert 0 <= newest_version(role) - stored <= is_unreleased
         assert f"| The {role} schema | {newest_version(role)} |" in PAGE
-    assert f"\nversion: {FORMAT_VERSION}\n" in (SETS[-1] / "mapping.yaml").read_text()
+    stored = int(re.search(r"\nversion: (\d+)\n", (SETS[-1] / "mapping.yaml").read_text())[1])
+    assert 0 <= FORMAT_VERSION - stored <= is_unreleased
     assert f"| The mapping file | {FORMAT_VERSION} |" in PAGE
     assert f"| The vector store | {sql.FORMAT_VERSION} |" in PAGE
