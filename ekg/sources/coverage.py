@@ -26,6 +26,8 @@ _SETTING = re.compile(r"current_setting\s*\(\s*'([^']+)'", re.IGNORECASE)
 _LOGIN = re.compile(r'\b(current_user|session_user|current_role|pg_has_role)\b|(?<!["\w])(?-i:USER)\b', re.IGNORECASE)
 # MySQL's start is worked out from its uptime, in seconds.
 _START_TOLERANCE = 5
+# More rows than this that name the login are data, and not a list of its rights.
+_MOST_GRANTS = 1_000
 
 
 def coverage_of(session: ServerSession, relation: str) -> Coverage:
@@ -72,13 +74,18 @@ def _postgres(session: ServerSession, relation: str) -> Coverage:
     conditions = "\n".join(condition or "" for _, _, condition in found)
     of_policies = _functions(session, conditions)
     text = "\n".join([plan, conditions, *functions.values(), *of_policies.values()])
-    settings = {f"the function {name}": body for name, body in of_policies.items()}
+    settings: dict[str, object] = {f"the function {name}": body for name, body in of_policies.items()}
     for name, schema in session.read_catalog("resolved", _joined(_names(relation, qualified=False))):
         settings[f'the schema in which search_path finds "{name}"'] = schema
+    login = {}
     if names := set(_SETTING.findall(text)):
-        settings |= {f"the setting {n}": value for n, value in session.read_catalog("setting_values", _joined(names))}
+        login |= {f"the setting {n}": value for n, value in session.read_catalog("setting_values", _joined(names))}
     if _LOGIN.search(text):
-        settings["the login or one of its roles"] = session.read_catalog("roles")[0][0]
+        login["the login or one of its roles"] = _joined(role for (role,) in session.read_catalog("roles"))
+    settings |= login
+    if found and login:
+        rules = "\n".join([conditions, *of_policies.values()])
+        settings |= _grants(session, rules, {table for table, _, _ in found}, filter(None, login.values()))
     return {
         "policies": _by_table(found),
         "settings": {name: _digest(value) for name, value in settings.items()},
@@ -88,6 +95,19 @@ def _postgres(session: ServerSession, relation: str) -> Coverage:
             if re.search(rf" on {re.escape(table)}(\s|$)", plan)
         },
     }
+
+
+def _grants(session: ServerSession, rules: str, secured: Iterable[str], login: Iterable[str]) -> dict[str, object]:
+    """Of each table in which the policies look the login up, a sum of the rows that name it."""
+    grants: dict[str, object] = {}
+    values, names = _joined(login), _joined(_names(rules))
+    for table, columns in session.read_catalog("lookup_tables", names, names, _joined(secured)):
+        ((rows, total),) = session.summary(
+            session.sql("grants", table=table, columns=columns, most=_MOST_GRANTS), [values]
+        )
+        if rows < _MOST_GRANTS:
+            grants[f"what {table} grants the login"] = (int(rows), int(total or 0))
+    return grants
 
 
 def _functions(session: ServerSession, text: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Generator, Sequence
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -12,7 +13,8 @@ from typing import Any
 
 import duckdb
 
-from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Session
+from ekg.errors import SourceUnavailable
+from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Rows, Session
 from ekg.sources.times import date_or_text, datetime_or_text
 
 _KINDS: dict[str, Kind] = {
@@ -23,6 +25,7 @@ _KINDS: dict[str, Kind] = {
 }
 _TIME = re.compile(r"(DATE|TIMESTAMP[\w ]*)((?:\[\d*\])*)")
 MEMORY_LIMIT = "512MB"
+_LARGER_LIMITS = (2_048, 8_192)
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -30,6 +33,8 @@ class DuckDbSession(Session):
     dialect = "duckdb"
     errors = (duckdb.Error, *VALUE_ERRORS)
     sees_transactions = True  # None can be open while the file is read.
+    _raises = 0
+    """How often its memory limit was raised."""
 
     def kind(self, field: Field) -> Kind:
         return _KINDS.get(str(field.driver_type), "other")
@@ -63,6 +68,24 @@ class DuckDbSession(Session):
     def _begin(self) -> None:
         super()._begin()
         (self._catalog,) = self._connection.execute(self.sql("catalog")).fetchone()
+
+    def _stream(self, statement: str, values: Sequence[Any]) -> Generator[tuple[Rows, int], None, None]:
+        """DuckDB decodes 2,048 rows at once, however large they are. If those do not fit, it gets more memory."""
+        has_rows = False
+        try:
+            for batch in super()._stream(statement, values):
+                has_rows = True
+                yield batch
+        except duckdb.OutOfMemoryException:
+            if "memory_limit" in self.source.extra_params.get("config", {}) or self._raises == len(_LARGER_LIMITS):
+                raise
+        else:
+            return
+        self._connection.execute(self.sql("limit_memory", megabytes=_LARGER_LIMITS[self._raises]))
+        self._raises += 1
+        if has_rows:
+            raise SourceUnavailable(f"data source {self.source.name} needed more memory for large rows. Run again.")
+        yield from self._stream(statement, values)
 
     def _may_pass(self, error: Exception) -> bool:
         return isinstance(error, duckdb.IOException) and "Could not set lock" in str(error)

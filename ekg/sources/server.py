@@ -128,7 +128,11 @@ class ServerSession(Session):
                 self._set_timeout(seconds)
             return step()
 
-        return with_growing_timeout(self._stall_limit, attempt, lambda error: self._state(error) == _CANCELED)
+        def is_timeout(error: Exception) -> bool:
+            # Where a driver tells no state, the time that has passed decides.
+            return isinstance(error, self.errors) and self._state(error) in (_CANCELED, None)
+
+        return with_growing_timeout(self._stall_limit, attempt, is_timeout)
 
     def _new_connection(self, secret: dict[str, Any]) -> Any:
         self._secret = secret

@@ -27,6 +27,9 @@ HIDE = "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY first_two ON t US
 OPEN = f"{SECURED}; CREATE POLICY everyone ON t USING (TRUE)"
 READS_T = "CREATE FUNCTION f() RETURNS SETOF t LANGUAGE plpgsql AS 'BEGIN RETURN QUERY SELECT * FROM t; END'"
 BOUND = "CREATE OR REPLACE FUNCTION bound() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN %s; END'"
+LISTED = f"""{SECURED}; CREATE TABLE access (login text, most int); INSERT INTO access SELECT ' ME', 30;
+    UPDATE access SET login = trim(login);
+    CREATE POLICY p ON t USING (id <= (SELECT most FROM access WHERE login = current_user))"""
 # What exists at the first run, what then changes, the mapping, and what the reason names. ME is the login.
 CHANGES = [
     (TABLES, HIDE, {}, "first_two"),
@@ -48,6 +51,8 @@ CHANGES = [
         "app.most",
     ),
     (TABLES, "CREATE TABLE elsewhere.t (id int); ALTER ROLE ME SET search_path = elsewhere", {}, "search_path"),
+    (LISTED, "UPDATE access SET most = 2", {}, "public.access"),
+    (LISTED, "INSERT INTO access VALUES ('another', 1); DELETE FROM t", {}, None),
     (OPEN, "DELETE FROM t WHERE id > 2; ANALYZE t; CREATE INDEX ON t (id)", {}, None),
     (OPEN, "CREATE POLICY a ON t TO pg_monitor USING (FALSE); CREATE POLICY b ON t FOR DELETE USING (FALSE)", {}, None),
     (TABLES, HIDE, {"table": "u"}, None),
@@ -66,7 +71,7 @@ def _loss(source, before, **settings):
 
 @only(*ON_POSTGRES)
 def test_each_change_of_a_mappings_own_tables_gives_its_reason(source):
-    for before, change, settings, named in CHANGES if source.driver == "psycopg2" else CHANGES[11:12]:
+    for before, change, settings, named in CHANGES if source.driver == "psycopg2" else CHANGES[11:14:2]:
         source.factory.close()
         source.run("DROP SCHEMA IF EXISTS public, elsewhere CASCADE; CREATE SCHEMA public; CREATE SCHEMA elsewhere")
         plain_login(source)

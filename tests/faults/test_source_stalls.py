@@ -8,13 +8,16 @@ import time
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Thread
 
 import pytest
 
+from ekg.authoring.inference import Choice, draft_mappings
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.sources.drivers import session_class
+from ekg.sources.factory import open_session
 from ekg.store.registry import SqlRegistry
 from tests.conftest import running
 from tests.servers.pgbouncer import PgBouncer
@@ -104,9 +107,11 @@ def test_a_backend_frozen_in_a_query_fails_the_run(source):
     assert result.exit_code == 1 and "EKG_STALL_LIMIT" in str(result.errors)
 
 
-@only("postgres", "postgres-odbc", "postgres-jdbc", "pymysql", "mariadb-odbc")
+@only("postgres", "postgres-odbc", "postgres-jdbc", "generic", "pymysql", "mariadb-odbc")
 @pytest.mark.usefixtures("_short_waits")
 def test_a_long_pause_in_a_healthy_result_is_waited_for(source):
+    if source.driver == "pg8000.dbapi":
+        source.data_source.extra_params["ekg_dialect"] = "postgres"
     sleep = "length(pg_sleep(1.3)::text)" if isinstance(source, Postgres) else "SLEEP(1.6)"
     statement = f"SELECT i, CASE WHEN i = 40001 THEN {sleep} END FROM {source.numbers(40_002)} n"
     with closing(_session(source)) as session:
@@ -149,3 +154,19 @@ def test_nothing_stays_on_a_poolers_connection(source, pooler):
         reader.session.connection.rollback() if source.driver in ("pyodbc", "jdbc") else cursor.execute("COMMIT")
         source.factory.close()
         assert _state(pooler, source.database) == []
+
+
+@only("postgres", "psycopg")
+def test_init_leaves_nothing_on_a_poolers_connection(source, postgres):
+    source.run(
+        """CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE SCHEMA IF NOT EXISTS sales;
+        CREATE TABLE sales.u (id INTEGER PRIMARY KEY, t_id INTEGER REFERENCES t)"""
+    )
+    with running(lambda: PgBouncer(postgres)) as pooler:
+        pooled = replace(source.data_source, **source.at_port(pooler.port))
+        secret = source.credentials.resolve("shop")
+        connect = partial(open_session, secret=secret, registry=SqlRegistry(), home=source.home)
+        draft = draft_mappings(pooled, connect, SqlRegistry(), Choice(schemas=["public", "sales"]), has_tenant=False)
+        state = _state(pooler, source.database)
+    source.run("DROP SCHEMA sales CASCADE")
+    assert state == [] and "edges:" in draft.text

@@ -39,6 +39,7 @@ class Parsing:
 
     def __init__(self, driver, allows_snapshot=True):
         self.driver, self.allows_snapshot, self.statements = driver, allows_snapshot, []
+        self.policies = []
 
     def execute(self, text, values=None):
         is_oracle = self.driver == "oracledb"
@@ -65,6 +66,8 @@ class Parsing:
             self.rows = [(NOW, None if "transaction" in text else 0)]
         elif "snapshot_isolation_state" in text:
             self.rows = [(1,)] * self.allows_snapshot
+        elif "_policies" in text:
+            self.rows = list(self.policies)
         elif "describe_first_result_set" in text:
             self.rows = [(name, types[0]) for name, types in COLUMNS.items()]
         elif "ekg_rank" in text:
@@ -154,6 +157,7 @@ def test_sql_server_without_snapshots_is_read_with_a_warning(tmp_path, connected
     opened(tmp_path, "pymssql")
     assert "ALLOW_SNAPSHOT_ISOLATION" in caplog.text
     assert not any("SNAPSHOT" in statement for statement in connection.statements)
+    assert "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE" in connection.statements
 
 
 def test_odbc_picks_microsofts_newest_driver_and_escapes_the_password(tmp_path, connected, monkeypatch):
@@ -196,3 +200,15 @@ def test_the_real_driver_takes_our_arguments_and_a_closed_port_may_pass(tmp_path
 @pytest.mark.parametrize(("dialect", "text"), [("mssql", "[it's;]]] = 1"), ("oracle", "a = q'[it's;]' || Q'!';!'")])
 def test_a_semicolon_in_the_dialects_own_quotes_ends_nothing(dialect, text):
     assert enclosed(f"{text};", "row_filter", SCOPE, DIALECTS[dialect]) == f"({text}\n)"
+
+
+@pytest.mark.parametrize("driver", ["pymssql", "oracledb"])
+def test_a_new_policy_on_a_mappings_table_is_a_loss_of_coverage(tmp_path, connected, driver):
+    connection, source = connected(driver), Source(None, tmp_path)
+    source.data_source = DataSource("shop", driver)
+    reader = source.reader(table="ORDERS")
+    before = reader.coverage()
+    connection.policies = [("OTHER", "elsewhere", "f()")]
+    assert reader.session.coverage_loss(before, reader.coverage()) is None
+    connection.policies.append(("ORDERS", "own_region", "f()"))
+    assert "own_region" in reader.session.coverage_loss(before, reader.coverage())
