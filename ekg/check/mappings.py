@@ -72,11 +72,12 @@ class MappingCheck:
             self._findings.warn(subject, "it reads no row. If it should, check its table, its filter and its scope.")
         if "id_column_expr" in faulty:
             return None
-        if sample.conflicts and not mapping.watermark_column:
+        if sample.conflicts and not mapping.watermark_column and mapping.duplicates == "reject":
             self._findings.warn(
                 subject,
                 f"{sample.conflicts} of the {sample.rows} rows tried differ from another with the same id, and lose to "
-                "it. Make the id from a whole key, or set watermark_column so that the latest wins.",
+                "it. Make the id from a whole key, set watermark_column so that the latest wins, or accept either "
+                "with `duplicates: any`.",
             )
         return replace(
             sample, ends={end: ids for end, ids in sample.ends.items() if f"{end}_id_column_expr" not in faulty}

@@ -28,7 +28,9 @@ class PgvectorStore(SqlStore):
     def prune(self, labels: Mapping[str, Label], alive: Iterable[tuple[str, Batch]]) -> None:
         """It follows each filling, so it is also when the statistics are most out of date."""
         self._database.run("pgvector.analyze")
-        super().prune(labels, alive)
+        # One transaction, since behind a pooler the next would not find the temporary table.
+        with self._database.transaction():
+            super().prune(labels, alive)
 
     def settle(self, labels: Mapping[str, Label]) -> None:
         super().settle(labels)
@@ -40,5 +42,6 @@ class PgvectorStore(SqlStore):
             self._database.run("pgvector.index", dimension=model.dimension)
 
     def nearest(self, vector: Vector, label: str, attribute: str, limit: int) -> list[tuple[Text, float]]:
-        self._read("pgvector.scan_on")
-        return super().nearest(vector, label, attribute, limit)
+        with self._database.transaction():
+            self._read("pgvector.scan_on")
+            return super().nearest(vector, label, attribute, limit)

@@ -54,10 +54,11 @@ class VedanaStore(PgvectorStore):
             yield row["id"], row["name"]
 
     def prune(self, labels: Mapping[str, Label], alive: Iterable[tuple[str, Batch]]) -> None:
-        super().prune(labels, alive)
-        self._database.run("chat.analyze")
-        for label in _filled(labels):
-            self._database.run("chat.prune", label=label, names=sorted(labels[label].properties))
+        with self._database.transaction():
+            super().prune(labels, alive)
+            self._database.run("chat.analyze")
+            for label in _filled(labels):
+                self._database.run("chat.prune", label=label, names=sorted(labels[label].properties))
 
     def sample(self, count: int, classified: bool) -> list[str]:
         """Texts that the rag_ tables have come first: they show whether those vectors are the new model's."""

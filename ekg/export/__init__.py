@@ -13,6 +13,7 @@ from ekg.export import gml, graphml, jsonl
 from ekg.export.elements import TenantGraph
 from ekg.replacing import Output, replacing
 from ekg.settings import Settings
+from ekg.sync.identity import identify
 from ekg.workspace import Workspace
 from graph.records import BulkRecord
 
@@ -45,6 +46,7 @@ def export_graph(settings: Settings, path: Path, file_format: str | None = None)
                 "Give it fetch, scan and is_empty: see docs/targets/adding.md."
             )
         workspace.runs.lock()
+        identify(workspace)
         graph = TenantGraph(workspace)
         with replacing(path, workspace, _EXPORT) as stream:
             _WRITERS[name](graph, stream)
