@@ -16,6 +16,10 @@ class GraphUnavailable(GraphError):
     """The server cannot be reached, even after retries, or turns the login down. The run ends."""
 
 
+class GraphBusy(GraphUnavailable):
+    """Another process has the graph's file open. The command ends with exit code 75, and may be tried again."""
+
+
 class GraphRefused(GraphError):
     """The graph will not take some element of a batch, for what that element holds.
 

@@ -16,8 +16,9 @@ from .errors import GraphError
 from .records import ID_PROPERTY
 
 # COPY fills an edge's `from` and `to` with the ids of its ends, without a word. The rest are LadybugDB's own.
+ROWID = "rowid"
 RESERVED_COLUMNS = (
-    *(ID_PROPERTY, "from", "to", "_id", "_label", "_src", "_dst"),
+    *(ID_PROPERTY, ROWID, "from", "to", "_id", "_label", "_src", "_dst"),
     *("_nodes", "_rels", "_length", "_direction", "_place_holder", "_row_offset", "_src_offset", "_dst_offset"),
 )
 
@@ -76,9 +77,29 @@ def add_column(table: str, column: str, stored_as: str) -> str:
     return f"ALTER TABLE {quote(table)} ADD {quote(column)} {stored_as}"
 
 
+def rename_column(table: str, column: str, name: str) -> str:
+    return f"ALTER TABLE {quote(table)} RENAME {quote(column)} TO {quote(name)}"
+
+
 def replace_column(table: str, column: str, replacement: str) -> list[str]:
-    alter = f"ALTER TABLE {quote(table)}"
-    return [f"{alter} DROP {quote(column)}", f"{alter} RENAME {quote(replacement)} TO {quote(column)}"]
+    return [f"ALTER TABLE {quote(table)} DROP {quote(column)}", rename_column(table, replacement, column)]
+
+
+def log_name(name: str) -> list[str]:
+    """Put a name into the write-ahead log, and leave nothing in the graph."""
+    return [f"CREATE SEQUENCE {quote(name)}", f"DROP SEQUENCE {quote(name)}"]
+
+
+def stored_chunks(table: str) -> str:
+    """The node group, column, type and length of each stored chunk. A column's text is in chunks of UINT8."""
+    returned = "node_group_id, column_name, data_type, num_values"
+    return f"CALL storage_info({literal(table)}) WHERE table_type = 'NODE' RETURN {returned}"
+
+
+def skip_rows(table: str, count: int, prefix: str) -> str:
+    """Use up the next `count` positions of a node table."""
+    node = f"(e:{quote(table)} {{{ID_PROPERTY}: concat({literal(prefix)}, CAST(i AS STRING))}})"
+    return f"UNWIND range(1, {count}) AS i CREATE {node} DELETE e"
 
 
 def copy(place: Place, columns: Sequence[str]) -> str:
@@ -87,9 +108,28 @@ def copy(place: Place, columns: Sequence[str]) -> str:
     return f"COPY {quote(place.table)} ({', '.join([ID_PROPERTY, *map(quote, columns)])}) FROM $rows{ends}"
 
 
-def select(place: Place, columns: Sequence[str]) -> str:
-    """The id and these columns of each element of `$rows` that is there."""
-    return f"{_match_rows(place)} RETURN {', '.join(['id', *(f'e.{quote(column)}' for column in columns)])}"
+def select(place: Place, columns: Sequence[str], condition: str = "") -> str:
+    """The id and these columns of each element of `$rows` that is there, and meets the condition."""
+    values = map(_value, columns)
+    if not condition:
+        return f"{_match_rows(place)} RETURN {', '.join(['id', *values])}"
+    return f"{_match_rows(place)} WITH id, e WHERE {condition} RETURN {', '.join(['id', *values])}"
+
+
+def size_of(columns: Iterable[tuple[str, str]]) -> str:
+    """An expression for about how many bytes an element has in these columns, given with their types, if any vary."""
+    sizes = []
+    for column, stored_as in columns:
+        if stored_as in ("STRING", "JSON", "STRING[]"):
+            text = _value(column) if stored_as == "STRING" else f"CAST({_value(column)} AS STRING)"
+            sizes.append(f"octet_length(encode({text}))")
+        elif stored_as.endswith("[]"):
+            sizes.append(f"32 * size({_value(column)})")
+    return f"list_sum([0, {', '.join(sizes)}])" if sizes else ""
+
+
+def select_sizes(place: Place, size: str) -> str:
+    return f"{_match_rows(place)} RETURN id, {size}"
 
 
 def update(place: Place, columns: Sequence[str]) -> str:
@@ -129,6 +169,11 @@ def set_by_offset(place: Place, column: str) -> str:
 
 def delete_edge_by_id(place: Place) -> str:
     return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE e.{ID_PROPERTY} = id DELETE e"
+
+
+def _value(column: str) -> str:
+    """`e.rowid` is the element's position, even in a table that has a column of that name."""
+    return f"struct_extract(e, {literal(column)})" if column.lower() == ROWID else f"e.{quote(column)}"
 
 
 def _end_ids(end_keys: Sequence[bool]) -> list[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -39,16 +38,21 @@ class Table:
 
 
 class Schema:
-    """`tables` is by label and whether it is an edge's. Only this process writes the file, so it is read once."""
+    """Only this process writes the file, so the tables are read once, and again after a failure."""
 
     def __init__(self, file: LadybugFile) -> None:
         self._file = file
-        self._mixed: set[tuple[Table, str]] = set()
-        self.tables = {
-            (cypher.given_name(name), sort == "REL"): self._read_table(name, sort == "REL")
-            for name, sort in file.run("CALL show_tables() RETURN name, type")
-            if name != STAMP_LABEL
-        }
+        self._mixed: set[tuple[str, str]] = set()
+        self._tables: dict[tuple[str, bool], Table] = {}
+        self._read_after: int | None = None
+
+    @property
+    def tables(self) -> dict[tuple[str, bool], Table]:
+        """By label and whether it is an edge's."""
+        if self._read_after != self._file.failures:
+            self._tables = self._file.with_enough_memory(self._read_tables)
+            self._read_after = self._file.failures
+        return self._tables
 
     def find(self, kind: Kind) -> tuple[Table, Place] | None:
         """Where elements of this kind are, if any can be."""
@@ -79,10 +83,10 @@ class Schema:
         table = self.tables.get((kind.label, kind.is_edge))
         if table is None:
             table = Table(_name(kind.label, [STAMP_LABEL, *(other.name for other in self.tables.values())]))
-            self._file.run(cypher.create_table(Place(table.name, ends)))
+            self._file.write(cypher.create_table(Place(table.name, ends)))
             self.tables[kind.label, kind.is_edge] = table
         elif table.keyed and ends:
-            self._file.run(cypher.add_ends(table.name, ends))
+            self._file.write(cypher.add_ends(table.name, ends))
         else:
             raise GraphError(
                 f"The graph's table {kind.label!r} was made by another program and has no {ID_PROPERTY}. "
@@ -93,7 +97,7 @@ class Schema:
 
     def add_column(self, table: Table, prop: str, stored_as: str) -> None:
         name = _name(prop, [*cypher.RESERVED_COLUMNS, *(column.name for column in table.columns.values())])
-        self._file.run(cypher.add_column(table.name, name, stored_as))
+        self._file.write(cypher.add_column(table.name, name, stored_as))
         table.columns[prop] = Column(name, stored_as)
 
     def fit(self, table: Table, prop: str, values: Sequence[Any]) -> Column | None:
@@ -112,21 +116,22 @@ class Schema:
         elif needed and column.stored_as not in (needed, MIXED):
             self._retype(table, prop, MIXED if any(self._values(table, column)) else needed)
         if table.columns[prop].stored_as == MIXED:
-            self._mixed.add((table, prop))
+            self._mixed.add((table.name, prop))
         return table.columns[prop]
 
     def settle(self) -> None:
         """Give a native type to each mixed column that was written, if its values have come to share one."""
-        while self._mixed:
-            table, prop = self._mixed.pop()
+        for name, prop in sorted(self._mixed):
+            table = next(table for table in self.tables.values() if table.name == name)
             types = set()
             for _, _, values in self._values(table, table.columns[prop]):
                 types.add(column_type(values))
                 if MIXED in types or len(types) > 1:
                     break
             else:
-                if only := next(iter(types), None):
+                if (only := next(iter(types), None)) and only != table.columns[prop].stored_as:
                     self._retype(table, prop, only)
+            self._mixed.remove((name, prop))
 
     def _values(self, table: Table, column: Column) -> Iterator[tuple[Place, list[int], list[Any]]]:
         for place in table.places:
@@ -136,24 +141,30 @@ class Schema:
     def _retype(self, table: Table, prop: str, stored_as: str) -> None:
         # LadybugDB cannot alter a column's type, so the values move to a new column, all or nothing.
         column = table.columns[prop]
-        self._file.run("BEGIN TRANSACTION")
-        try:
-            self._file.run(cypher.add_column(table.name, _SPARE_COLUMN, stored_as))
+        with self._file.transaction():
+            self._file.write(cypher.add_column(table.name, _SPARE_COLUMN, stored_as))
             for place, offsets, values in self._values(table, column):
                 rows = pa.table({"id": offsets, "v0": to_arrow(values, stored_as)})
-                self._file.run(cypher.set_by_offset(place, _SPARE_COLUMN), rows)
+                self._file.write(cypher.set_by_offset(place, _SPARE_COLUMN), rows)
             for statement in cypher.replace_column(table.name, column.name, _SPARE_COLUMN):
-                self._file.run(statement)
-        except BaseException:
-            with suppress(GraphError):  # A statement that fails has rolled back already.
-                self._file.run("ROLLBACK")
-            raise
-        self._file.run("COMMIT")
+                self._file.write(statement)
         table.columns[prop] = Column(column.name, stored_as)
+
+    def _read_tables(self) -> dict[tuple[str, bool], Table]:
+        return {
+            (cypher.given_name(name), sort == "REL"): self._read_table(name, sort == "REL")
+            for name, sort in self._file.run("CALL show_tables() RETURN name, type")
+            if name != STAMP_LABEL
+        }
 
     def _read_table(self, name: str, edges: bool) -> Table:
         types = {row[0]: row[1] for row in self._file.run(f"CALL table_info({cypher.literal(name)}) RETURN name, type")}
         keyed = types.pop(ID_PROPERTY, None) is not None
+        for column in list(types) if keyed and not self._file.read_only else ():
+            if column.lower() == cypher.ROWID:  # Setting it would crash the process.
+                usable = _name(column, [*cypher.RESERVED_COLUMNS, *types])
+                self._file.write(cypher.rename_column(name, column, usable))
+                types[usable] = types.pop(column)
         columns = {cypher.given_name(column): Column(column, stored_as) for column, stored_as in types.items()}
         if not edges:
             return Table(name, keyed, columns, [Place(name)])

@@ -21,8 +21,8 @@ class Stamps:
     def write(self, name: str, stamp: str) -> None:
         comment = self._comment()
         if comment is None:
-            self._file.run(cypher.create_table(cypher.Place(STAMP_LABEL)))
-        self._file.run(cypher.set_comment(STAMP_LABEL, json.dumps(_parse(comment or "") | {name: stamp})))
+            self._file.write(cypher.create_table(cypher.Place(STAMP_LABEL)))
+        self._file.write(cypher.set_comment(STAMP_LABEL, json.dumps(_parse(comment or "") | {name: stamp})))
 
     def _comment(self) -> str | None:
         rows = self._file.run(cypher.get_comment(STAMP_LABEL))

@@ -10,7 +10,7 @@ import typer
 from ekg.cli.invocation import Invocation
 from ekg.cli.output import say, say_json
 from ekg.cli.signals import Stopped
-from ekg.errors import EkgError
+from ekg.errors import EkgError, LockHeld
 from logging_ import LoggingConfigError, close_logging
 from logging_.privacy import safe_traceback
 
@@ -36,10 +36,12 @@ def report_failure(error: BaseException, invocation: Invocation) -> int:
 
 
 def _describe(error: BaseException) -> tuple[str, int]:
-    from graph.errors import GraphConfigError, GraphError
+    from graph.errors import GraphBusy, GraphConfigError, GraphError
 
     if isinstance(error, EkgError):
         return str(error), error.exit_code
+    if isinstance(error, GraphBusy):
+        return str(error), LockHeld.exit_code
     if isinstance(error, GraphConfigError | LoggingConfigError):
         return str(error), 2
     if isinstance(error, GraphError | Stopped):
@@ -50,5 +52,7 @@ def _describe(error: BaseException) -> tuple[str, int]:
         return f"The Python module {error.name} is missing. Install ekg-etl with its packages: see README.md.", 1
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"{os.strerror(error.errno)}. Make room where the output, the stores and TMPDIR are.", 1
+    if isinstance(error, MemoryError):
+        return "The process ran out of memory. Give it more, or raise its limit (ulimit -v).", 1
     # Another library's message may quote a row or a password.
     return f"Unexpected {type(error).__name__}. Run again with --debug for the details.", 1

@@ -187,6 +187,22 @@ def test_stamps_hold_any_text_and_stay_out_of_the_data(path):
         assert target.query("MATCH (n) RETURN count(n)")[1] == [(2,)]
 
 
+def test_a_write_that_outgrows_the_buffer_pool_gets_a_larger_one(path, monkeypatch):
+    monkeypatch.setattr("graph.ladybug_memory._FIRST_POOL", 32 << 20)
+    edges = Batch(A_TO_A, ["e1", "e2"], ["a", "b"], ["b", "a"], {"text": ["x" * 5_000_000, "y" * 5_000_000]}, new=True)
+    with closing(open_graph(path)) as target:
+        target.write_batch(Batch(A, ["a", "b"]))
+        target.batch_size = 1
+        scan = target.scan("A", False)
+        first = next(scan)
+        failures = target._file.failures
+        target.write_batch(edges)
+        assert target._file.failures > failures
+        assert sorted(batch.ids for batch in [first, *scan]) == [["a"], ["b"]]
+    with closing(open_graph(path)) as target:
+        assert contents(target, "R", True) == {r.id: (r.from_id, r.to_id, shown(r.props)) for r in edges.records()}
+
+
 def test_bad_settings_name_their_variable(tmp_path, path):
     notes = tmp_path / "notes.txt"
     notes.write_text("not a graph\n" * 1000)
@@ -229,7 +245,7 @@ def test_a_killed_writer_frees_the_file_and_keeps_what_it_confirmed(path):
             try:
                 confirmed += [int(writer.stdout.readline()) for _ in range(2)]
                 with pytest.raises(GraphUnavailable, match="another process"):
-                    open_graph(path)
+                    open_graph(path, retry_seconds=0)
             finally:
                 writer.kill()
         with closing(open_graph(path)) as target:
