@@ -140,9 +140,13 @@ class DataSession(MemorySession):
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         """A hidden column would not fail as in a mapping of SQL: it would change ids, or remove properties or links."""
         for name, old in before.get("tables", {}).items():
+            if name in self._data.failures:  # It holds back the mappings that need it.
+                continue
             new = now["tables"].get(name)
             if self._data.is_restricted and (loss := hidden_loss(name, old, new, with_columns=True)):
                 return loss
             if new and (loss := emptied_loss(name, row_count(old), row_count(new))):
                 return loss
-        return emptied_loss(now["name"], before.get("rows", 0), now["rows"])
+        # The user's own source has no table. Taking the Data document away is no failed read.
+        has_same_tables = before.get("tables", {}).keys() == now["tables"].keys()
+        return emptied_loss(now["name"], before.get("rows", 0), now["rows"]) if has_same_tables else None

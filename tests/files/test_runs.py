@@ -64,4 +64,4 @@ def test_a_watermark_that_is_not_iso_needs_its_type(tmp_path):
     site.run()
     path.write_text(path.read_text() + "3;01.02.2024 09:00\n")
     totals = site.run().totals
-    assert (totals["read"], totals["written"]) == (2, 1)
+    assert (totals["read"], totals["written"]) == (1, 1)

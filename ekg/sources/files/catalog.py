@@ -9,7 +9,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from hashlib import sha256
 from pathlib import Path
@@ -48,6 +48,10 @@ class File:
         name = normalize("NFC", str(self.path) if self.is_absolute else self.name)
         name = re.sub(r"(?<=[^/]=)[^/]*(?=/)", lambda value: "#" + sha256(os.fsencode(value[0])).hexdigest()[:8], name)
         return name.encode(errors="backslashreplace").decode()
+
+    def key_from(self, folder: str) -> str:
+        """The key that it had when the source was at another folder, if the file has not moved since."""
+        return replace(self, name=os.path.relpath(self.path, folder)).key
 
     def is_being_written(self) -> bool:
         """Linux refuses a read lease while a program has the file open for writing. It tells only the file's owner."""
@@ -89,7 +93,7 @@ class Catalog:
 
     def __init__(self, source: str, path: Path, params: dict[str, Any]) -> None:
         self._source = f"data source {source}"
-        self._folder = path if path.is_dir() else path.parent
+        self.folder = path if path.is_dir() else path.parent
         self._shared = {name: value for name, value in params.items() if name != "tables"}
         own = params.get("tables", {})
         if not isinstance(own, dict) or not all(isinstance(options, dict) for options in own.values()):
@@ -129,11 +133,11 @@ class Catalog:
         if isinstance(table, MappingError):
             raise table
         if table is None:
-            hint = did_you_mean(name, self.names()) or f" Check that {self._folder} has a CSV or Parquet file for it."
+            hint = did_you_mean(name, self.names()) or f" Check that {self.folder} has a CSV or Parquet file for it."
             raise MappingError(f'table "{name}" is not in {self._source}.{hint}')
         if not table.files:
             raise MappingError(
-                f'table "{name}" has no file in {self._folder}. Put it there, or check its "files" in extra_params.'
+                f'table "{name}" has no file in {self.folder}. Put it there, or check its "files" in extra_params.'
             )
         return table
 
@@ -141,12 +145,12 @@ class Catalog:
         options = parsed(self._shared | own, f'table "{name}" of {self._source}')
         try:
             if options.files:
-                found = [list(_matches(self._folder, Path(options.files).parts))]
+                found = [list(_matches(self.folder, Path(options.files).parts))]
             else:
                 found = [paths for place in places if (paths := list(_within(place)))]
             paths = sorted({path for paths in found for path in paths})
             is_absolute = os.path.isabs(options.files or "")
-            files = tuple(File(path, os.path.relpath(path, self._folder), _stamp(path), is_absolute) for path in paths)
+            files = tuple(File(path, os.path.relpath(path, self.folder), _stamp(path), is_absolute) for path in paths)
         except OSError as error:
             raise MappingError(f"cannot read {error.filename}: {error.strerror}. Mend it, or move it away.") from None
         remedy = 'Move one away, or choose with the table\'s option "files" in extra_params.'

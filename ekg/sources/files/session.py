@@ -61,17 +61,21 @@ class FilesSession(DuckDbSession):
         for read in (*tables, *shelf.named_in(f"{query or ''} {self._subqueries.get(table, '')}")):
             outlines = {file.key: shelf.outlines.get((read.name, file.key)) for file in read.files}
             found[read.name.lower()] = {key: outline and asdict(outline[0]) for key, outline in outlines.items()}
-        return {"files": found}
+        return {"folder": str(shelf.catalog.folder), "files": found}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         # A table that only one of the two has was added to the mapping, or taken from it.
         for name in sorted(before.get("files", {}).keys() & now["files"].keys()):
-            old, new, table = before["files"][name], now["files"][name], self._shelf.catalog.get(name)
-            if gone := sorted(old.keys() - new.keys()):
+            old, table = before["files"][name], self._shelf.catalog.get(name)
+            # A file is the same if it has not moved while the source's folder has, or if it has moved along.
+            files = {file.key: file for file in table.files}
+            files |= {key: file for file in table.files if (key := file.key_from(before["folder"])) in old}
+            if gone := sorted(old.keys() - files.keys()):
                 more = f", with {len(gone) - 1:,} more" if gone[1:] else ""
                 return f"{gone[0]} was read last time and is gone{more}, so its rows would be deleted. Put it back."
-            for file in (file for file in table.files if old.get(file.key) and new[file.key]):
-                if sign := sign_of_cut(Outline(**old[file.key]), *self._shelf.outlines[table.name, file.key]):
+            for key, file in files.items():
+                today = self._shelf.outlines.get((table.name, file.key))
+                if today and old.get(key) and (sign := sign_of_cut(Outline(**old[key]), *today)):
                     return f"{file.name} {sign}, so it may be cut short. Get it again when it is complete."
         return None
 
