@@ -20,6 +20,7 @@ from ekg.sources.factory import open_session
 from ekg.sources.session import Session
 from ekg.store.connect import Role, migrate_database
 from ekg.store.registry import SqlRegistry
+from ekg.tls import Mode, mode_of
 
 TO_DRAFT_AGAIN = "To see a new draft, add --dry-run."
 
@@ -43,6 +44,13 @@ class Start:
             self._stored = credentials_of(self._given, env_file.parent).find(address.source.name)
         if self._stored and self._login.items() <= self._stored.items():
             self._login = self._stored
+            if (mode_of(address.tls) or Mode.DISABLE) >= Mode.REQUIRE and not mode_of(self._stored):
+                raise SettingsError(
+                    f"The URL asks for TLS, and the secret '{address.source.name}', which has the login, does not. "
+                    f"Add {', '.join(address.tls)} to that secret, so that every connection is held to it."
+                )
+        else:
+            self._login |= address.tls
 
     def draft(self, choice: Choice) -> Draft:
         """Reads the source, and writes nothing."""

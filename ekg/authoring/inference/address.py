@@ -13,6 +13,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from ekg.authoring.passwords import hide_passwords
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.mapping import DataSource
+from ekg.secrets import keys
+from ekg.tls import TlsError, tls_of
 
 SERVERS = {
     "postgresql+psycopg2": "psycopg2",
@@ -41,6 +43,8 @@ _WANTED = f"Give a SQLite or DuckDB file, a folder of CSV or Parquet files, or a
 class Address:
     source: DataSource
     login: dict[str, str] = field(default_factory=dict, repr=False)
+    tls: dict[str, str] = field(default_factory=dict, repr=False)
+    """The URL's TLS parameters as keys of a secret, where they are enforced whatever the driver calls them."""
 
     @property
     def is_server(self) -> bool:
@@ -95,11 +99,26 @@ def _server(text: str) -> Address:
         raise SettingsError(f"The URL names no database. Put it at the end, as in {_EXAMPLE}.")
     if driver == "pymssql" and "driver" in params:
         driver = "pyodbc"
+    params, tls = _settle_tls(params, driver)
     extra = {
         key: _typed(value, switches=driver not in ("psycopg2", "psycopg", "pyodbc")) for key, value in params.items()
     }
     source = DataSource(database, driver, unquote(url.hostname or "") or None, port, database, extra_params=extra)
-    return Address(source, {key: value for key, value in login.items() if value})
+    return Address(source, {key: value for key, value in login.items() if value}, tls)
+
+
+def _settle_tls(params: dict[str, str], driver: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The parameters, with paths that hold from any folder, and the TLS keys for the secret."""
+    names = {name: key for name, value in params.items() if (key := keys.tls_key(name, value))}
+    try:
+        if (tls := tls_of({name: params[name] for name in names}, Path.cwd())) is None:
+            return params, {}
+        if driver in ("psycopg2", "psycopg"):
+            return {name: value for name, value in params.items() if name not in names} | tls.for_libpq(), {}
+    except TlsError as error:
+        raise SettingsError(f"In the URL: {str(error).replace('from the secret', 'from it')}") from None
+    params = params | {name: tls.options[key] for name, key in names.items() if key in tls.options}
+    return params, {key: params[name] for name, key in names.items()}
 
 
 def _driver(scheme: str) -> str:
