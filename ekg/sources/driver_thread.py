@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from threading import Event, Thread, current_thread
+from time import monotonic
 from typing import Any, TypeVar
 
 from ekg.stall import Stalled, deadline
@@ -28,7 +29,7 @@ class DriverThread:
         """Asked after each such silence. If it is true, the wait goes on."""
         self.given_up: BaseException | None = None
         """What ended the wait for a call that is still running. Every later call raises it too."""
-        self._inner_calls = 0
+        self._last_progress = 0.0
         self._calls: SimpleQueue[_Call | None] = SimpleQueue()
         self._thread = Thread(target=_serve, args=[self._calls], name="source driver", daemon=True)
         self._thread.start()
@@ -36,7 +37,7 @@ class DriverThread:
 
     def run(self, call: Callable[[], T]) -> T:
         if current_thread() is self._thread:
-            self._inner_calls += 1
+            self._last_progress = monotonic()
             return call()
         if self.given_up:
             raise self.given_up
@@ -64,14 +65,18 @@ class DriverThread:
     def _wait(self, result: Future[Any]) -> None:
         woken = Event()
         result.add_done_callback(lambda _: woken.set())
+        self._last_progress = monotonic()
         while not result.done():
-            before = self._inner_calls
-            with suppress(Stalled), deadline(self.seconds, woken.set):
+            before = self._last_progress
+            with suppress(Stalled), deadline(before + self.seconds - monotonic(), woken.set):
                 woken.wait()
             woken.clear()
-            # The answer may also come while the server is asked.
-            is_silent = not result.done() and self._inner_calls == before
-            if is_silent and not self.is_server_working() and not result.done() and self._inner_calls == before:
+            if result.done() or self._last_progress != before:
+                continue
+            if self.is_server_working():
+                self._last_progress = monotonic()
+            # The answer may also have come while the server was asked.
+            elif not result.done() and self._last_progress == before:
                 raise Stalled
 
 
