@@ -188,6 +188,7 @@ class LadybugFile:
 
     def _execute(self, statement: str, parameters: dict[str, Any]) -> ladybug.QueryResult:
         connection = self._connect()
+        prepared: ladybug.PreparedStatement | None
         try:
             with private_files():
                 # Given plain text, the library caches the plan for good: that keeps every batch in memory, and running
