@@ -5,6 +5,8 @@ _LINK = "MATCH (a), (b) WHERE elementId(a) = $a AND elementId(b) = $b CREATE (a)
 
 
 def back_up_graph(site):
+    if site.fields["ekg_graph_target"] not in ("ladybug", "neo4j"):
+        return _back_up_through_target(site)
     if not site.neo4j:
         saved = graph_file(site).read_bytes()
         return lambda: graph_file(site).write_bytes(saved)
@@ -19,6 +21,26 @@ def back_up_graph(site):
             ((copies[key],),) = query(_COPY.format(labels="".join(f":`{x}`" for x in labels)), properties=properties)
         for a, b, kind, properties in edges:
             query(_LINK.format(kind=kind), a=copies[a], b=copies[b], properties=properties)
+
+    return restore
+
+
+def _back_up_through_target(site):
+    nodes, edges = site.graph()
+    with site.target() as target:
+        stamps = target.read_stamps()
+
+    def restore():
+        held, _ = site.graph()
+        with site.target() as target:
+            for node_id in held:
+                target.delete_vertex(node_id)
+            for node_id, node in nodes.items():
+                target.upsert_node(node_id, *node)
+            for edge_id, edge in edges.items():
+                target.upsert_edge(edge_id, *edge)
+            for name, stamp in stamps.items():
+                target.write_stamp(name, stamp)
 
     return restore
 

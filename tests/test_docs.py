@@ -73,7 +73,7 @@ def spans(*pages):
 def test_the_files_that_the_pages_name_exist():
     pattern = r"(?<![\w/.~-])(?:ekg|graph|secrets|logging_|tests|benchmarks)/[\w/*.]*[\w*]"
     named = {path for page in PAGES for path in re.findall(pattern, page.read_text())}
-    to_be_written = {"secrets/my_provider.py", "ekg/store/migrations/run_2.sql", "tests/formats/2"}
+    to_be_written = {"secrets/my_provider.py"}
     assert {path for path in named if not any(ROOT.glob(path))} == to_be_written
 
 

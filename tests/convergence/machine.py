@@ -45,12 +45,13 @@ START = [
     Spec("things", "KNOWS", "K", 50, properties=(PROPERTIES[3],), ends=("P", None, "P", None)),
 ]
 EVENTS = ("reload", "restore the graph", "restore the run database", "change the address", "another program writes")
+ON_ANY_GRAPH = EVENTS[:3]
 
 # Each step draws one seed for its many small choices, so that a step holds enough edits for rules to meet.
 seeds = st.integers(0, 2**32).map(random.Random)
 
 
-def converge(folder, examples, make_site, **options):
+def converge(folder, examples, make_site, events=EVENTS, **options):
     """Try this many histories. `make_site(folder)` gives an empty installation, and `options` go to every run.
 
     It gives how often each of EVENTS, and a hard delete in timestamp mode, was drawn.
@@ -59,7 +60,7 @@ def converge(folder, examples, make_site, **options):
 
     @seed(int(os.environ.get("CONVERGENCE_SEED", 0)))
     def machine():
-        return Convergence(make_site(folder / str(next(numbers))), options, drawn)
+        return Convergence(make_site(folder / str(next(numbers))), options, events, drawn)
 
     limits = settings(
         max_examples=int(os.environ.get("CONVERGENCE_EXAMPLES", examples)),
@@ -72,9 +73,9 @@ def converge(folder, examples, make_site, **options):
 
 
 class Convergence(RuleBasedStateMachine):
-    def __init__(self, site, options, drawn):
+    def __init__(self, site, options, events, drawn):
         super().__init__()
-        self.site, self.options, self.drawn = site, options, drawn
+        self.site, self.options, self.events, self.drawn = site, options, events, drawn
         self.other = other_program.OtherProgram(site)
         self.deck, self.backups, self.claims, self.reload = [], [], {}, nullcontext
         self.tables = {name: {} for name in ("people", "extras", "things", "links")}
@@ -193,7 +194,7 @@ class Convergence(RuleBasedStateMachine):
 
     def _draw_event(self, dice):
         """From a deck, so that a short history has them all."""
-        self.deck = self.deck or dice.sample([*EVENTS, None, EVENTS[-1]], len(EVENTS) + 2)
+        self.deck = self.deck or dice.sample([*self.events, None, self.events[-1]], len(self.events) + 2)
         note(event := self.deck.pop())
         self.drawn[event] += 1
         restore_graph, restore_run_database, marks, claimed = dice.choice(self.backups[-5:-1] or self.backups)

@@ -98,7 +98,9 @@ def manual(tmp_path, postgres, shared_data):
 
 def check_loads(manual, target, query):
     def check_graph():
-        assert query("MATCH (n) RETURN count(n)") == [(1035,)]
+        assert query("MATCH (n) RETURN count(n)") == [(1035 + (target.get("EKG_GRAPH_TARGET") == "neo4j"),)], (
+            "and the stamp"
+        )
         assert query("MATCH ()-[e]->() RETURN count(e)") == [(3139,)]
         for label, count in northwind.NODE_COUNTS.items():
             assert query(f"MATCH (n:`{label}`) RETURN count(n)") == [(count,)]

@@ -56,12 +56,12 @@ def test_a_file_cut_in_a_last_field_fails_until_it_is_confirmed(drop, mode):
 
 def test_other_cuts_fail_and_ordinary_edits_do_not(drop):
     site = loaded(drop, {"t.csv": WHOLE})
-    cuts = [WHOLE[:-3], csv(range(1, 20), ""), csv(range(40, 0, -1))[:270], WHOLE[:-3] + "\0\0\0"]
+    cuts = [WHOLE[:-3], csv(range(1, 20), ""), csv(range(40, 0, -1))[:267], WHOLE[:-3] + "\0\0\0"]
     for text in cuts:
         (drop / "t.csv").write_text(text)
         assert "t.csv" in refusal(site), text
     edited = WHOLE.replace("\n2,12345", "\n2,7")
-    for text in (WHOLE[:-1], WHOLE, WHOLE + "21,1", WHOLE, edited[:-1], csv(range(1, 18))):
+    for text in (WHOLE[:-1], WHOLE, WHOLE + "21,1", WHOLE, edited[:-1], csv(range(1, 18)), csv(range(25, 2, -1), "")):
         (drop / "t.csv").write_text(text)
         site.run()
         assert len(site.graph()[0]) == len(text.splitlines()) - 1

@@ -229,7 +229,7 @@ def test_northwind(neo4j, site, shared_data):
     northwind.add_mappings(site)
     site.run("full")
     assert site.run().totals["written"] == 0
-    nodes = dict(neo4j.query("MATCH (n) RETURN labels(n)[0], count(n)"))
+    nodes = dict(neo4j.query("MATCH (n:!__EkgSync) RETURN labels(n)[0], count(n)"))
     edges = Counter(dict(neo4j.query("MATCH ()-[e]->() RETURN type(e), count(e)")))
     assert (nodes, edges) == (northwind.NODE_COUNTS, northwind.EDGE_COUNTS)
     assert (sum(nodes.values()), edges.total()) == (1035, 3139)

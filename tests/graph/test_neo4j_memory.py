@@ -69,4 +69,4 @@ def test_a_run_deletes_a_hub(server, tmp_path):
     site.sql("DELETE FROM customer WHERE id = 1")
     result = site.run(allow_mass_delete=True)
     assert (named(result, "Customer").deleted, named(result, "REFERRED").waiting) == (1, count)
-    assert server.query("RETURN COUNT { () }, COUNT { ()-->() }") == [(spokes, 0)]
+    assert server.query("RETURN COUNT { (:!__EkgSync) }, COUNT { ()-->() }") == [(spokes, 0)]

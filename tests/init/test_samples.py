@@ -92,6 +92,6 @@ def test_northwind_and_then_neo4j(me, postgres, traders, shared_data, neo4j, mon
     for name, value in (variables | {"NEO4J_USERNAME": neo4j.user, "NEO4J_PASSWORD": neo4j.password}).items():
         monkeypatch.setenv(name, value)
     assert me.json("--mode", "incremental")["totals"]["written"] == sum(counts)
-    assert [neo4j.query(f"MATCH {pattern} RETURN count(*)")[0][0] for pattern in ("()", "()-->()")] == counts
+    assert [neo4j.query(f"MATCH {part} RETURN count(*)")[0][0] for part in ("(:!__EkgSync)", "()-->()")] == counts
     assert set(me.query(COUNTRIES)) == answer
     assert not me.json("verify")["drift"]

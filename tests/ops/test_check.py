@@ -135,6 +135,8 @@ def test_rejects_within_the_allowance_only_warn(people):
 
 def test_watermarks(stores):
     mapping = add_tables(stores).node("Person", "people", "f'P{id}'", change_mode="timestamp", watermark_column="seen")
+    assert_found(stores, 'warning: .*no index of people starts with the watermark "seen"')
+    stores.edit(mapping, detect_deletes=False)
     blind = () if stores.postgres else ("warning: .*does not tell how far back",)
     stores.sql("CREATE INDEX second ON people (name, seen)")
     assert_found(stores, 'warning: .*no index of people starts with the watermark "seen"', *blind)

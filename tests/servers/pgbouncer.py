@@ -4,7 +4,7 @@ import os
 import shutil
 import signal
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import psycopg2
@@ -23,7 +23,13 @@ class PgBouncer:
             raise ServerMissing("PgBouncer is not installed. Run: apt-get install pgbouncer")
         self._postgres = postgres
         self._settings = settings or {}
-        self.create_database = postgres.create_database
+
+    def create_database(self, template="template1"):
+        with closing(self._postgres.connect()) as connection:
+            # The pool keeps its connections to the template, which then cannot be copied.
+            ending = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s"
+            connection.cursor().execute(ending, [template])
+        return self._postgres.create_database(template)
 
     def __enter__(self):
         with ExitStack() as stack:

@@ -63,6 +63,7 @@ def test_a_small_change_fetches_a_small_part(shop, edit):
 
 def test_with_no_change_and_no_reject_no_row_is_fetched(shop):
     shop.sql("DELETE FROM person WHERE id IS NULL OR n = '?'")
+    shop.store("meta", "UPDATE meta.entity_mapping SET duplicates = 'any'")
     shop.run("full")
     assert run(shop)[1] == 0
     assert run(shop, ekg_source_checksums=False)[1] == 2 * ROWS + 2

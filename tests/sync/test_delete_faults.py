@@ -16,9 +16,9 @@ from tests.sync.customers import (
 )
 
 
-def test_verify_reports_a_hard_delete_until_a_sweep_removes_it(site):
+def test_without_detect_deletes_verify_reports_a_hard_delete_until_a_sweep_removes_it(site):
     create_tables(site)
-    map_customers(site, "timestamp")
+    map_customers(site, "timestamp", detect_deletes=False)
     site.run()
     site.sql("DELETE FROM customer WHERE id = 2")
     assert site.run().totals["deleted"] == 0

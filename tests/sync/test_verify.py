@@ -25,8 +25,8 @@ def loaded(tmp_path, neo4j):
 
 
 def everything(neo4j):
-    """All that the server holds, ours or not."""
-    nodes = neo4j.query("MATCH (n) RETURN labels(n), properties(n)")
+    """All that the server holds, ours or not, but for the stamp."""
+    nodes = neo4j.query("MATCH (n:!__EkgSync) RETURN labels(n), properties(n)")
     edges = neo4j.query("MATCH (a)-[e]->(b) RETURN a._ekg_id, type(e), properties(e), b._ekg_id")
     return sorted(
         repr([sorted(part.items()) if isinstance(part, dict) else part for part in row]) for row in nodes + edges
@@ -101,7 +101,7 @@ def test_the_stated_exceptions_are_reported_apart(site):
     required = {"email": {"nullable": False}, "town": "String"}
     map_customers(site, properties=required, hash_columns=["email"])
     paused = site.node("Sale", "sale", "'S' + str(id)", {"n": "Int"})
-    site.node("Receipt", "sale", "'R' + str(id)", change_mode="timestamp", watermark_column="at")
+    site.node("Receipt", "sale", "'R' + str(id)", change_mode="timestamp", watermark_column="at", detect_deletes=False)
     site.run()
     site.edit(paused, is_active=False)
     site.sql("""
@@ -131,10 +131,9 @@ def test_after_the_run_database_is_lost_verify_finds_the_orphans(site, capsys):
     else:
         site.fields["run_db_path"].unlink()
     site.sql("DELETE FROM customer WHERE id = 2; DELETE FROM sale WHERE id = 2")
-    site.run("full")
 
     assert faults(site.verify()) >= {("Customer", "extra", "C2"), ("Sale", "extra", "S2"), ("MADE", "extra", "M2")}
-    say_drift(site.verify(only=["Customer"]))
+    say_drift(site.verify())
     assert "Sale: extra, such as S2" in capsys.readouterr().out
     mended = site.verify(repair=True)
     assert {m.name: m.deleted for m in mended.repair.mappings} == {"Customer": 1, "Sale": 1, "MADE": 1}

@@ -35,7 +35,7 @@ def check(site, result):
     assert site.neo4j.query("MATCH ()-[e:LIKES]->() RETURN count(e), count(DISTINCT e.id)") == [(10_000, 10_000)]
     assert not site.verify().has_drift
     again = site.run()
-    assert (again.totals["written"], again.mappings[0].read) == (0, 1)
+    assert (again.totals["written"], again.mappings[0].read) == (0, 0)
 
 
 def test_four_workers_write_ten_thousand_edges_to_three_hubs(hubs):

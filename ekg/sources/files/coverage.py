@@ -26,6 +26,8 @@ class Outline:
     line_lengths: str
     """Packed, and only where there is no final line end to show a cut."""
     rows: int = 0
+    has_short_end: bool = False
+    """Whether it has no final line end, and its last field is shorter than some above it and as long as none."""
 
 
 def outline_of(text: Path, is_ended: bool, is_open: bool) -> Outline:
@@ -59,7 +61,9 @@ def sign_of_cut(before: Outline, now: Outline, text: Path | None) -> str | None:
     if now.rows == before.rows:
         return f"{sign} and the end of its last row" if now.last_line < before.last_line else None
     # An export that has grown can be cut and still have more rows. One that was only added to has lost none.
-    return None if text and _checksum(text, before.size) == before.checksum else f"{sign} and was rewritten"
+    seems_closed = not (was_opened or now.has_short_end)
+    is_whole = seems_closed or (text and _checksum(text, before.size) == before.checksum)
+    return None if is_whole else f"{sign} and was rewritten"
 
 
 def _ends_inside_a_line(before: Outline, now: Outline) -> bool:

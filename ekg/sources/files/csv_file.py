@@ -48,6 +48,9 @@ class CsvFile:
             self._cells = [f"c{index}" for index in range(self.layout.width)]
             self._read(copy)
             self._check_end()
+            if not self.outline.is_ended:
+                is_short = engine.run("has_short_end", last=self._cells[-1]) == [(True,)]
+                self.outline = replace(self.outline, has_short_end=is_short)
             self.kept = copy if self.outline.is_open or not self.outline.is_ended else None
         finally:
             if not self.kept:

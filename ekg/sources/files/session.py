@@ -68,8 +68,11 @@ class FilesSession(DuckDbSession):
         for name in sorted(before.get("files", {}).keys() & now["files"].keys()):
             old, table = before["files"][name], self._shelf.catalog.get(name)
             # A file is the same if it has not moved while the source's folder has, or if it has moved along.
+            # The letter case of its name does not count.
             files = {file.key: file for file in table.files}
             files |= {key: file for file in table.files if (key := file.key_from(before["folder"])) in old}
+            respelled = {key.lower(): files[key] for key in files.keys() - old.keys()}
+            files |= {key: respelled[key.lower()] for key in old.keys() - files.keys() if key.lower() in respelled}
             if gone := sorted(old.keys() - files.keys()):
                 more = f", with {len(gone) - 1:,} more" if gone[1:] else ""
                 return f"{gone[0]} was read last time and is gone{more}, so its rows would be deleted. Put it back."

@@ -4,11 +4,13 @@ from collections import Counter
 
 import pytest
 
-from tests.convergence.machine import converge
+from tests.convergence.machine import ON_ANY_GRAPH, converge
 from tests.datasets import northwind, willibald
 from tests.graph.cosmos.conftest import KEY
 from tests.kit import Site
 from tests.servers.cosmos import Fault
+
+NODES = "g.V().not(hasLabel('__EkgSync'))"
 
 
 @pytest.fixture
@@ -27,8 +29,8 @@ def test_northwind(cosmos, cosmos_site, tmp_path, shared_data):
     northwind.stage(site, shared_data)
     northwind.add_mappings(site)
     site.run("full")
-    assert (cosmos.query("g.V().count()"), cosmos.query("g.E().count()")) == ([1035], [3139])
-    assert Counter(cosmos.query("g.V().label()")) == northwind.NODE_COUNTS
+    assert (cosmos.query(f"{NODES}.count()"), cosmos.query("g.E().count()")) == ([1035], [3139])
+    assert Counter(cosmos.query(f"{NODES}.label()")) == northwind.NODE_COUNTS
     assert Counter(cosmos.query("g.E().label()")) == northwind.EDGE_COUNTS
     assert sorted(cosmos.query("g.V('Order_10248').outE('ORDERS').values('quantity')")) == [5, 10, 12]
     assert site.run().totals["written"] == 0
@@ -38,7 +40,7 @@ def test_northwind(cosmos, cosmos_site, tmp_path, shared_data):
 def whole_graph(cosmos):
     """What `Site.graph` gives, but straight from the server, which is quicker and can overlook nothing."""
     nodes, edges, ids = {}, {}, {}
-    vertex_items, edge_items = cosmos.query("g.V()"), cosmos.query("g.E()")
+    vertex_items, edge_items = cosmos.query(NODES), cosmos.query("g.E()")
     for item in vertex_items:
         props = {name: only["value"] for name, (only,) in item["properties"].items() if name != KEY}
         key = ids[item["id"]] = props.pop("_ekg_id")
@@ -59,7 +61,7 @@ def test_willibalds_three_periods(cosmos, cosmos_site, tmp_path, shared_data, mo
 def test_the_graph_converges_while_its_vertices_change_partition(cosmos_site, tmp_path, monkeypatch):
     # Several mappings give `name`, change it and make it NULL, on nodes and on edges.
     monkeypatch.setenv("EKG_TARGET_PARTITION_KEY", "name")
-    converge(tmp_path, 2, lambda folder: cosmos_site(folder, key="name"))
+    converge(tmp_path, 2, lambda folder: cosmos_site(folder, key="name"), ON_ANY_GRAPH)
 
 
 def test_ten_thousand_rows_take_hundreds_of_requests(cosmos, cosmos_site, tmp_path):
@@ -68,7 +70,7 @@ def test_ten_thousand_rows_take_hundreds_of_requests(cosmos, cosmos_site, tmp_pa
     site.sql(f"CREATE TABLE people AS {numbers} SELECT id, 'name ' || id AS name, id % 7 AS partitionKey FROM n")
     site.node("Person", "people", "'P' + str(id)", {"name": "String", "partitionKey": "String"})
     site.run("full")
-    assert cosmos.query("g.V().count()") == [10_000]
+    assert cosmos.query(f"{NODES}.count()") == [10_000]
     assert cosmos.requests < 300
 
 
@@ -106,4 +108,4 @@ def test_a_row_that_cosmos_cannot_hold_is_rejected_alone(cosmos, cosmos_site, tm
         site.sql("INSERT INTO notes VALUES (%s, %s)", *row)
     site.node("Note", "notes", "id", {"body": "String"})
     assert site.run().totals["rejected"] == 1
-    assert sorted(cosmos.query("g.V().id()")) == ["a", "c"]
+    assert sorted(cosmos.query(f"{NODES}.id()")) == ["a", "c"]

@@ -10,10 +10,12 @@ import pytest
 
 from ekg.root import root_file
 from graph.neptune_values import from_graphson
-from tests.convergence.machine import converge
+from tests.convergence.machine import ON_ANY_GRAPH, converge
 from tests.datasets import northwind, willibald
 from tests.graph.neptune.conftest import PRIVATE, names
 from tests.kit import Site
+
+NODES = "V().not(hasLabel('__EkgSync'))"
 
 
 def add_people(site, *names):
@@ -80,16 +82,16 @@ def test_ten_thousand_rows_take_few_requests(neptune, site):
     site.sql("UPDATE people SET name = NULL")
     site.run("full")
     assert neptune.requests["gremlin"] < 40
-    assert (neptune.query("g.V().count()"), names(neptune)) == ([10_000], [])
+    assert (neptune.query(f"g.{NODES}.count()"), names(neptune)) == ([10_000], [])
 
 
 def test_northwind(neptune, site, shared_data):
     northwind.stage(site, shared_data)
     northwind.add_mappings(site)
     site.run("full")
-    assert neptune.query("g.V().groupCount().by(label)") == [northwind.NODE_COUNTS]
+    assert neptune.query(f"g.{NODES}.groupCount().by(label)") == [northwind.NODE_COUNTS]
     assert neptune.query("g.E().groupCount().by(label)") == [northwind.EDGE_COUNTS]
-    assert neptune.query("g.V().count()") + neptune.query("g.E().count()") == [1035, 3139]
+    assert neptune.query(f"g.{NODES}.count()") + neptune.query("g.E().count()") == [1035, 3139]
     assert job_ids(site) == list(neptune.loader.jobs)[-1:]
     assert site.run().totals["written"] == 0
     assert not site.verify().has_drift
@@ -103,7 +105,7 @@ def whole_graph(neptune):
         script = f"g.{elements}.local(union({','.join(parts)}).fold())"
         return from_graphson(json.loads(neptune.gremlin.post(script))["result"]["data"])
 
-    nodes = rows("V()", "id()", "label()", "valueMap()")
+    nodes = rows(NODES, "id()", "label()", "valueMap()")
     edges = rows("E()", "id()", "label()", "outV().id()", "inV().id()", "valueMap()")
     return (
         {key: (label, {name: value for name, (value,) in props.items()}) for key, label, props in nodes},
@@ -121,7 +123,7 @@ def test_the_graph_converges(neptune, tmp_path):
         neptune.clear()
         return Site(folder, **neptune.settings)
 
-    converge(tmp_path, 1, empty_site)
+    converge(tmp_path, 1, empty_site, ON_ANY_GRAPH)
 
 
 def test_a_repair_removes_our_orphans_and_leaves_another_programs_nodes(neptune, site):
@@ -129,4 +131,4 @@ def test_a_repair_removes_our_orphans_and_leaves_another_programs_nodes(neptune,
     site.run()
     neptune.query("g.addV('Person').property(id,'p77').addV('Person').property(id,'crm-1')")
     assert site.verify(repair=True).mappings[0].samples == {"extra": ["p77"]}
-    assert sorted(neptune.query("g.V().id()")) == ["crm-1", "p0"]
+    assert sorted(neptune.query(f"g.{NODES}.id()")) == ["crm-1", "p0"]

@@ -6,7 +6,7 @@ import pytest
 from google.cloud.spanner_v1 import KeySet
 
 from graph import spanner_rows, spanner_sql
-from tests.convergence.machine import converge
+from tests.convergence.machine import ON_ANY_GRAPH, converge
 from tests.datasets import northwind, willibald
 from tests.graph.spanner.conftest import SPEC_TABLES, count
 from tests.kit import Site
@@ -113,4 +113,4 @@ def test_the_graph_converges(spanner, tmp_path):
         spanner.clear()
         return Site(folder, **spanner.settings)
 
-    converge(tmp_path, 2, empty_site)
+    converge(tmp_path, 2, empty_site, ON_ANY_GRAPH)
