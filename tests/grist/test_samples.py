@@ -102,7 +102,7 @@ def identities(neo4j):
     return {
         row[0]
         for row in neo4j.query(
-            "MATCH (n:!__EkgSync) RETURN elementId(n) UNION MATCH ()-[e]->() RETURN 'e' + elementId(e) AS `elementId(n)`"
+            "MATCH (n:!__EkgSync) RETURN elementId(n) AS key UNION MATCH ()-[e]->() RETURN 'e' + elementId(e) AS key"
         )
     }
 
