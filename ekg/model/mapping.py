@@ -12,6 +12,7 @@ import orjson
 from ekg.model.footprint import Footprint, Property, types_of
 
 ChangeMode = Literal["timestamp", "hash", "full"]
+SCOPE_COLUMNS = frozenset({"gsr_client_id", "gsr_inst_id", "gsr_sdts"})
 
 
 @dataclass(frozen=True)

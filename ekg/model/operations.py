@@ -38,7 +38,7 @@ def _align(left: Any, right: Any) -> tuple[Any, Any]:
             return left, Decimal(repr(right))
         if isinstance(left, float) and isinstance(right, Decimal):
             return Decimal(repr(left)), right
-    elif type(left) is datetime and left.tzinfo is not right.tzinfo:
+    if isinstance(left, datetime) and isinstance(right, datetime) and left.tzinfo is not right.tzinfo:
         return as_utc(left), as_utc(right)
     return left, right
 

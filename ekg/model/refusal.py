@@ -1,6 +1,7 @@
 """How one bad value is set aside while the rest of its column goes on."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -10,6 +11,13 @@ Reasons = dict[int, str]
 
 class Refusal(Exception):
     """A value cannot be used. The message is the reason, and never holds the value."""
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands for a value that its source could not read. Every type refuses it."""
+
+    reason: str
 
 
 def collect(

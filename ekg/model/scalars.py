@@ -10,6 +10,7 @@ from uuid import UUID
 
 from ekg.model.limits import MAX_VALUE_BYTES
 from ekg.model.refusal import Refusal
+from ekg.model.temporal import NanoDatetime, iso_duration
 
 BINARY = (bytes, bytearray, memoryview)
 INTEGER_BOUNDS = {"Byte": 2**7, "Short": 2**15, "Int": 2**31, "Long": 2**63}
@@ -41,7 +42,10 @@ def utf8_size(text: str) -> int:
     try:
         return len(text) if text.isascii() else len(text.encode())
     except UnicodeEncodeError:
-        raise Refusal("the text holds bytes that are not valid Unicode. Mend it, or the source's encoding.") from None
+        raise Refusal(
+            "the text holds bytes that are not valid Unicode. Mend it, or the source's encoding. For a PostgreSQL "
+            "database in SQL_ASCII, name that as client_encoding in extra_params."
+        ) from None
 
 
 def to_string(value: Any) -> str:
@@ -70,26 +74,26 @@ def _spell(value: Any) -> str:
         if 2 * len(value) > MAX_VALUE_BYTES:
             raise Refusal(_TOO_LARGE)
         return value.hex()
+    if isinstance(value, NanoDatetime) and value.finer_digits:
+        return as_utc(value).isoformat(timespec="microseconds").replace("+", f"{value.finer_digits}+")
     if isinstance(value, datetime):
         return as_utc(value).isoformat()
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
-        span = abs(value)
-        seconds = f"{span.seconds}.{span.microseconds:06}".rstrip("0").rstrip(".")
-        return f"{'-' if value.days < 0 else ''}P{span.days}DT{seconds}S"
+        return iso_duration(value)
     if isinstance(value, dict | list | tuple):
-        return _json(value)
+        return to_json(value)
     raise Refusal(f"a value of type {type(value).__name__} cannot be loaded. Cast it to text in the source query.")
 
 
-def _json(value: Any) -> str:
+def to_json(value: Any) -> str:
     # The json module cannot write a Decimal as a number without rounding it.
     if isinstance(value, dict):
-        members = sorted((_spell(key), _json(member)) for key, member in value.items())
-        return "{" + ",".join(f"{_json(key)}:{member}" for key, member in members) + "}"
+        members = sorted((_spell(key), to_json(member)) for key, member in value.items())
+        return "{" + ",".join(f"{to_json(key)}:{member}" for key, member in members) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_json, value)) + "]"
+        return "[" + ",".join(map(to_json, value)) + "]"
     if value is None:
         return "null"
     if isinstance(value, int | float | Decimal) and Decimal(value).is_finite():
@@ -161,6 +165,12 @@ def to_bool(value: Any) -> bool:
 
 
 def to_datetime(value: Any) -> datetime:
+    if isinstance(value, NanoDatetime):
+        if value.finer_digits:
+            raise Refusal(
+                "the time is finer than a microsecond. Use the type String, or cast it to TIMESTAMP in the source."
+            )
+        value = datetime.combine(value, value.timetz())
     if isinstance(value, datetime):
         return as_utc(value)
     if isinstance(value, date):
@@ -215,7 +225,7 @@ def to_any(value: Any) -> Any:
 
 def _any_scalar(value: Any) -> Any:
     if isinstance(value, datetime):
-        return as_utc(value)
+        return to_datetime(value)
     if isinstance(value, bool | date):
         return value
     if isinstance(value, int) or (isinstance(value, Decimal) and _number(value) == value.to_integral_value()):

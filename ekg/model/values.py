@@ -15,7 +15,7 @@ from uuid import UUID
 from ekg.errors import MappingError, did_you_mean
 from ekg.model import scalars
 from ekg.model.limits import MAX_ID_BYTES, MAX_VALUE_BYTES
-from ekg.model.refusal import Reasons, Refusal, collect
+from ekg.model.refusal import Reasons, Refusal, Unreadable, collect
 from ekg.model.scalars import BINARY, FLOAT_MAX, INTEGER_BOUNDS
 
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
@@ -43,6 +43,10 @@ def convert_column(values: Sequence[Any], data_type: str) -> tuple[list[Any], Re
             f'data_type "{data_type}" is not one of {", ".join(DATA_TYPES)}.{did_you_mean(data_type, DATA_TYPES)}'
         )
     kinds = set(map(type, values)) - {NoneType}
+    if Unreadable in kinds:
+        reasons = {row: value.reason for row, value in enumerate(values) if isinstance(value, Unreadable)}
+        rest, unfit = convert_column([None if row in reasons else v for row, v in enumerate(values)], data_type)
+        return rest, unfit | reasons
     if len(kinds) == 1 and (converted := _convert_whole(values, kinds.pop(), data_type)) is not None:
         return converted, {}
     convert = _CONVERTERS[data_type]

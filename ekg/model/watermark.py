@@ -9,6 +9,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from ekg.model.temporal import NanoDatetime
+
 _NUMBER_OFFSET = Decimal(10) ** 19
 # The last zone on Earth to reach each hour.
 _WESTMOST = timedelta(hours=-12)
@@ -33,6 +35,8 @@ class SourceClock:
     hidden: tuple[str, ...] = ()
     """Names of open transactions whose start this login may not see."""
     zone_offset: timedelta = timedelta()
+    least_open_version: bytes | None = None
+    """SQL Server's lowest rowversion that an open transaction has, or that the next one will get."""
 
     def open_since(self, before: dict[str, datetime]) -> dict[str, datetime]:
         """The earliest moment at which each hidden transaction can have begun, given the last run's answer.
@@ -171,13 +175,15 @@ class HighWater:
                 self.forms.add("time as text" if isinstance(value, str) else "time")
                 self.future += when > tomorrow
                 if when <= (self.bound if getattr(value, "tzinfo", None) else local_bound):
-                    safe.append(value)
+                    safe.append(datetime.combine(value, value.timetz()) if type(value) is NanoDatetime else value)
             elif type(value) in (int, float, Decimal) and Decimal(value).is_finite():
                 self.forms.add("number")
                 safe.append(value)
             elif isinstance(value, bytes | memoryview):
                 self.forms.add("binary")
-                safe.append(bytes(value))
+                least_open = self.clock.least_open_version
+                if least_open is None or len(value) != len(least_open) or bytes(value) < least_open:
+                    safe.append(bytes(value))
             elif value is not None:
                 self.forms.add("other")
         self._raise_to(safe)

@@ -19,8 +19,6 @@ class Dialect:
     """The longest list that IN takes."""
     integer_bound: int = 2**64
     """What all of its integers are below."""
-    has_odd_times: bool = False
-    """Whether it holds dates that Python cannot, and that drivers would therefore change."""
     own_quoted: str | None = None
     """A pattern for its own forms of strings and quoted names."""
     line_comment: str = r"--[^\n]*"
@@ -48,7 +46,6 @@ DIALECTS = {
         ("mysql", "mariadb"),
         quotes="``",
         most_values=5_000,
-        has_odd_times=True,
         own_quoted=r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""",
         line_comment=r"(?:#|--(?!\S))[^\n]*",
         passing_codes=frozenset({1040, 1053, 1205, 1213, 1412, 1927, 2002, 2003, 2006, 2013, 2055, 4031, 5013, 5014}),
@@ -64,7 +61,7 @@ DIALECTS = {
         own_quoted=r"[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<end>\S).*?(?P=end))'",
         passing_codes=frozenset({28, 60, 1033, 1034, 1089, 1466, 1555, 3113, 3114, 3135, 8103, 12170, 12516, 12541}),
     ),
-    "postgres": Dialect(("postgresql",), most_values=5_000, integer_bound=2**63, has_odd_times=True),
+    "postgres": Dialect(("postgresql",), most_values=5_000, integer_bound=2**63),
     "sqlite": Dialect(most_values=5_000),
 }
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Generator, Sequence
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from tempfile import gettempdir
@@ -14,8 +12,8 @@ from typing import Any
 import duckdb
 
 from ekg.errors import SourceUnavailable
+from ekg.sources.duckdb_types import reading
 from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Rows, Session
-from ekg.sources.times import date_or_text, datetime_or_text
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), "integer"),
@@ -23,7 +21,6 @@ _KINDS: dict[str, Kind] = {
     "UUID": "uuid",
     "BLOB": "binary",
 }
-_TIME = re.compile(r"(DATE|TIMESTAMP[\w ]*)((?:\[\d*\])*)")
 MEMORY_LIMIT = "512MB"
 _LARGER_LIMITS = (2_048, 8_192)
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -47,14 +44,9 @@ class DuckDbSession(Session):
         return f"{self.quote(self._catalog)}.{super().table(schema or 'main', name)}"
 
     def fetched(self, field: Field) -> tuple[str, Parser | None]:
-        """Times are fetched as text, since the driver would make `infinity` date.max."""
-        if not (match := _TIME.fullmatch(str(field.driver_type))):
-            return field.sql, None
-        parse: Parser = date_or_text if match[1] == "DATE" else datetime_or_text
-        depth = match[2].count("[")
-        for _ in range(depth):
-            parse = partial(_each, parse)
-        return self.sql("as_text", column=field.sql, brackets="[]" * depth), parse
+        if found := reading(field.driver_type):
+            return self.sql("as_type", column=field.sql, type=found[0]), found[1]
+        return field.sql, None
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         path = self._file(secret)
@@ -89,7 +81,3 @@ class DuckDbSession(Session):
 
     def _may_pass(self, error: Exception) -> bool:
         return isinstance(error, duckdb.IOException) and "Could not set lock" in str(error)
-
-
-def _each(parse: Parser, values: list[Any] | None) -> list[Any] | None:
-    return None if values is None else [parse(value) for value in values]

@@ -19,7 +19,7 @@ from jpype import JClass
 
 from ekg.errors import MappingError
 from ekg.sources.batches import CHUNK_BYTES, STEP_ROWS
-from ekg.sources.times import date_or_text, datetime_or_text
+from ekg.sources.times import date_or_text, nano_datetime_or_text, time_or_text
 
 Getter = Callable[[Any, int], Any]
 
@@ -265,7 +265,7 @@ _GETTERS: dict[str, Getter] = {
     "bit": _bit,
     "array": _array,
     "date": _from_time("LocalDate", date_or_text),
-    "time": _from_time("LocalTime", time.fromisoformat),
-    "datetime": _from_time("LocalDateTime", datetime_or_text),
-    "zoned": _from_time("OffsetDateTime", datetime_or_text),
+    "time": _from_time("LocalTime", time_or_text),
+    "datetime": _from_time("LocalDateTime", nano_datetime_or_text),
+    "zoned": _from_time("OffsetDateTime", nano_datetime_or_text),
 }

@@ -13,13 +13,6 @@ from ekg.sources.paramstyles import as_typed
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS
 
-_KINDS = {
-    **dict.fromkeys(("tinyint", "smallint", "int", "bigint"), "integer"),
-    **dict.fromkeys(("char", "varchar", "nchar", "nvarchar"), "text"),
-    **dict.fromkeys(("binary", "varbinary"), "binary"),
-    "uniqueidentifier": "uuid",
-}
-
 
 class PyMsSqlSession(ServerSession):
     dialect = "mssql"
@@ -27,15 +20,6 @@ class PyMsSqlSession(ServerSession):
     # It replaces its marks one by one, and never halves %%.
     paramstyle = "pyformat"
     escape = staticmethod(as_typed)
-
-    def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
-        """The driver gives floats and integers one type, so the server is asked for those of a table's columns."""
-        described = super().describe(columns, relation)
-        if columns != "*":
-            return described
-        statement = self.sql("describe", columns=columns, relation=relation)
-        types: dict[str, str | None] = dict(self.summary(self.sql("column_types"), [statement]))
-        return [(name, _KINDS.get((types.get(name) or "").partition("(")[0], "other")) for name, _ in described]
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         defaults = {"appname": "ekg-etl", "login_timeout": 10}

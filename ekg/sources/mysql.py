@@ -17,7 +17,12 @@ _TYPES = {
     **dict.fromkeys((15, 245, 247, 248, 249, 250, 251, 252, 253, 254), "string"),
     **dict.fromkeys((10, 14), "date"),
     **dict.fromkeys((7, 12), "datetime"),
+    **dict.fromkeys((0, 246), "decimal"),
+    4: "real",
+    11: "time",
+    13: "year",
     16: "bit",
+    242: "vector",
 }
 
 
@@ -33,21 +38,16 @@ class MySqlSession(ServerSession):
     def kind(self, field: Field) -> Kind:
         return "text" if isinstance(field.driver_type, _Text) else super().kind(field)
 
-    def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
+    def describe_all(self, relation: str, columns: str = "*") -> list[tuple[str, Any]]:
         """Only the server tells a table's text columns from its binary ones in a way that every driver passes on."""
-        described = super().describe(columns, relation)
+        described = super().describe_all(relation, columns)
         strings = [name for name, kind in described if kind == "string"]
-        if columns != "*" or not strings:
+        if not strings:
             return described
         asked = ", ".join(self.sql("collation", column=self.quote(name)) for name in strings)
         (answer,) = self.summary(self.sql("describe", columns=asked, relation=relation))
         found = {name: c if c == "binary" else _Text(c) for name, c in zip(strings, answer, strict=True)}
         return [(name, found.get(name, kind)) for name, kind in described]
-
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
-        if field.driver_type == "bit":
-            return self.sql("as_number", column=field.sql), None
-        return super().fetched(field)
 
     def key_mark(self, field: Field) -> str:
         """The server refuses to compare a column with text that its character set cannot hold."""

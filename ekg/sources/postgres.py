@@ -2,67 +2,39 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
-from decimal import Decimal
 from functools import partial
 from typing import IO, Any, cast
 
 import psycopg2
 from psycopg2 import extensions
 
+from ekg.sources import postgres_types as types
+from ekg.sources.json_text import json_or_text
 from ekg.sources.paramstyles import bind
 from ekg.sources.reloads import PostgresReloadCheck
 from ekg.sources.server import ServerSession
-from ekg.sources.session import VALUE_ERRORS, Field, Kind, Rows
+from ekg.sources.session import VALUE_ERRORS, Field, Rows
 from ekg.sources.times import date_or_text, datetime_or_text
 from ekg.stall import cut_socket
 from ekg.store.postgres import connect
 
-_KINDS: dict[int, Kind] = {
-    **dict.fromkeys((20, 21, 23), "integer"),
-    **dict.fromkeys((25, 1042, 1043), "text"),
-    2950: "uuid",
-    17: "binary",
-}
-# bytea, date and numeric: each value has one text here and one in Python, though not the same.
-_ONE_SPELLING = (17, 1082, 1700)
-# Booleans, numbers, times and UUIDs.
-_FIXED_SIZE = (16, 20, 21, 23, 700, 701, 1700, 1082, 1083, 1114, 1184, 1186, 2950)
-# The types, with their arrays, whose text changes only with their binary form. That of regclass follows a rename, and
-# that of money a setting. Others, such as an extension's, may have no binary form.
-_HASHED_AS_BINARY = {
-    *(16, 1000, 17, 1001, 20, 1016, 21, 1005, 23, 1007, 26, 1028, 700, 1021, 701, 1022, 1700, 1231),
-    *(18, 1002, 19, 1003, 25, 1009, 1042, 1014, 1043, 1015, 114, 199, 3802, 3807, 2950, 2951, 869, 1041, 650, 651),
-    *(1082, 1182, 1083, 1183, 1114, 1115, 1184, 1185, 1186, 1187, 1266, 1270),
-}
-
-
-def _interval_or_text(text: str | None, cursor: extensions.cursor) -> object:
-    try:
-        return extensions.INTERVAL(text, cursor)
-    except (OverflowError, ValueError):
-        return text
-
-
-def json_or_text(text: str | None, _cursor: object = None) -> object:
-    try:
-        return None if text is None else json.loads(text, parse_float=Decimal)
-    except (RecursionError, ValueError):
-        return text
-
-
-# The OIDs of a type and of its array, and how to read it.
+# Each value has one text here and one in Python, though not the same.
+_ONE_SPELLING = (types.BYTEA, types.DATE, types.NUMERIC)
+_NUMBERS = (types.BOOL, types.BIGINT, types.SMALLINT, types.INTEGER, types.REAL, types.DOUBLE, types.NUMERIC)
+_TIMES = (types.DATE, types.TIME, types.TIMESTAMP, types.TIMESTAMPTZ, types.INTERVAL, types.TIMETZ)
+_FIXED_SIZE = (*_NUMBERS, *_TIMES, types.UUID)
+# The types whose text changes only with their binary form. That of regclass follows a rename, and that of money a
+# setting. Others, such as an extension's, may have no binary form.
+_HASHED_AS_BINARY = {*_FIXED_SIZE, types.BYTEA, types.OID}
+_TEXTS = {types.NAME, types.TEXT, types.CHAR, types.VARCHAR, types.JSON, types.JSONB, types.JSON_TEXT}
 # The driver alone would make `infinity` date.max, fail the whole fetch on a BC date, and round JSON's numbers.
-_READERS: list[tuple[int, int, Any]] = [
-    (1082, 1182, date_or_text),
-    (1114, 1115, datetime_or_text),
-    (1184, 1185, datetime_or_text),
-    (1186, 1187, _interval_or_text),
-    (114, 199, json_or_text),
-    (3802, 3807, json_or_text),
-]
+_READERS: dict[int, Any] = {
+    types.DATE: date_or_text,
+    **dict.fromkeys((types.TIMESTAMP, types.TIMESTAMPTZ), datetime_or_text),
+    **dict.fromkeys((types.JSON, types.JSONB), json_or_text),
+}
 
 
 class PostgresSession(ServerSession):
@@ -72,9 +44,6 @@ class PostgresSession(ServerSession):
     errors: tuple[type[Exception], ...] = (psycopg2.Error, *VALUE_ERRORS)
     paramstyle = "format"
     has_checksums = True
-
-    def kind(self, field: Field) -> Kind:
-        return _KINDS.get(field.driver_type, "other")
 
     def copy_out(self, statement: str, values: Sequence[Any], file: IO[bytes]) -> None:
         start = file.tell()
@@ -112,7 +81,13 @@ class PostgresSession(ServerSession):
         super().close()
 
     def hashed(self, field: Field) -> str:
-        return field.sql if field.driver_type in _HASHED_AS_BINARY else self.sql("as_output", column=field.sql)
+        own = field.driver_type.element if isinstance(field.driver_type, types.Array) else field.driver_type
+        if own in _HASHED_AS_BINARY:
+            return field.sql
+        # The binary form of text is in the client's encoding, so one invalid byte would fail the whole sum.
+        if self._postgres and self._postgres.decodes_text:
+            return self._postgres.fetched(field)[0]
+        return field.sql if own in _TEXTS else self.sql("as_output", column=field.sql)
 
     def spells_as_python(self, field: Field, alone: bool) -> bool:
         return super().spells_as_python(field, alone) or (alone and field.driver_type in _ONE_SPELLING)
@@ -135,12 +110,13 @@ class PostgresSession(ServerSession):
         cursor.copy_expert(statement, file)
 
     def _connect(self, secret: dict[str, Any]) -> Any:
-        connection = connect(**(self._login(secret, database="dbname") | self.source.extra_params))
-        for oid, array_oid, read in _READERS:
-            scalar = extensions.new_type((oid,), f"EKG_{oid}", read)
-            extensions.register_type(scalar, connection)
-            extensions.register_type(extensions.new_array_type((array_oid,), f"EKG_{array_oid}", scalar), connection)
-        extensions.register_type(extensions.new_array_type((2951,), "EKG_UUIDS", extensions.UNICODE), connection)
+        arguments = self._login(secret, database="dbname") | self.source.extra_params
+        connection = connect(**arguments | {"client_encoding": "UTF8"})
+        if "client_encoding" in arguments and connection.info.parameter_status("server_encoding") == "SQL_ASCII":
+            connection.close()
+            connection = connect(**arguments)
+        for oid, read in _READERS.items():
+            extensions.register_type(extensions.new_type((oid,), f"EKG_{oid}", read), connection)
         return connection
 
     def _state(self, error: Exception) -> str | None:

@@ -7,10 +7,10 @@ from typing import IO, Any
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
-from psycopg.types.datetime import IntervalLoader
 from psycopg.types.string import TextLoader
 
-from ekg.sources.postgres import PostgresSession, json_or_text
+from ekg.sources.json_text import json_or_text
+from ekg.sources.postgres import PostgresSession
 from ekg.sources.session import VALUE_ERRORS, Parser
 from ekg.sources.times import date_or_text, datetime_or_text
 from ekg.store.postgres import CONNECT_OPTIONS
@@ -24,20 +24,11 @@ def _loader(parse: Parser) -> type[Loader]:
     return Parsing
 
 
-class _IntervalOrText(IntervalLoader):
-    def load(self, data: Buffer) -> Any:
-        try:
-            return super().load(data)
-        except psycopg.DataError:
-            return str(data, "utf-8")
-
-
 _LOADERS: dict[str, type[Loader]] = {
     "date": _loader(date_or_text),
     **dict.fromkeys(("timestamp", "timestamptz"), _loader(datetime_or_text)),
     **dict.fromkeys(("json", "jsonb"), _loader(json_or_text)),
-    **dict.fromkeys(("inet", "cidr", "uuid", "record"), TextLoader),
-    "interval": _IntervalOrText,
+    "uuid": TextLoader,
 }
 
 
@@ -54,6 +45,10 @@ class PsycopgSession(PostgresSession):
         login = self._login(secret, database="dbname")
         arguments: dict[str, Any] = CONNECT_OPTIONS | login | self.source.extra_params | required
         connection = psycopg.connect(**arguments)
+        own = self.source.extra_params.get("client_encoding")
+        if own and connection.info.parameter_status("server_encoding") == "SQL_ASCII":
+            connection.close()
+            connection = psycopg.connect(**arguments | {"client_encoding": own})
         for name, loader in _LOADERS.items():
             connection.adapters.register_loader(name, loader)
         return connection

@@ -38,7 +38,12 @@ class Reader:
         if not self._fields:
             raise MappingError("it reads no column, so every row would be the same element. Use one in id_column_expr.")
         relation.check(self._fields.values())
-        self._fields |= {respelled_name(name): f for name, f in relation.respelled(mapping, self._fields).items()}
+        respelled = relation.respelled(mapping, self._fields)
+        self._fields |= {respelled_name(name): field for name, field in respelled.items()}
+        used = {mapping.watermark_column, mapping.delete_flag_column, *mapping.hash_columns, *self._shaper.variables}
+        used |= {a.source_column for a in mapping.attributes if a.target_property not in respelled}
+        for name in self._shaper.inputs.keys() - used:
+            del self._fields[name]
         partition = mapping.table.partition_column
         self._partition = relation.field(partition, "partition_column") if partition else None
         self._lookup = KeyLookup(relation, self._shaper.id_expression, prefix)

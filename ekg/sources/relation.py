@@ -37,7 +37,7 @@ class Relation:
         self.uses_snapshot = False
         self._table = table
         self._scope = scope
-        self._sql, described = self._open_query() if table.override_query else self._open_table()
+        self._sql, self._all, described = self._open_query() if table.override_query else self._open_table()
         self._names = [name for name, _ in described]
         self._columns = {name: Field(session.quote(name), kind, is_column=True) for name, kind in described}
         self._in_scope = list(self._scope_conditions()) if table.is_scoped else []
@@ -95,8 +95,9 @@ class Relation:
     def coverage(self) -> dict[str, Any]:
         """That of the table and of what its filter reads."""
         session, relation = self.session, self._sql
-        if self._filter:
-            query = session.sql("select", columns="*", relation=relation, condition=self._filter)
+        if self._filter or self._all != "*":
+            condition = self._filter or session.sql("always")
+            query = session.sql("select", columns=self._all, relation=relation, condition=condition)
             relation = session.sql("subquery", query=f"({query})", alias=session.alias("filtered"))
         return session.coverage(self._table, relation)
 
@@ -107,7 +108,7 @@ class Relation:
         return replace(field, sql=self.session.sql("only_if", condition=self._filter, column=field.sql))
 
     def condition(self, name: str, field: Field, *values: Any) -> Condition:
-        return Condition(self.session.sql(name, column=field.sql), values)
+        return Condition(self.session.sql(name, column=field.sql), tuple(self.session.bound(field, v) for v in values))
 
     def among(self, field: Field, values: Collection[Any]) -> Condition:
         marks = ", ".join([self.session.key_mark(field)] * len(values))
@@ -178,19 +179,20 @@ class Relation:
         except StatementError as error:
             raise StatementError(f"{setting} does not work on {self._table.name}: {error}. Correct its SQL.") from None
 
-    def _open_query(self) -> tuple[str, list[tuple[str, Any]]]:
+    def _open_query(self) -> tuple[str, str, list[tuple[str, Any]]]:
         query = self._enclosed(self._table.override_query or "", "override_query")
         sql = self.session.sql("subquery", query=query, alias=self.session.alias(self._table.table_name or "source"))
         try:
-            return sql, self.session.describe("*", sql)
+            return sql, "*", self.session.describe_all(sql)
         except StatementError as error:
             raise MappingError(f"override_query does not work: {error}. Make it one SELECT that runs there.") from None
 
-    def _open_table(self) -> tuple[str, list[tuple[str, Any]]]:
+    def _open_table(self) -> tuple[str, str, list[tuple[str, Any]]]:
+        """Its SQL, what selects all of its columns, and those columns."""
         schema, name = self._table.schema_name, self._table.table_name or ""
         try:
             sql = self.session.table(schema, name)
-            return sql, self.session.describe("*", sql)
+            return sql, *self.session.describe_table(sql)
         except StatementError as error:
             refusal = str(error)
         tables = self._tables()
@@ -202,7 +204,7 @@ class Relation:
         if len(alike) == 1:
             with suppress(StatementError):
                 sql = self.session.table(*min(alike))
-                return sql, self.session.describe("*", sql)
+                return sql, *self.session.describe_table(sql)
         source = self._table.source.name
         if alike:
             raise MappingError(
@@ -247,6 +249,8 @@ class Relation:
 
     def _no_column(self, name: str) -> MappingError:
         hint = did_you_mean(name, self._names) or f" Its columns are {_listed(self._names)}."
+        if self._all != "*":
+            hint += " Only those that the login may read count."
         return MappingError(f'column "{name}" is not in {self._table.name}.{hint}')
 
 

@@ -3,31 +3,38 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import Any, TypeVar, cast, get_args
 
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
-from ekg.model.mapping import SourceTable
-from ekg.model.watermark import SourceClock, moment
+from ekg.model.mapping import SCOPE_COLUMNS, Mapping, SourceTable
+from ekg.model.watermark import SourceClock, moment, naive_utc
+from ekg.sources import mysql_types
 from ekg.sources.batches import Rows
 from ekg.sources.coverage import coverage_of, has_only_snapshot_tables, loss_between
 from ekg.sources.cursor_scan import CursorScan
 from ekg.sources.dialects import DIALECTS, GENERIC
 from ekg.sources.driver_thread import DriverThread, OnThread
+from ekg.sources.postgres_types import PostgresTypes
 from ekg.sources.reloads import MySqlReloadCheck, PostgresReloadCheck, ReloadCheck
-from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Session, SourceStalled
-from ekg.sources.times import date_or_text, datetime_or_text
+from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Session, SourceStalled, StatementError
 from ekg.stall import with_grace, with_growing_timeout
 
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-_TIMES: dict[object, Parser] = {"date": date_or_text, "datetime": datetime_or_text}
+_MSSQL_TYPES = {
+    **dict.fromkeys(("tinyint", "smallint", "int", "bigint"), "integer"),
+    **dict.fromkeys(("char", "varchar", "nchar", "nvarchar"), "text"),
+    **dict.fromkeys(("binary", "varbinary"), "binary"),
+    **dict.fromkeys(("datetime", "smalldatetime"), "milliseconds"),
+    "uniqueidentifier": "uuid",
+}
 _FIXED_SIZE = ("integer", "uuid", "float", "decimal", "date", "datetime")
 # Lost connection, deadlock or recovery conflict, lack of resources, shutdown, and timeouts.
 _PASSING_STATES = ("08", "40", "53", "57P", "55P03", "25P03", "HYT")
@@ -41,7 +48,7 @@ _SHORTEST_PROBE = 5
 class ServerSession(Session):
     """Its connection is not in autocommit, and is never committed.
 
-    A field's driver_type is a Kind, or "date" or "datetime", unless a subclass overrides `kind`.
+    A field's driver_type is a Kind or another word, unless the server is PostgreSQL or a subclass overrides `kind`.
     """
 
     dialect = GENERIC
@@ -49,6 +56,7 @@ class ServerSession(Session):
     connection_remedy = "Check its host, port, database_name and extra_params, and the secret in its secret_ref."
     _has_snapshot = True
     _reloads = ReloadCheck()
+    _postgres: PostgresTypes | None = None
     _timeout: int | None = None
     """The seconds after which the server cancels a statement, where it is told to."""
 
@@ -57,21 +65,63 @@ class ServerSession(Session):
         return self._own_connection
 
     def kind(self, field: Field) -> Kind:
+        if self._postgres:
+            return self._postgres.kind(field)
         return cast(Kind, field.driver_type) if field.driver_type in get_args(Kind) else "other"
 
     def fetched(self, field: Field) -> tuple[str, Parser | None]:
-        """Times are fetched as text where a driver would make `infinity` date.max, or `0000-00-00` NULL."""
-        if self.traits.has_odd_times and field.driver_type in _TIMES:
-            return self.sql("as_text", column=field.sql), _TIMES[field.driver_type]
-        return field.sql, None
+        if self._postgres:
+            return self._postgres.fetched(field)
+        return mysql_types.fetched(self, field) if self.dialect == "mysql" else (field.sql, None)
+
+    def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+        texts = (a for a in mapping.attributes if a.data_type == "String" and not a.transform_expr)
+        return {
+            attribute.target_property: field
+            for attribute in texts
+            if self._postgres and (field := self._postgres.json_text(fields[attribute.source_column]))
+        }
+
+    def bound(self, field: Field, value: Any) -> Any:
+        """SQL Server's `datetime` refuses a literal with more than three fractional digits."""
+        if field.driver_type == "milliseconds" and isinstance(value, datetime):
+            return naive_utc(value).isoformat(timespec="milliseconds")
+        return value
 
     def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
         described = super().describe(columns, relation)
         # Plain columns name no further table.
         if columns == "*" or "(" in columns:
-            with self._reported(reads_rows=False):
-                self._refuse_reload(self._reloads.finds_reload())
+            self._check_for_reload()
+        if self._postgres:
+            return self._postgres.typed(described, columns, relation)
+        if self.dialect == "mssql":  # pymssql gives floats and integers one type, and no driver tells the times apart.
+            statement = self.sql("describe", columns=columns, relation=relation)
+            types = [(name or "").partition("(")[0] for (name,) in self.read_catalog("column_types", statement)]
+            return [(name, _MSSQL_TYPES.get(own, "other")) for (name, _), own in zip(described, types, strict=False)]
         return described
+
+    def describe_table(self, table: str) -> tuple[str, list[tuple[str, Any]]]:
+        if self.dialect == "mysql":
+            return mysql_types.describe_table(self, table)
+        try:
+            return super().describe_table(table)
+        except StatementError as refusal:
+            granted: dict[str, Any] = {}
+            with suppress(StatementError):
+                granted = dict(self.read_catalog("granted_columns", table)) if self._postgres else {}
+            if not any(granted.values()):
+                raise refusal from None
+        if withheld := [name for name in granted if not granted[name] and name.lower() in SCOPE_COLUMNS]:
+            raise MappingError(f'the login may not read "{withheld[0]}", which chooses the rows of {table}. Grant it.')
+        return self.describe_named(table, [name for name in granted if granted[name]])
+
+    def describe_named(self, table: str, names: Iterable[str]) -> tuple[str, list[tuple[str, Any]]]:
+        """As `describe_table`, for these columns."""
+        columns = ", ".join(map(self.quote, names))
+        described = self.describe_all(table, columns)
+        self._check_for_reload()
+        return columns, described
 
     def summary(self, statement: str, values: Sequence[Any] = ()) -> Rows:
         if not self._has_cursors:
@@ -134,6 +184,10 @@ class ServerSession(Session):
 
         return with_growing_timeout(self._stall_limit, attempt, is_timeout)
 
+    def _check_for_reload(self) -> None:
+        with self._reported(reads_rows=False):
+            self._refuse_reload(self._reloads.finds_reload())
+
     def _new_connection(self, secret: dict[str, Any]) -> Any:
         self._secret = secret
         self._thread = DriverThread(self._stall_limit)
@@ -193,6 +247,8 @@ class ServerSession(Session):
             return super()._read_clock()
         ((now, offset),) = self._ask("clock")
         clock = SourceClock(cast(Any, moment(now)), zone_offset=timedelta(seconds=int(offset)))
+        if self.sql("least_open_version"):
+            clock = replace(clock, least_open_version=bytes(self._ask("least_open_version")[0][0]))
         if not self.sql("open_transactions"):
             return clock
         try:
@@ -214,11 +270,15 @@ class ServerSession(Session):
             self._begin_without_snapshot()
         else:
             self._take_snapshot()
+        if self.dialect == "mssql":
+            # The driver keeps a transaction open, and one that has begun cannot change to SNAPSHOT (error 3951).
+            self._roll_back()
         is_second = bool(self._snapshot or self._secret.get("ekg_is_second"))
         if self.dialect == "postgres":
             self._reloads = PostgresReloadCheck(self._answer, (self._snapshot or "").split()[1:])
             lock_wait = _SECOND_LOCK_WAIT if is_second else self._stall_limit
-            ((self._servers_timeout, *_),) = self._answer("limit_waits", seconds=lock_wait)
+            ((self._servers_timeout, encoding, *_),) = self._answer("limit_waits", seconds=lock_wait)
+            self._postgres = PostgresTypes(self, encoding)
             self._set_timeout(self._stall_limit)
         elif not is_second:
             identity = self._answer("identity")[0] if self.sql("identity") else ()

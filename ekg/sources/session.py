@@ -123,6 +123,14 @@ class Session(ABC):
             raise StatementError("an aggregate makes one row of all, and belongs in an override_query")
         return described
 
+    def describe_all(self, relation: str, columns: str = "*") -> list[tuple[str, Any]]:
+        """The same for a relation's own columns, of which more may be known than of expressions."""
+        return self.describe(columns, relation)
+
+    def describe_table(self, table: str) -> tuple[str, list[tuple[str, Any]]]:
+        """What selects every column of a table that the login may read, hidden ones too, and those columns."""
+        return "*", self.describe_all(table)
+
     def rows(self, statement: str, values: Sequence[Any] = ()) -> Generator[Rows, None, None]:
         """The result, in batches of CHUNK_ROWS rows or about CHUNK_BYTES. `values` take the places of the MARKs."""
         with self._reported(reads_rows=True), closing(self._stream(statement, values)) as batches:
@@ -188,6 +196,10 @@ class Session(ABC):
     def key_mark(self, field: Field) -> str:
         """What stands for a value that is looked up in a key column."""
         return MARK
+
+    def bound(self, field: Field, value: Any) -> Any:
+        """What to send for a value that is compared with a field."""
+        return value
 
     def key_values(self, field: Field, text: str) -> list[Any]:
         """Every value of a key column that an id may spell as this text."""

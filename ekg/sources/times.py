@@ -1,8 +1,17 @@
-"""Dates and times from their ISO text. One that Python cannot hold stays text, and so fails only its own row."""
+"""Dates and times from a server's text. One that Python cannot hold stays text, and so fails only its own row."""
 
 from __future__ import annotations
 
-from datetime import date, datetime
+import re
+from datetime import date, datetime, time, timedelta
+
+from ekg.model.temporal import Interval, NanoDatetime
+
+_FINER = re.compile(r"\.\d{6}(0*[1-9]\d*?)0*(?!\d)")
+_INTERVAL = re.compile(
+    r"(?:(?P<years>[-+]?\d+) years? ?)?(?:(?P<months>[-+]?\d+) mon(?:th)?s? ?)?(?:(?P<days>[-+]?\d+) days? ?)?"
+    r"(?:(?P<sign>[-+]?)(?P<hours>\d+):(?P<minutes>\d\d):(?P<seconds>\d\d)(?:\.(?P<fraction>\d{1,6}))?)?"
+)
 
 
 def date_or_text(text: str | None, _cursor: object = None) -> date | str | None:
@@ -13,7 +22,44 @@ def date_or_text(text: str | None, _cursor: object = None) -> date | str | None:
 
 
 def datetime_or_text(text: str | None, _cursor: object = None) -> datetime | str | None:
+    """For a source that has no digits past the microsecond."""
     try:
         return None if text is None else datetime.fromisoformat(text)
     except ValueError:
         return text
+
+
+def nano_datetime_or_text(text: str | None) -> datetime | str | None:
+    moment = datetime_or_text(text)
+    if isinstance(moment, datetime) and (finer := _FINER.search(text or "")):
+        return NanoDatetime.of(moment, finer[1])
+    return moment
+
+
+def time_or_text(text: str | None) -> time | str | None:
+    if text is None or text.startswith("24") or _FINER.search(text):
+        return text
+    try:
+        return time.fromisoformat(text)
+    except ValueError:
+        return text
+
+
+def interval_or_text(text: str | None, days_per_year: int = 365) -> timedelta | str | None:
+    """From the text of PostgreSQL or DuckDB: `1 year 2 mons -3 days +04:05:06.7`."""
+    if not (text and (found := _INTERVAL.fullmatch(text))):
+        return text
+    years, months, days, hours, minutes, seconds = (
+        int(found[name] or 0) for name in ("years", "months", "days", "hours", "minutes", "seconds")
+    )
+    clock = ((hours * 60 + minutes) * 60 + seconds) * 10**6 + int((found["fraction"] or "").ljust(6, "0"))
+    try:
+        return Interval.of(12 * years + months, days, -clock if found["sign"] == "-" else clock, days_per_year)
+    except OverflowError:
+        return text
+
+
+def duration_or_text(text: str | None) -> timedelta | str | None:
+    """From MySQL's TIME, which counts up to 838 hours either way."""
+    span = interval_or_text(text)
+    return timedelta() + span if isinstance(span, timedelta) else span

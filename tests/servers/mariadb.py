@@ -14,14 +14,15 @@ from pymysql.constants import CLIENT
 
 from .process import HOST, ServerMissing, ServerProcess, free_port
 
-_SMALL = ("--innodb-log-file-size=16M", "--innodb-buffer-pool-size=64M", "--innodb-file-per-table=0")
-_NOT_DURABLE = ("--debug-no-sync", "--innodb-flush-method=nosync", "--innodb-flush-log-at-trx-commit=0")
-
 
 class MariaDbServer:
     host = HOST
     user = "ekg"
     password = "maria;db {test} pässword"
+    options = (
+        *("--innodb-log-file-size=16M", "--innodb-buffer-pool-size=64M", "--innodb-file-per-table=0"),
+        *("--debug-no-sync", "--innodb-flush-method=nosync", "--innodb-flush-log-at-trx-commit=0"),
+    )
 
     def __init__(self, tls=()):
         """`tls` are the files of its certificate, its key and its clients' CA."""
@@ -35,8 +36,8 @@ class MariaDbServer:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ekg-mariadb-")))
             account = ["--user=root"] if os.geteuid() == 0 else []
-            options = ["--no-defaults", f"--datadir={folder / 'data'}", *account, *_SMALL, *_NOT_DURABLE]
-            subprocess.run([self._install, *options, "--skip-test-db"], stdout=subprocess.DEVNULL, check=True)
+            options = ["--no-defaults", f"--datadir={folder / 'data'}", *account, *self.options]
+            self._make_data_folder(options)
             (folder / "init.sql").write_text(
                 f"SET NAMES utf8mb4;\nCREATE USER {self.user} IDENTIFIED BY '{self.password}';\n"
                 f"GRANT ALL ON *.* TO {self.user} WITH GRANT OPTION;\n",
@@ -57,6 +58,9 @@ class MariaDbServer:
 
     def __exit__(self, *_):
         self._stack.close()
+
+    def _make_data_folder(self, options):
+        subprocess.run([self._install, *options, "--skip-test-db"], stdout=subprocess.DEVNULL, check=True)
 
     def create_database(self):
         """The name of a new, empty database."""

@@ -8,9 +8,11 @@ import tempfile
 import uuid
 from contextlib import ExitStack, closing
 from pathlib import Path
+from unittest.mock import patch
 
 import psycopg2
 
+from .conda import bin_folder
 from .process import HOST, ServerMissing, ServerProcess, free_port
 
 # Autovacuum would visit each of the tests' hundreds of databases every minute.
@@ -96,6 +98,12 @@ class PostgresServer:
         if done.returncode:
             raise RuntimeError(f"psql failed: {done.stderr}")
         return done.stdout
+
+
+def conda_binaries(*specs):
+    # Started by root, the server runs as nobody, who cannot read root's own cache.
+    with patch.dict(os.environ, {"XDG_CACHE_HOME": "/var/cache"} if os.geteuid() == 0 else {}):
+        return bin_folder(*specs)
 
 
 def _memory_if_ample():

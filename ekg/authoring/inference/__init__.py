@@ -97,7 +97,7 @@ def draft_mappings(
         screening = Screening(probe)
         for table in list(tables.values()):
             with refusals() as reasons:
-                choose_types(table, probe)
+                choose_types(table, probe, notes)
                 screening.judge(table)
             if reasons:
                 notes.skip(table.name, f"it cannot be read: {reasons[0].rstrip('.')}")

@@ -11,19 +11,21 @@ from typing import Any
 
 from ekg.authoring.inference.naming import words
 from ekg.authoring.inference.probe import Probe
-from ekg.authoring.inference.schema import Column, Table
+from ekg.authoring.inference.schema import Column, Notes, Table
 from ekg.model.values import convert_column
 
 _TEXT = r"(n?(var)?char2?|character|(tiny|medium|long|n|ci)?text|n?clob|enum|set|uuid|uniqueidentifier|jsonb?|xml)\b.*"
 _BINARY = r"(tiny|medium|long)?blob|bytea|(var)?binary.*|image"
 _INTEGER = r"(unsigned )?u?(tiny|small|medium|big|huge)? ?int(eger|\d*)\b.*|year.*"
 _DECIMAL = r"(numeric|decimal|number|dec)\b"
+_MANY_SPELLINGS = r"numeric|decimal|bpchar|interval.*|jsonb"
 _IS_LIST = r".*\[\d*\]"
 # The first pattern that fits gives the types to try. String comes after them all.
 _CANDIDATES = (
-    (_IS_LIST, ("Any",)),
+    (rf"{_IS_LIST}|vector\b.*", ("Any",)),
     (r"bool(ean)?|bit(\(1\))?|tinyint\(1\)", ("Bool", "Long")),
-    (_INTEGER, ("Long", "Double")),
+    (rf"{_INTEGER}|bignum|oid", ("Long", "Double")),
+    (r"(small)?money", ("Double",)),
     (rf"{_DECIMAL} ?\(\d+(, ?0)?\).*", ("Long",)),
     (rf"({_DECIMAL}|(binary_)?(float\d*|double|real)\b).*", ("Double",)),
     (r"date", ("Date", "DateTime", "Long")),
@@ -35,15 +37,20 @@ _BY_VALUES: tuple[tuple[set[type], tuple[str, ...]], ...] = (
     ({int, float, Decimal}, ("Double",)),
     ({date}, ("Date",)),
     ({datetime}, ("DateTime",)),
+    ({list}, ("Any",)),
 )
 
 _UPDATED = re.compile(r"updat|modif|chang|edit|last_?mod|mtime")
 
 
-def choose_types(table: Table, probe: Probe) -> None:
+def choose_types(table: Table, probe: Probe, notes: Notes) -> None:
     """Give each column the narrowest data_type that takes its first values. Raises MappingError if it cannot read."""
+    table.selected, readable = probe.readable(table)
+    for name in [name for name in table.columns if name not in readable]:
+        notes.skip(table.name.of([name]), "the login may not read it")
+        del table.columns[name]
     open_columns = [column for column in table.columns.values() if column.data_type is None]
-    tried = [column.name for column in open_columns if not (is_text(column) or is_binary(column) or is_range(column))]
+    tried = [column.name for column in open_columns if not (is_text(column) or is_binary(column))]
     sample = probe.sample(table, tried)
     for column in open_columns:
         if column.name in sample:
@@ -60,7 +67,7 @@ def _choose(column: Column, values: Sequence[Any]) -> None:
         candidates = ("Long", *candidates)
     column.data_type = next((kind for kind in candidates if not convert_column(values, kind)[1]), "String")
     if declared and column.data_type not in (declared[0], candidates[0]):
-        column.remark = f"some values do not fit {declared[0]}"
+        column.remark, column.is_doubtful = f"some values do not fit {declared[0]}", True
     if kinds and len(convert_column(values, column.data_type)[1]) == sum(value is not None for value in values):
         column.data_type = None
 
@@ -73,10 +80,6 @@ def is_binary(column: Column) -> bool:
     return bool(re.fullmatch(_BINARY, column.declared))
 
 
-def is_range(column: Column) -> bool:
-    return bool(re.fullmatch(r"(int[48]|num|ts|tstz|date)(multi)?range(\[\])?", column.declared))
-
-
 def spelling(column: Column) -> str:
     """Equal values of two columns give the same id only if the columns have the same spelling."""
     if re.fullmatch(_INTEGER, column.declared):
@@ -84,6 +87,13 @@ def spelling(column: Column) -> str:
     if is_text(column) and not re.match(r"n?char(acter)? ?\(", column.declared):
         return "text"
     return column.declared
+
+
+def spell_alike(ours: Column, theirs: Column, is_sqlite: bool) -> bool:
+    """Whether the types alone let equal values of two columns give the same id."""
+    if is_sqlite:  # Its declared types say little, and do not pad. Only a REAL changes how a whole number is spelled.
+        return len({bool(re.search("real|floa|doub", column.declared)) for column in (ours, theirs)}) == 1
+    return spelling(ours) == spelling(theirs) and not re.fullmatch(_MANY_SPELLINGS, ours.declared)
 
 
 def watermark(table: Table) -> str | None:

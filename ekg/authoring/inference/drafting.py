@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import keyword
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,11 +14,10 @@ from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Columns, Name, Notes, Reference, Table
 from ekg.authoring.writing import Comments
 from ekg.model.faults import refusals
-from ekg.model.mapping import Attribute, Mapping, SourceTable
+from ekg.model.mapping import SCOPE_COLUMNS, Attribute, Mapping, SourceTable
 from graph.records import TAG_LABEL, TAGGED_AS
 
 _SEPARATOR = ":"
-_SCOPE_COLUMNS = {"gsr_client_id", "gsr_inst_id", "gsr_sdts"}
 _GUESS = "a guess"
 
 
@@ -130,7 +130,7 @@ class Drafter:
         **fields: Any,
     ) -> None:
         relation = SourceTable(self._probe.session.source, *table.name, self._probe.query(table, lookups))
-        if scope := sorted(_SCOPE_COLUMNS.intersection(map(str.lower, table.columns))):
+        if scope := sorted(SCOPE_COLUMNS.intersection(map(str.lower, table.columns))):
             # No row can belong to a tenant that init has only just made up.
             relation = replace(relation, is_scoped=self._has_tenant)
             self.comments[name, "scoped"] = f"if true, only rows with the run's {', '.join(scope)} are read"
@@ -156,8 +156,11 @@ class Drafter:
             if remarks := [*(["the class is a guess"] if privacy else ()), *filter(None, [column.remark])]:
                 self.comments[mapping, "properties", name] = "; ".join(remarks)
             private += [column.name] if privacy else []
+            if column.is_doubtful:
+                self._notes.guess(table.name.of([column.name]), f"{column.data_type}: {column.remark}")
             source = column.name
-            if columns.is_range(column):
+            # MySQL's TIME would arrive as a duration, and is mostly a time of day.
+            if self._probe.session.dialect == "mysql" and re.match(r"time\b", column.declared):
                 source = self._probe.sql("as_text", column=self._probe.session.quote(source))
             yield Attribute(source, name, column.data_type or "String", privacy_class=privacy)
         if private:
@@ -182,14 +185,17 @@ class Drafter:
         pairs = [
             (table.columns[a], parent.columns[b]) for a, b in zip(reference.columns, reference.referred, strict=True)
         ]
-        if reference.is_guess and columns.is_text(pairs[0][0]) != columns.is_text(pairs[0][1]):
-            return True  # They were compared as text.
+        if reference.is_as_text:
+            return True
         spellings = [(columns.spelling(ours), columns.spelling(theirs)) for ours, theirs in pairs]
         if all(pair == ("integer", "integer") for pair in spellings):
             return True
-        # SQLite's declared types say little, and do not pad.
-        is_typed = self._probe.session.dialect != "sqlite"
-        if is_typed and any(ours != theirs for ours, theirs in spellings):
+        # No sample shows that tomorrow's row will not say `red` for `Red`, or 1.0 for 1.
+        for side, names in (table, reference.columns), (parent, reference.referred):
+            if not self._probe.collated(side).isdisjoint(names):
+                return False
+        is_sqlite = self._probe.session.dialect == "sqlite"
+        if any(not columns.spell_alike(ours, theirs, is_sqlite) for ours, theirs in pairs):
             return False
         return self._probe.spell_alike(table, reference, parent)
 

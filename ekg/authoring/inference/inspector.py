@@ -7,6 +7,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from typing import Any
 
 import sqlalchemy
@@ -18,11 +19,22 @@ from ekg.authoring.inference.catalogs import Catalog
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Columns, Name, Notes, Reference, Table
 from ekg.errors import EkgError
+from ekg.model.faults import refusals
+from ekg.sources.mysql_types import listed_columns
+from ekg.sources.paramstyles import MARK
+from ekg.sources.server import ServerSession
 from ekg.sources.session import Session
 
 _SYSTEM_SCHEMA = re.compile(r"information_schema|sys|guest|db_\w+|_timescaledb\w*|timescaledb_\w+", re.IGNORECASE)
 # A login often may read much that is not its own there, and a schema is what others call a database.
 _ONE_SCHEMA = ("mysql", "mariadb", "oracle")
+
+
+class _UnknownType(types.NullType):
+    """SQLAlchemy's own fails for a type that has a size, such as VECTOR(3)."""
+
+    def __init__(self, *_: object, **__: object) -> None:
+        pass
 
 
 class ServerCatalog(Catalog):
@@ -37,6 +49,9 @@ class ServerCatalog(Catalog):
             engine = sqlalchemy.create_engine(
                 f"{dialect}://", creator=lambda: spare.connection, poolclass=sqlalchemy.StaticPool, **options
             )
+            if dialect.startswith(("mysql", "mariadb")):
+                known = engine.dialect.ischema_names  # type: ignore[attr-defined]
+                engine.dialect.ischema_names = defaultdict(lambda: _UnknownType, known)  # type: ignore[attr-defined]
             self._connection = engine.connect()
             if self._is_postgres:
                 self._connection.exec_driver_sql(probe.sql("name_every_schema"))
@@ -74,8 +89,8 @@ class ServerCatalog(Catalog):
             with self._reported():
                 tables = self._tables(schema, members)
             for name in members:
-                if name in tables:
-                    yield tables[name]
+                if table := tables.get(name) or self._granted_part(name):
+                    yield table
                 else:
                     notes.skip(name, "its columns cannot be read")
 
@@ -87,11 +102,13 @@ class ServerCatalog(Catalog):
         indexes, constraints = inspector.get_multi_indexes(**which), {}
         with suppress(NotImplementedError):  # SQL Server's are among its indexes.
             constraints = inspector.get_multi_unique_constraints(**which)
+        domains = self._domains(schema)
         for at, columns in inspector.get_multi_columns(**which).items():
             name = Name(schema, self._stored(at[1]))
             table = tables[name] = Table(name)
             for item in columns:
-                column = Column(self._stored(item["name"]), self._declared(item["type"]), item["nullable"])
+                declared = domains.get((name.table, item["name"])) or self._declared(item["type"])
+                column = Column(self._stored(item["name"]), declared, item["nullable"])
                 table.columns[column.name] = column
             table.key = self._columns(keys[at]["constrained_columns"]) if at in keys else ()
             table.unique = [self._columns(item["column_names"]) for item in constraints.get(at, ())]
@@ -108,6 +125,31 @@ class ServerCatalog(Catalog):
                 table.references.append(Reference(ends[0], parent, ends[1]))
         return tables
 
+    def _domains(self, schema: str | None) -> dict[tuple[str, str], str]:
+        """By table and column, a domain's base type. The inspector leaves out its size and scale."""
+        if not self._is_postgres:
+            return {}
+        rows = self._probe.session.summary(self._probe.sql("domains", value=MARK), [self._asked(schema)])
+        return {(table, column): declared for table, column, declared in rows}
+
+    def _granted_part(self, name: Name) -> Table | None:
+        """MySQL refuses the inspector's SHOW CREATE TABLE to a login that may read only some columns."""
+        session = self._probe.session
+        if not (isinstance(session, ServerSession) and session.dialect == "mysql"):
+            return None
+        with refusals():
+            listed = listed_columns(session, session.table(*name))
+            columns = (Column(item.name, item.declared, item.nullable == "YES") for item in listed)
+            table = Table(name, {column.name: column for column in columns})
+            # The login may see only a part of the key, so it is not taken on trust.
+            table.likely_keys = [tuple(item.name for item in listed if item.key == "PRI")]
+            rows = session.summary(self._probe.sql("foreign_keys", value=MARK), [name.schema or "", name.table])
+            for (_, schema, parent), parts in groupby(rows, lambda row: row[:3]):
+                ours, theirs = zip(*(row[3:] for row in parts), strict=True)
+                table.references.append(Reference(ours, self._name(schema, parent), theirs))
+            return table
+        return None
+
     def _is_listed(self, schema: str) -> bool:
         if schema.lower() in map(str.lower, self._schemas):
             return True
@@ -117,7 +159,8 @@ class ServerCatalog(Catalog):
 
     def _declared(self, kind: types.TypeEngine[Any]) -> str:
         """One name for the types whose own would mislead: Oracle's DATE has a time, SQL Server's TIMESTAMP has none."""
-        kind = getattr(kind, "data_type", kind)  # of a domain
+        if isinstance(kind, types.ARRAY):
+            return "[]"
         if isinstance(kind, types.Enum):
             return "enum"
         with suppress(NotImplementedError):

@@ -88,10 +88,12 @@ def _guess_references(tables: dict[Name, Table], probe: Probe, notes: Notes) -> 
                 continue
             as_text = is_text(column) != is_text(parent.columns[parent.key[0]])
             if (counts := probe.matches(table, column.name, parent, as_text)) is None:
+                as_text, counts = True, probe.matches(table, column.name, parent, True)
+            if counts is None:
                 continue
             (values, found), subject = counts, table.name.of([column.name])
             if found >= LEAST_SHARE * values:
-                table.references.append(Reference((column.name,), parent.name, parent.key, is_guess=True))
+                table.references.append(Reference((column.name,), parent.name, parent.key, True, as_text))
                 notes.guess(subject, f"refers to {parent.name.of(parent.key)}")
             elif any(choices[:-1]):
                 notes.skip(subject, f"no edge, since only {found} of {values} values tried are keys of {parent.name}")

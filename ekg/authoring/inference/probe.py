@@ -11,6 +11,7 @@ from ekg.authoring.inference.schema import Columns, Reference, Table
 from ekg.model.faults import refusals
 from ekg.model.mapping import Mapping, Scope, SourceTable
 from ekg.model.values import convert_column, id_column, plain_column
+from ekg.sources.paramstyles import MARK
 from ekg.sources.reader import Reader
 from ekg.sources.relation import Relation
 from ekg.sources.session import Rows, Session
@@ -45,10 +46,23 @@ class Probe:
         return self.session.summary(self.sql(name, **pieces))
 
     def sample(self, table: Table, columns: Sequence[str]) -> dict[str, Sequence[Any]]:
-        """The columns of its first rows, as a run would see them. Raises MappingError if it may not be read."""
-        self.session.describe("*", self._relation(table))
+        """The columns of its first rows, as a run would see them."""
         values = self._first_rows(self._listed(columns), self._relation(table), columns) if columns else []
         return dict(zip(columns, values, strict=True))
+
+    def readable(self, table: Table) -> tuple[str, set[str]]:
+        """What selects the columns that the login may read, and their names. Raises MappingError if there is none."""
+        selected, described = self.session.describe_table(self.session.table(*table.name))
+        return selected, {name for name, _ in described}
+
+    def collated(self, table: Table) -> set[str]:
+        """The columns in which the source takes some different texts for equal."""
+        if not (statement := self.sql("collated", value=MARK)):
+            return set()
+        with refusals():
+            place = [table.name.schema or "", table.name.table]
+            return {name for (name,) in self.session.summary(statement, place)}
+        return set(table.columns)
 
     def texts(self, table: Table, columns: Sequence[str]) -> dict[str, list[str]]:
         """The different values of each column in the first rows, as text. Large rows make the sample smaller."""
@@ -118,7 +132,8 @@ class Probe:
             selected += map(self._aliased, self._of(alias, parent.key), names)
             condition = self._equal(alias, reference)
             joins.append(self.sql("lookup", parent=self._written(parent), alias=alias, condition=condition))
-        first = self.sql("query", columns="".join(f", {item}" for item in selected), relation=self._written(table))
+        own = ["c.*"] if table.selected == "*" else self._of("c", tuple(table.columns))
+        first = self.sql("query", columns=", ".join([*own, *selected]), relation=self._written(table))
         return "\n".join([first, *joins])
 
     def check(self, mapping: Mapping) -> None:

@@ -31,6 +31,8 @@ class Column:
     data_type: str | None = None
     """None until it is chosen, and for a column that cannot be a property."""
     remark: str | None = None
+    is_doubtful: bool = False
+    """Whether the remark is one that the user should check."""
     secret: str | None = None
     """Why no value of it may reach the graph, as a clause: "it is named like a secret"."""
     privacy_class: str | None = None
@@ -46,6 +48,8 @@ class Reference:
     parent: Name
     referred: Columns = ()
     is_guess: bool = False
+    is_as_text: bool = False
+    """Whether its values were found among the keys by their text, since the source cannot compare the two types."""
 
 
 @dataclass(eq=False)
@@ -60,6 +64,8 @@ class Table:
     references: list[Reference] = field(default_factory=list)
     indexed: set[str] = field(default_factory=set)
     """The columns that lead an index."""
+    selected: str = "*"
+    """What selects all of the columns that the login may read."""
     without_heirs: bool = False
     """Whether the rows of tables that inherit from it are left to those."""
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ekg.authoring.inference import private_names, private_values
-from ekg.authoring.inference.columns import is_binary, is_range
+from ekg.authoring.inference.columns import is_binary
 from ekg.authoring.inference.naming import entity
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Name, Table
@@ -30,8 +30,7 @@ class Screening:
         sampled = [
             column.name
             for column in table.columns.values()
-            if column.data_type not in (None, "Bool", "Date", "DateTime")
-            and not (is_binary(column) or is_range(column))
+            if column.data_type not in (None, "Bool", "Date", "DateTime") and not is_binary(column)
         ]
         sample = self._probe.texts(table, sampled) if sampled else {}
         for column in table.columns.values():

@@ -1,0 +1,92 @@
+"""The types of MySQL and MariaDB that their drivers would round, cut or read in different ways."""
+
+from __future__ import annotations
+
+import re
+import struct
+from contextlib import suppress
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ekg.sources.session import Field, Parser, StatementError
+from ekg.sources.times import date_or_text, datetime_or_text, duration_or_text
+
+if TYPE_CHECKING:
+    from ekg.sources.server import ServerSession
+
+# By the first word of a column's declaration. ODBC and JDBC give several of these one type.
+_DECLARED = {
+    **dict.fromkeys(("tinyint", "smallint", "mediumint", "int", "bigint"), "integer"),
+    **dict.fromkeys(("datetime", "timestamp"), "datetime"),
+    **{name: name for name in ("bit", "year", "decimal", "date", "time", "vector")},
+    "float": "real",
+    "double": "float",
+}
+
+
+class ListedColumn(NamedTuple):
+    name: str
+    declared: str
+    collation: str
+    nullable: str
+    key: str
+    default: str
+    extra: str
+    privileges: str
+
+
+def listed_columns(session: ServerSession, table: str) -> list[ListedColumn]:
+    """Those on which the login has any privilege, invisible ones too."""
+    return [ListedColumn(*map(_text, row[:8])) for row in session.read_catalog("show_columns", table=table)]
+
+
+def describe_table(session: ServerSession, table: str) -> tuple[str, list[tuple[str, Any]]]:
+    """`*` leaves out invisible columns, and is refused to a login that may read only some."""
+    listed = listed_columns(session, table)
+    columns, described = "*", []
+    with suppress(StatementError):
+        described = session.describe_all(table)
+    if len(described) < len(listed):
+        names = [column.name for column in listed if described or "select" in column.privileges]
+        columns, described = session.describe_named(table, names or [listed[0].name])
+    declared = {column.name: _DECLARED.get(re.split(r"\W", column.declared)[0]) for column in listed}
+    return columns, [(name, declared.get(name) or own) for name, own in described]
+
+
+def fetched(session: ServerSession, field: Field) -> tuple[str, Parser | None]:
+    statement, parse = _READINGS.get(field.driver_type, (None, None))
+    return session.sql(statement, column=field.sql) if statement else field.sql, parse
+
+
+def shortest_real(value: float | None) -> float | None:
+    """The number with the fewest digits that is the same FLOAT: 0.1, and not 0.10000000149011612."""
+    if value is None:
+        return None
+    # Past the server's own six digits, a whole number is better exact than padded with zeros.
+    for digits in (6,) if value.is_integer() else (6, 7, 8, 9):
+        short = float(f"{value:.{digits}g}")
+        if abs(short) <= _LARGEST_REAL and struct.unpack("f", struct.pack("f", short)) == (value,):
+            return short
+    return value
+
+
+def _text(value: Any) -> str:
+    return value.decode() if isinstance(value, bytes | bytearray) else str(value or "")
+
+
+def _vector(raw: bytes | None) -> list[float | None] | None:
+    return None if raw is None else [shortest_real(item) for (item,) in struct.iter_unpack("<f", raw)]
+
+
+_LARGEST_REAL = 3.4028235e38
+# The statement that selects each, and what parses it. The server would send a FLOAT with six digits.
+_READINGS: dict[object, tuple[str, Parser | None]] = {
+    "real": ("as_double", shortest_real),
+    "bit": ("as_number", None),
+    "year": ("as_number", None),
+    "decimal": ("as_text", lambda text: None if text is None else Decimal(text)),
+    "date": ("as_text", date_or_text),
+    "datetime": ("as_text", datetime_or_text),
+    "time": ("as_text", duration_or_text),
+    "vector": ("as_binary", _vector),
+}
