@@ -15,6 +15,7 @@ from ekg.authoring.keys import EDGE, NODE, PROPERTY, SOURCE, TABLE, Key
 from ekg.authoring.tree import Mistake, Node, parse_tree
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.faults import find_faults
+from ekg.model.file_terms import in_file_terms
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable, Tag
 from ekg.model.shaping import check_names
 from ekg.model.watermark import naive_utc
@@ -176,7 +177,7 @@ class _Reader:
             faults += self._trial.faults(mapping)
         for fault in faults:
             place = properties[fault.attribute.target_property] if fault.attribute else entry
-            place.note(fault.message, _SYNONYMS.get(fault.field or "", fault.field))
+            place.note(in_file_terms(fault.message), _SYNONYMS.get(fault.field or "", fault.field))
 
     def _property(self, owner: Entry, name: str, line: int, node: Node) -> Entry:
         if node.kind == "text":

@@ -11,6 +11,7 @@ from ekg.authoring.passwords import hide_passwords, restore_passwords
 from ekg.authoring.stored import dump_document
 from ekg.errors import EkgError
 from ekg.model.faults import Fault, find_faults, refusals
+from ekg.model.file_terms import in_file_terms
 from ekg.model.mapping import Mapping, Scope
 from ekg.model.shaping import Shaper
 from ekg.settings import Settings
@@ -46,7 +47,9 @@ class SourceTrial:
             faults = find_faults(mapping, lambda trial: sources.reader(trial, self._scope, ""))
         except EkgError as error:
             self._unreachable.add(source.name)
-            log.warning("The tables and columns of source %s were not checked. %s", source.name, error)
+            log.warning(
+                "The tables and columns of source %s were not checked. %s", source.name, in_file_terms(str(error))
+            )
             return []
         return [fault for fault in faults if _is_well_formed(fault.trial)]
 

@@ -16,7 +16,7 @@ from ekg.authoring.passwords import hide_passwords
 from ekg.errors import EkgError, SettingsError
 
 Comments = dict[tuple[str, ...], str]
-"""By `(mapping,)`, `(mapping, key)` or `(mapping, "properties", property)`."""
+"""By `(mapping,)`, `(mapping, key)` `(mapping, "properties", property)` or, for files, `("", "tables", table)`."""
 
 _DEFAULTS = {name: key.default for name, key in (TABLE | EDGE | NODE).items()}
 _ORDER = ["label", "source", *TABLE, "id", "enrich_only", *list(EDGE)[1:], "tags"]
@@ -39,7 +39,8 @@ def write_document(
     for source in document.sources:
         lines += _entry(source.name, _Block(), 1)
         for key, value in outline.source(hide_passwords(source)).items():
-            lines += _entry(key, value, 2)
+            has_tables = key == "extra_params" and source.driver_module == "files" and value.get("tables")
+            lines += _file_options(value, comments or {}) if has_tables else _entry(key, value, 2)
     if document.tags:
         lines += ["", "tags:", *(f"  - {_text(outline.tag(tag))}".rstrip() for tag in document.tags)]
     for section, is_edge in (("nodes", False), ("edges", True)):
@@ -71,6 +72,16 @@ def write_file(path: Path, text: str) -> None:
 def inline(value: Any) -> str:
     """A value as the file would spell it on one line."""
     return _text([value]).strip()[1:-1]
+
+
+def _file_options(options: dict[str, Any], comments: Comments) -> Iterator[str]:
+    """A line for each table."""
+    yield from _entry("extra_params", _Block(), 2)
+    for key, value in options.items():
+        is_tables = key == "tables" and isinstance(value, dict)
+        yield from _entry(key, _Block() if is_tables else value, 3)
+        for table, own in value.items() if is_tables else ():
+            yield from _entry(table, own, 4, comments.get(("", "tables", table)))
 
 
 def _mapping(name: str, entry: dict[str, Any], comments: Comments) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ekg.check.connections import check_graph, check_meta, check_metrics_file, check_run_database
 from ekg.check.embeddings import check_embeddings
 from ekg.check.findings import Findings, Problem
@@ -10,6 +12,7 @@ from ekg.check.mappings import MappingCheck
 from ekg.check.model import check_model
 from ekg.check.tls import check_tls
 from ekg.credentials import Credentials
+from ekg.model.file_terms import in_file_terms
 from ekg.settings import Settings
 from ekg.workspace import Workspace
 from graph import target_class
@@ -46,4 +49,7 @@ def check_setup(settings: Settings) -> Findings:
             check_mapping_file(settings, findings)
             check_embeddings(workspace, findings)
         check_tls(workspace, definitions, findings)
+    if definitions and all(mapping.is_from_file for mapping in definitions.mappings):
+        worded = (replace(problem, message=in_file_terms(problem.message)) for problem in findings.problems)
+        findings.problems = list(dict.fromkeys(worded))
     return findings

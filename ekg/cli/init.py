@@ -37,7 +37,8 @@ def init(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="SOURCE", help="A database URL, a SQLite or DuckDB file, or a folder of CSV or Parquet files."
+            metavar="SOURCE",
+            help="A database URL, a SQLite or DuckDB file, or a CSV, Excel, JSON Lines or Parquet file or folder.",
         ),
     ] = None,
     schemas: Annotated[list[str] | None, _repeated("--schema", "NAME", "Just this schema.")] = None,

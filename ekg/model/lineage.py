@@ -18,7 +18,7 @@ from ekg.model.mapping import Attribute, SourceTable
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\[\]]*\]|\w+|\S""", re.DOTALL)
 _NAME = re.compile(r'[^\W\d]|["`\[].')
-_FILE_SUFFIX = re.compile(r"\.(csv|tsv|parquet)(\.gz)?$", re.IGNORECASE)
+_FILE_SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|jsonl?|ndjson|xls[xmb]?|ods)(\.gz)?$", re.IGNORECASE)
 _AFTER_TABLES = {"select", "where", "group", "having", "order", "limit", "window", "qualify"}
 _SET_OPERATORS = {"union", "intersect", "except", "minus"}
 _KEYWORDS = {"select", "from", "where", "as", "case", "when", "then", "else", "end", "and", "or", "not", "is", "null"}

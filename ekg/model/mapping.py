@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import orjson
 
+from ekg.model.file_terms import in_file_terms
 from ekg.model.footprint import Footprint, Property, types_of
 
 ChangeMode = Literal["timestamp", "hash", "full"]
@@ -99,6 +100,12 @@ class Mapping:
     """What becomes of a row that differs from the winner of its id: it is listed as a reject, or passed over."""
     attributes: tuple[Attribute, ...] = ()
     tag_ids: tuple[str, ...] = ()
+    is_from_file: bool = field(default=False, compare=False)
+    """Whether it is stored with a name, as `apply` stores it."""
+
+    def worded(self, message: str) -> str:
+        """A message about it, in the words that its author used."""
+        return in_file_terms(message) if self.is_from_file else message
 
     @property
     def is_paused(self) -> bool:
@@ -134,6 +141,7 @@ class Mapping:
         # How an attribute is searched changes no row.
         attributes = tuple(replace(a, embed_threshold=None, embed_top_n=None) for a in self.attributes)
         definition = asdict(replace(self, attributes=attributes)) | {"name": None, "context": context}
+        del definition["is_from_file"]
         return sha256(orjson.dumps(definition, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 

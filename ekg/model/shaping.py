@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from hashlib import sha256
 from itertools import repeat
 from typing import Any
@@ -124,7 +125,8 @@ class Shaper:
             keys["bucket"] = buckets
         if rejects:
             keys["column_name"] = _spread({row: fault[0] for row, fault in rejects.items()}, count, None)
-            keys["reason"] = _spread({row: fault[1] for row, fault in rejects.items()}, count, None)
+            worded = cache(self._mapping.worded)
+            keys["reason"] = _spread({row: worded(fault[1]) for row, fault in rejects.items()}, count, None)
         arrays = [pa.array(keys[f.name], f.type) if f.name in keys else pa.nulls(count, f.type) for f in KEYS]
         return Chunk(pa.Table.from_arrays(arrays, schema=KEYS), values)
 

@@ -50,7 +50,7 @@ _MEANT = {
     **dict.fromkeys(("mssql", "sqlserver", "sql server"), "pymssql"),
     **dict.fromkeys(("oracle", "cx_oracle"), "oracledb"),
     **dict.fromkeys(("jaydebeapi", "jpype"), "jdbc"),
-    **dict.fromkeys(("csv", "parquet"), "files"),
+    **dict.fromkeys(("csv", "parquet", "excel", "xlsx", "jsonl"), "files"),
     "mysql": "pymysql",
     "mysqlclient": "MySQLdb",
     "odbc": "pyodbc",

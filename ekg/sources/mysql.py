@@ -14,7 +14,7 @@ from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser
 # By the protocol's numbers, which all of the drivers report. Text and binary share theirs.
 _TYPES = {
     **dict.fromkeys((1, 2, 3, 8, 9), "integer"),
-    **dict.fromkeys((15, 245, 247, 248, 249, 250, 251, 252, 253, 254), "string"),
+    **dict.fromkeys((15, 247, 248, 249, 250, 251, 252, 253, 254), "string"),
     **dict.fromkeys((10, 14), "date"),
     **dict.fromkeys((7, 12), "datetime"),
     **dict.fromkeys((0, 246), "decimal"),
@@ -23,6 +23,7 @@ _TYPES = {
     13: "year",
     16: "bit",
     242: "vector",
+    245: "json",
 }
 
 

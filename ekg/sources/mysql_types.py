@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _DECLARED = {
     **dict.fromkeys(("tinyint", "smallint", "mediumint", "int", "bigint"), "integer"),
     **dict.fromkeys(("datetime", "timestamp"), "datetime"),
-    **{name: name for name in ("bit", "year", "decimal", "date", "time", "vector")},
+    **{name: name for name in ("bit", "year", "decimal", "date", "time", "json", "vector")},
     "float": "real",
     "double": "float",
 }
@@ -54,7 +54,8 @@ def describe_table(session: ServerSession, table: str) -> tuple[str, list[tuple[
 
 
 def fetched(session: ServerSession, field: Field) -> tuple[str, Parser | None]:
-    statement, parse = _READINGS.get(field.driver_type, (None, None))
+    readings = _BRIDGED_READINGS if session.source.driver_module in ("pyodbc", "jdbc") else _READINGS
+    statement, parse = readings.get(field.driver_type, (None, None))
     return session.sql(statement, column=field.sql) if statement else field.sql, parse
 
 
@@ -74,6 +75,10 @@ def _text(value: Any) -> str:
     return value.decode() if isinstance(value, bytes | bytearray) else str(value or "")
 
 
+def _decoded(raw: bytes | None) -> str | None:
+    return None if raw is None else str(raw, "utf-8", "surrogateescape")
+
+
 def _vector(raw: bytes | None) -> list[float | None] | None:
     return None if raw is None else [shortest_real(item) for (item,) in struct.iter_unpack("<f", raw)]
 
@@ -88,5 +93,12 @@ _READINGS: dict[object, tuple[str, Parser | None]] = {
     "date": ("as_text", date_or_text),
     "datetime": ("as_text", datetime_or_text),
     "time": ("as_text", duration_or_text),
+    "json": ("as_text", None),
     "vector": ("as_binary", _vector),
+}
+# ODBC's driver ends text at a NUL and takes an unsigned number for a signed one. JDBC's makes a TINYINT(1) of 2 true.
+_BRIDGED_READINGS = _READINGS | {
+    **dict.fromkeys(("integer", "bit", "year"), ("as_digits", lambda text: None if text is None else int(text))),
+    **dict.fromkeys(("text", "json"), ("as_utf8", _decoded)),
+    "float": ("as_double", None),
 }

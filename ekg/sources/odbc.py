@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -25,6 +25,8 @@ _TYPES = {
     UUID: "uuid",
     bytes: "binary",
     bytearray: "binary",
+    float: "float",
+    time: "time",
     date: "date",
     datetime: "datetime",
 }

@@ -64,7 +64,8 @@ class Detector:
                 patiently(lambda error: isinstance(error, SourceUnavailable))(once)
         except MappingError as error:
             log.debug("mapping %s failed", owner.result.name, exc_info=True)
-            owner.result.status, owner.result.error = "failed", str(error)
+            message = owner.mapping.worded(str(error)) if owner.mapping else str(error)
+            owner.result.status, owner.result.error = "failed", message
             self._job.owners.freeze(owner.result)
             self._job.scratch.run("plan.unstage", key=owner.key)
 

@@ -11,8 +11,8 @@ from ekg.sync.owners import Owner, Role
 from ekg.sync.slots import Slots
 
 TAKEN = "Another tenant has this id in the graph. Give each tenant its own EKG_ID_PREFIX."
-_OTHER_LABEL = "Mapping <mapping> has this id under another label. Give each id_column_expr a prefix of its own."
-_OTHER_ENDS = "Mapping <mapping> has this id between other ends. Give each id_column_expr a prefix of its own."
+_OTHER_LABEL = "Mapping <mapping> has this id under another label. Give each mapping's ids a prefix of their own."
+_OTHER_ENDS = "Mapping <mapping> has this id between other ends. Give each mapping's ids a prefix of their own."
 _CONFLICT = (
     "Another row has this id and other values, and was loaded in its place. Make the id unique, "
     "set a watermark_column so that the latest row wins, or accept either with `duplicates: any`."

@@ -4,6 +4,8 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
+import openpyxl
+
 from ekg.model.chunk import Outcome
 from ekg.model.mapping import Attribute, DataSource, Mapping, Scope, SourceTable
 from ekg.sources.files import FilesSession
@@ -38,3 +40,16 @@ def file_site(folder, path, **options):
     source = {"source_name": "drop", "driver_module": "files", "database_name": str(path), "extra_params": options}
     site.source_id = site.insert("data_source", "source_id", **source)
     return site
+
+
+def save_workbook(path, **sheets):
+    """Each sheet is a list of rows. It gives the workbook, to change and save again."""
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, lines in sheets.items():
+        sheet = book.create_sheet(name)
+        for line in lines:
+            sheet.append(line)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    book.save(path)
+    return book

@@ -211,7 +211,7 @@ def test_ids_that_pandas_wrote_with_a_point(read):
         ({"encoding": "ansi-ish"}, '"encoding" must be the name of an encoding'),
         ({"header_line": 9}, "is empty from line 9 on"),
         ({"delimiter": "'", "quote": "'"}, "people"),
-        ({"types": {"id": "Long"}}, 'Put them in "tables"'),
+        ({"types": {"id": "Long"}}, 'Put it in "tables"'),
         ({"tables": ["people"]}, "must give each table its options"),
         ({"tables": {"peple": {"decimal": ","}}}, 'Did you mean "people"'),
         ({"tables": {"people": {"types": {"zipp": "Long"}}}}, 'Did you mean "zip"'),

@@ -1,4 +1,4 @@
-"""Folders, Parquet, queries over files, and the types that are drafted for them."""
+"""Folders, Parquet, and queries over files."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -36,7 +36,7 @@ def test_files_and_folders_are_tables_and_a_broken_one_harms_no_other(folder, sa
     for name in ("broken.csv", "notes.txt", "._sales.csv", "sales/~$2023.csv", "docs/readme.md"):
         save(name, "")
     with opened(folder) as session:
-        assert session.tables() == ["broken", "Order Lines", "sales"]
+        assert session.tables() == ["broken", "notes", "Order Lines", "sales"]
         with pytest.raises(MappingError, match=r"broken\.csv is empty"):
             rows(session, "broken", {})
         with pytest.raises(MappingError, match='Did you mean "sales"'):
@@ -72,7 +72,6 @@ def test_parquet_keeps_its_types(folder, save):
     save("t.parquet", id=[7], zip=["01067"], price=[Decimal("1.50")], day=[date(2024, 1, 2)], at=[moment], ok=[True])
     types = {"id": "Long", "zip": "String", "price": "Double", "day": "Date", "at": "DateTime", "ok": "Bool"}
     with opened(folder) as session:
-        assert session.data_types("t") == types
         assert rows(session, "t", types) == [("7", 7, "01067", 1.5, date(2024, 1, 2), moment, True)]
 
 
@@ -108,26 +107,3 @@ def test_a_table_stays_as_it_was_read_and_a_file_that_changed_first_is_refused(f
         with pytest.raises(SourceUnavailable, match=r"b\.csv changed during the run"):
             rows(session, "b", {})
         assert not session.is_open
-
-
-def test_a_drafted_type_takes_every_value_and_loses_nothing(folder, save, caplog):
-    columns = {
-        "count": ("Long", "1", "-20"),
-        "price": ("Double", "3,5", "2"),
-        "day": ("Date", "31.01.2024", ""),
-        "seen": ("DateTime", "2024-01-31 09:30", "2024-02-01"),
-        "active": ("Bool", "TRUE", "no"),
-        "code": ("String", "007", "12"),
-        "PLZ": ("String", "10115", "80331"),
-        "contact": ("String", "+4930123", "+4940123"),
-        "huge": ("String", "12345678901234567890", "1"),
-        "unused": ("String", "", ""),
-        "remark": ("String", "1.234", "none"),
-        "unclear": ("String", "01/02/2024", "03/04/2024"),
-    }
-    types, *lines = zip(*columns.values(), strict=True)
-    save("t.csv", "".join(";".join(line) + "\n" for line in [columns, *lines]))
-    with opened(folder) as session:
-        assert session.data_types("t") == dict(zip(columns, types, strict=True))
-    (warning,) = caplog.messages
-    assert '"unclear"' in warning and '"date_format"' in warning

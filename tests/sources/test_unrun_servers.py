@@ -5,6 +5,7 @@ import struct
 from datetime import UTC, datetime, timedelta
 
 import oracledb
+import pymssql
 import pytest
 import sqlglot
 from pymssql import _mssql
@@ -28,23 +29,50 @@ COLUMNS = {
     "ID": ("int", int, oracledb.DB_TYPE_NUMBER),
     "A]B": ("nvarchar(9)", str, oracledb.DB_TYPE_VARCHAR),
     "STAMP": ("datetime2(7)", datetime, oracledb.DB_TYPE_TIMESTAMP_TZ),
-    "GSR_SDTS": ("datetime2(7)", datetime, oracledb.DB_TYPE_DATE),
+    "OLD_STAMP": ("datetime", datetime, oracledb.DB_TYPE_DATE),
+    "VERSION": ("timestamp", bytes, oracledb.DB_TYPE_RAW),
+    "GSR_SDTS": ("smalldatetime", datetime, oracledb.DB_TYPE_DATE),
     "GSR_CLIENT_ID": ("varbinary(16)", bytes, oracledb.DB_TYPE_RAW),
     "GSR_INST_ID": ("char(36)", str, oracledb.DB_TYPE_CHAR),
 }
 
+NOT_A_DATETIME = b"Conversion failed when converting date and/or time from character string."
+NOT_BEGUN_AS_SNAPSHOT = (
+    b"Transaction failed in database 'sales' because the statement was run under snapshot isolation but the "
+    b"transaction did not start in snapshot isolation."
+)
+
 
 class Parsing:
-    """A connection and its cursor. It parses each statement, holds the servers' limits on values, and has no rows."""
+    """A connection and its cursor. It parses each statement, and holds the servers' limits on values.
+
+    For SQL Server it also keeps the rules for transactions and for `datetime` literals. Its table has only `versions`.
+    """
 
     def __init__(self, driver, allows_snapshot=True):
         self.driver, self.allows_snapshot, self.statements = driver, allows_snapshot, []
-        self.policies = []
+        self.policies, self.versions, self.arguments = [], [], {}
+        self.level, self.least_open_version = "READ COMMITTED", bytes(8)
+        self.rollback()
+
+    def rollback(self):
+        """pymssql begins the next transaction at once. Through ODBC, the next read does."""
+        self.begun_as = self.level if self.driver == "pymssql" else None
+
+    def _keep_sql_servers_rules(self, text, tree):
+        if level := re.fullmatch(r"SET TRANSACTION ISOLATION LEVEL (.*)", text):
+            self.level = level[1]
+        elif any(table.name == "ORDERS" for table in tree.find_all(exp.Table)):
+            self.begun_as = self.begun_as or self.level
+            if self.level == "SNAPSHOT" != self.begun_as:
+                raise pymssql.OperationalError(3951, NOT_BEGUN_AS_SNAPSHOT)
+        if re.search(r"\[(OLD_STAMP|GSR_SDTS)\] [<>=]+ N?'[^']*\.\d{4}", text):
+            raise pymssql.OperationalError(241, NOT_A_DATETIME)
 
     def execute(self, text, values=None):
         is_oracle = self.driver == "oracledb"
         if self.driver == "pymssql" and values:
-            text = _mssql.substitute_params(text, values).decode()
+            text = _mssql.substitute_params(text, values, use_datetime2=self.arguments["use_datetime2"]).decode()
         # sqlglot knows only the standard's isolation levels.
         standard = text.replace("LEVEL SNAPSHOT", "LEVEL SERIALIZABLE")
         tree = sqlglot.parse_one(standard, dialect="oracle" if is_oracle else "tsql")
@@ -58,6 +86,8 @@ class Parsing:
             assert all(len(found.expressions) <= 1_000 for found in tree.find_all(exp.In))
             aliases = [found.alias for found in tree.find_all(exp.Subquery) if found.alias]
             assert not any(re.search(f'AS "?{alias}', text) for alias in aliases)
+        else:
+            self._keep_sql_servers_rules(text, tree)
         self._answer(text, tree)
 
     def _answer(self, text, tree):
@@ -69,7 +99,11 @@ class Parsing:
         elif "_policies" in text:
             self.rows = list(self.policies)
         elif "describe_first_result_set" in text:
-            self.rows = [(name, types[0]) for name, types in COLUMNS.items()]
+            self.rows = [(COLUMNS.get(name, ("int",))[0],) for name in self.described]
+        elif "MIN_ACTIVE_ROWVERSION" in text:
+            self.rows = [(self.least_open_version,)]
+        elif text.startswith("SELECT [ID], [VERSION]") and "1 = 0" not in text:
+            self.rows = [] if "IS NULL" in text else list(enumerate(self.versions))
         elif "ekg_rank" in text:
             self.rows = [(NOW,), (NOW + timedelta(1),)]
         elif "all_objects" in text or "INFORMATION_SCHEMA" in text:
@@ -81,6 +115,7 @@ class Parsing:
         elif tree.is_star:
             index = ["pymssql", "pyodbc", "oracledb"].index(self.driver)
             self.description = [(name, types[index]) for name, types in COLUMNS.items()]
+        self.described = [name for name, _ in self.description or ()]
 
     def fetchall(self, _size=None):
         rows, self.rows = self.rows, []
@@ -97,7 +132,7 @@ class Parsing:
     def _ignore(self, *_, **__):
         pass
 
-    close = rollback = setinputsizes = add_output_converter = _ignore
+    close = setinputsizes = add_output_converter = _ignore
 
 
 @pytest.fixture
@@ -150,6 +185,43 @@ def test_every_statement_of_a_run_parses_in_the_servers_dialect(tmp_path, connec
         "pymssql": ["LEVEL SNAPSHOT", "[GSR_CLIENT_ID] = 0xaaaaaaaa1111", "'2024-03-01 10:00:00.000"],
     }
     assert [piece for piece in [*expected[driver], "LIKE '%s'", "CASE WHEN (id = 1"] if piece not in sent] == []
+
+
+def on_sql_server(tmp_path, connected):
+    connection, source = connected("pymssql"), Source(None, tmp_path)
+    source.data_source = DataSource("shop", "pymssql")
+    return connection, source
+
+
+def test_sql_servers_transaction_begins_as_a_snapshot(tmp_path, connected):
+    """Case 60."""
+    connection, source = on_sql_server(tmp_path, connected)
+    list(source.reader(table="ORDERS").everything())
+    assert connection.begun_as == "SNAPSHOT"
+
+
+def test_a_datetime_column_is_compared_with_three_digits(tmp_path, connected):
+    """Case 61."""
+    connection, source = on_sql_server(tmp_path, connected)
+    for column, literal in {"OLD_STAMP": "'2024-03-01T10:00:00.003'", "STAMP": "'2024-03-01 10:00:00.003333'"}.items():
+        reader = source.reader(table="ORDERS", watermark_column=column, partition_column=column)
+        list(reader.everything())
+        list(reader.since(NOW.replace(microsecond=3333), 0, HighWater(reader.clock, reader.clock.now)))
+        assert any(re.search(rf"\[{column}\] >= N?{literal}", text) for text in connection.statements), column
+
+
+def test_a_rowversion_watermark_stays_below_an_open_transaction(tmp_path, connected):
+    """Case 62. Version 11 is not committed yet."""
+    connection, source = on_sql_server(tmp_path, connected)
+    connection.versions, connection.least_open_version = [n.to_bytes(8) for n in (9, 10, 12)], (11).to_bytes(8)
+    reader = source.reader(table="ORDERS", watermark_column="VERSION")
+    seen = HighWater(reader.clock, reader.clock.now)
+    assert sum(map(len, reader.everything(seen))) == 3
+    assert seen.greatest == (10).to_bytes(8)
+    first = [
+        next(at for at, text in enumerate(connection.statements) if word in text) for word in ("MIN_ACT", "ORDERS")
+    ]
+    assert first == sorted(first)
 
 
 def test_sql_server_without_snapshots_is_read_with_a_warning(tmp_path, connected, caplog):

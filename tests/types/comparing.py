@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import count
+from uuid import UUID
 
 import yaml
 
@@ -50,7 +51,9 @@ def check(me, types, source, insert, answers, change=None):
     rows = numbered(types)
     insert([row for row in rows if row[3] == "ordinary"])
     drafted = _init(me, source, change)
-    wrong = [f"{kind.sql}: {found}" for at, kind in enumerate(types) if (found := drafted.get(f"c{at}")) != kind.drafted]
+    wrong = [
+        f"{kind.sql}: {found}" for at, kind in enumerate(types) if (found := drafted.get(f"c{at}")) != kind.drafted
+    ]
     assert not wrong, "\n".join(wrong)
     insert([row for row in rows if row[3] != "ordinary"])
     texts = answers()
@@ -112,6 +115,8 @@ def agrees(value, text, form):
             return text in (("t", "true", "1") if value else ("f", "false", "0"))
         if isinstance(value, float) and form == "real":
             return struct.pack("f", value + 0.0) == struct.pack("f", float(text) + 0.0)
+        if isinstance(value, float) and form == "double":
+            return value == float(text)
         if isinstance(value, int | float | Decimal):
             return Decimal(text) in (Decimal(value), Decimal(str(value)))
         if isinstance(value, datetime):
@@ -148,9 +153,12 @@ FORMS = {
     "text": str,
     "number": _number,
     "real": lambda text: str(struct.pack("f", float(text) + 0.0)),
+    "double": float,
     "hex": lambda text: text.removeprefix("\\x").lower(),
     "moment": _moment,
-    "time": lambda text: _moment(f"2000-01-01T{text}") + (datetime.fromisoformat(f"2000-01-01T{text}").utcoffset(),),
+    "time": lambda text: (_moment(f"2000-01-01T{text}"), datetime.fromisoformat(f"2000-01-01T{text}").utcoffset()),
     "duration": _duration,
+    "seconds": lambda text: 86400 * _duration(text)[1] + _duration(text)[2] if "P" in text else Decimal(text),
+    "uuid": UUID,
     "json": lambda text: json.loads(text, parse_float=Decimal, object_pairs_hook=lambda pairs: sorted(pairs, key=str)),
 }

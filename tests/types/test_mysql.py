@@ -15,6 +15,10 @@ SCHEMES = {
     "mysql-connector": "mysql+mysqlconnector",
     "mariadb-connector": "mariadb+mariadbconnector",
 }
+JDBC = {
+    "mariadb": ("mariadb", "org.mariadb.jdbc:mariadb-java-client:3.4.1"),
+    "mysql": ("mysql", "com.mysql:mysql-connector-j:9.1.0"),
+}
 ZERO = ("'0000-00-00'", "'2024-00-00'", "'2024-02-31'")
 
 
@@ -42,7 +46,9 @@ TYPES = [
     Type("decimal(10,2)", "Double", ("19.99",), ("99999999.99", "-0.01")),
     Type("decimal(65,30)", "Double", ("1.5",), ("0",), (f"{'9' * 35}.{'9' * 30}", "0.12345678901234567890"), "number"),
     Type("decimal(30,0)", "Long", (1,), (), ("9" * 30,), "number"),
-    Type("float", "Double", ("0.1",), (1234567, 1234571, "1234.567", "3.402823466e38", "1e-37"), (), "real", "{} + 0e0"),
+    Type(
+        "float", "Double", ("0.1",), (1234567, 1234571, "1234.567", "3.402823466e38", "1e-37"), (), "real", "{} + 0e0"
+    ),
     Type("float(9,2)", "Double", ("12345.67",), ("1234567.25",), (), "real", "{} + 0e0"),
     Type("double", "Double", ("0.1",), ("1.7976931348623157e308", "2.2250738585072014e-308", "0.30000000000000004")),
     Type("date", "Date", ("'2024-02-29'",), ("'0001-01-01'", "'9999-12-31'"), ZERO),
@@ -87,8 +93,8 @@ def through(driver, server, database):
         installed("pyodbc")
         return {"driver": "pyodbc", "extra_params": {"driver": "MariaDB Unicode"}}
     if driver == "jdbc":
-        address = f"jdbc:mariadb://{server.host}:{server.port}/{database}?allowPublicKeyRetrieval=true"
-        jars = jar_folder("org.mariadb.jdbc:mariadb-java-client:3.4.1")
+        scheme, jar = JDBC["mariadb" if server.name == "mariadb" else "mysql"]
+        address, jars = f"jdbc:{scheme}://{server.host}:{server.port}/{database}", jar_folder(jar)
         return {"driver": "jdbc", "extra_params": {"url": address, "jars": str(jars)}}
     installed({"mysqlclient": "MySQLdb", "mariadb-connector": "mariadb"}.get(driver, "pymysql"))
     return None
@@ -126,6 +132,8 @@ def test_a_binary_key_is_hex_text(me, any_mysql, driver):
     through(driver, any_mysql, database := any_mysql.create_database())
     for at, name in enumerate(BINARY):
         key = "k" if "binary" in name else "k(4)"
-        any_mysql.run(database, f"CREATE TABLE t{at} (k {name}, PRIMARY KEY ({key})); INSERT INTO t{at} VALUES (0x41ff0000)")
+        any_mysql.run(
+            database, f"CREATE TABLE t{at} (k {name}, PRIMARY KEY ({key})); INSERT INTO t{at} VALUES (0x41ff0000)"
+        )
     me.loads(url(any_mysql, database, SCHEMES[driver]))
     assert me.query("MATCH (n) RETURN n.k") == [("41ff0000",)] * len(BINARY)

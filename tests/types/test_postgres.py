@@ -25,9 +25,13 @@ TYPES = [
     Type("bigint", "Long", ("1",), ("-9223372036854775808", "9223372036854775807", "9007199254740993")),
     Type("numeric(10,2)", "Double", ("19.99",), ("99999999.99", "-0.01", "0"), ("NaN",), "number"),
     Type("numeric(30,0)", "Long", ("1",), ("9223372036854775807",), ("9223372036854775809", "9" * 30), "number"),
-    Type("numeric", "Double", ("1.5",), ("1e18",), ("0.12345678901234567890", "1e1000", "1e-1000", *NOT_FINITE), "number"),
+    Type(
+        "numeric", "Double", ("1.5",), ("1e18",), ("0.12345678901234567890", "1e1000", "1e-1000", *NOT_FINITE), "number"
+    ),
     Type("real", "Double", ("0.1",), ("1234567", "3.4028235e38", "1e-45", "-0"), NOT_FINITE, "number"),
-    Type("float8", "Double", ("0.1",), ("1.7976931348623157e308", "5e-324", "0.30000000000000004"), NOT_FINITE, "number"),
+    Type(
+        "float8", "Double", ("0.1",), ("1.7976931348623157e308", "5e-324", "0.30000000000000004"), NOT_FINITE, "number"
+    ),
     Type("money", "Double", ("1234.56",), ("-0.01",), ("92233720368547758.07",), "number", "{}::numeric"),
     text("text", "a", *TEXTS),
     text("varchar(20)", "a", "trailing  "),
@@ -116,7 +120,11 @@ def with_arrays_and_domains(kinds):
             items = "{" + ",".join(map(json.dumps, kind.ordinary + JSON[:-1])) + "}"
             yield text(f"{kind.sql}[]", items, form="json", answer="to_json({})")
             continue
-        lists = {"ordinary": (kind.ordinary * 2,), "extreme": (kind.extreme,), "unfit": [(*kind.ordinary, v) for v in kind.unfit]}
+        lists = {
+            "ordinary": (kind.ordinary * 2,),
+            "extreme": (kind.extreme,),
+            "unfit": [(*kind.ordinary, v) for v in kind.unfit],
+        }
         yield replace(kind, sql=f"{kind.sql}[]", drafted="Any", **lists)
         yield replace(kind, sql=f"domain{at}[]", drafted="Any", **lists | {"extreme": (), "unfit": ()})
 

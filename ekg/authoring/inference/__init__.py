@@ -6,17 +6,19 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import cast
 
 from ekg.authoring.document import Document
 from ekg.authoring.inference.catalogs import Catalog, EmbeddedCatalog, FilesCatalog
 from ekg.authoring.inference.columns import choose_types
 from ekg.authoring.inference.drafting import Drafter
 from ekg.authoring.inference.families import settle_families
-from ekg.authoring.inference.keys import may_refer, settle_keys
+from ekg.authoring.inference.file_choices import choose_for_files
+from ekg.authoring.inference.keys import settle_keys
 from ekg.authoring.inference.probe import Probe
-from ekg.authoring.inference.schema import Name, Notes, Table
+from ekg.authoring.inference.schema import Name, Notes
 from ekg.authoring.inference.screening import Screening
 from ekg.authoring.writing import write_document
 from ekg.errors import SettingsError, did_you_mean
@@ -78,7 +80,7 @@ def draft_mappings(
         probe = Probe(sessions.enter_context(closing(connect(source))), registry)
         catalog: Catalog
         if isinstance(probe.session, FilesSession):
-            catalog = FilesCatalog(probe.session)
+            catalog = FilesCatalog(probe.session, {})
         elif source.driver_module in ("sqlite3", "duckdb"):
             catalog = EmbeddedCatalog(probe)
         else:
@@ -88,11 +90,16 @@ def draft_mappings(
             catalog = sessions.enter_context(closing(ServerCatalog(probe, spare, choice.schemas)))
         parents = catalog.parents()
         names = _chosen(catalog, choice, {child for child, _, is_partition in parents if is_partition}, notes)
-        tables = {table.name: table for table in catalog.tables(names, notes)}
-        is_files = isinstance(catalog, FilesCatalog)
-        if is_files and (mended := _with_whole_numbers(source, tables, probe)) != source:
+        is_files, remarks = isinstance(probe.session, FilesSession), {}
+        if isinstance(probe.session, FilesSession):
+            chosen = choose_for_files(probe.session, names, bool(choice.tables), notes)
             sessions.close()
-            return draft_mappings(mended, connect, registry, choice, has_tenant)
+            # From here on the files are read as a run will read them.
+            source, remarks = chosen.source, chosen.remarks
+            files = cast(FilesSession, sessions.enter_context(closing(connect(source))))
+            files.shelf.warns = False
+            probe, catalog = Probe(files, registry), FilesCatalog(files, chosen.guesses)
+        tables = {table.name: table for table in catalog.tables(names, notes)}
         settle_families(tables, parents, probe, notes)
         screening = Screening(probe)
         for table in list(tables.values()):
@@ -113,7 +120,8 @@ def draft_mappings(
     document = Document((source,), tuple(drafter.mappings))
     header = _HEADER + _ON_TIMESTAMPS * any(place[1:] == ("change_mode",) for place in drafter.comments)
     footer = ["Skipped", *(f"  {note}" for note in notes.skipped)] if notes.skipped else []
-    text = write_document(document, header, drafter.comments, footer)
+    comments = drafter.comments | {("", "tables", table): remark for table, remark in remarks.items()}
+    text = write_document(document, header, comments, footer)
     return Draft(document, text, drafter.origins, notes)
 
 
@@ -155,17 +163,3 @@ def _chosen(catalog: Catalog, choice: Choice, partitions: set[Name], notes: Note
             f"The source has {count:,} tables, and init drafts at most {MAX_TABLES:,}. Choose with --schema or --table."
         )
     return names
-
-
-def _with_whole_numbers(source: DataSource, tables: dict[Name, Table], probe: Probe) -> DataSource:
-    """pandas writes 12 as 12.0 in a column with gaps. Declared as Long, it matches the key that it refers to."""
-    options = dict(source.extra_params.get("tables", {}))
-    for name, table in tables.items():
-        texts = [
-            item.name for item in table.columns.values() if (item.declared, item.data_type) == ("varchar", "Double")
-        ]
-        own = options.get(name.table, {})
-        keys = [column for column in texts if may_refer(column) and column not in own.get("types", {})]
-        if whole := [column for column in keys if probe.is_whole(table, column)]:
-            options[name.table] = own | {"types": own.get("types", {}) | dict.fromkeys(whole, "Long")}
-    return replace(source, extra_params=source.extra_params | {"tables": options}) if options else source

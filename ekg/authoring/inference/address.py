@@ -14,6 +14,7 @@ from ekg.authoring.passwords import hide_passwords
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.mapping import DataSource
 from ekg.secrets import keys
+from ekg.sources.files.formats import format_of
 from ekg.tls import TlsError, tls_of
 
 SERVERS = {
@@ -22,7 +23,7 @@ SERVERS = {
     "mysql+pymysql": "pymysql",
     "mysql+mysqldb": "MySQLdb",
     "mysql+mysqlconnector": "mysql.connector",
-    "mariadb+mariadbconnector": "mariadb",
+    "mysql+mariadbconnector": "mariadb",
     "mssql+pymssql": "pymssql",
     "mssql+pyodbc": "pyodbc",
     "oracle+oracledb": "oracledb",
@@ -34,9 +35,11 @@ _DATABASES |= {"mssql": "mssql", "sqlserver": "mssql", "oracle": "oracle"}
 _DRIVERS = {dialect.partition("+")[2]: module for dialect, module in SERVERS.items()}
 _FILE_URL = re.compile(r"(sqlite3?|duckdb)(\+\w+)?:///?(?P<path>.*)", re.IGNORECASE | re.DOTALL)
 _URL = re.compile(r"(jdbc:)?(?P<url>[a-z][a-z0-9+_]*://.*)", re.IGNORECASE | re.DOTALL)
-_DATA_FILE = re.compile(r"\.((csv|tsv)(\.gz)?|parquet)$", re.IGNORECASE)
 _EXAMPLE = "postgresql://USER:PASSWORD@HOST:5432/DATABASE"
-_WANTED = f"Give a SQLite or DuckDB file, a folder of CSV or Parquet files, or a URL such as {_EXAMPLE}."
+_WANTED = (
+    "Give a SQLite or DuckDB file, a CSV, Excel, JSON Lines or Parquet file or a folder of them, "
+    f"or a URL such as {_EXAMPLE}."
+)
 
 
 @dataclass(frozen=True)
@@ -145,7 +148,7 @@ def _file(text: str, home: Path) -> DataSource:
         # It may be a connection string.
         fact = f"There is no file or folder {path}" if text and not re.search("[@=]", text) else "SOURCE is not known"
         raise SettingsError(f"{fact}. {_WANTED}")
-    driver = "files" if path.is_dir() or _DATA_FILE.search(path.name) else _database_driver(path)
+    driver = "files" if path.is_dir() or format_of(path.name) else _database_driver(path)
     place = path
     with suppress(ValueError):
         place = path.relative_to(home)
@@ -164,5 +167,5 @@ def _database_driver(path: Path) -> str:
         return "sqlite3"
     if start[8:12] == b"DUCK":
         return "duckdb"
-    advice = {".sql": "Load the script into a database, and give that.", ".xlsx": "Save its sheets as CSV."}
+    advice = {".sql": "Load the script into a database, and give that."}
     raise SettingsError(f"{path} is not a SQLite or DuckDB database. {advice.get(path.suffix.lower(), _WANTED)}")

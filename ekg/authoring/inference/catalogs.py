@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from ekg.authoring.inference.file_columns import Guess
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Name, Notes, Reference, Table
 from ekg.model.faults import refusals
@@ -54,6 +55,9 @@ class EmbeddedCatalog(Catalog):
                 notes.skip(name, "its columns cannot be read")
                 continue
             found = Table(name, {row[0]: Column(row[0], row[1].lower(), bool(row[2])) for row in rows})
+            for column in found.columns.values():
+                if column.declared == "bit" and self._probe.session.dialect == "duckdb":
+                    column.declared = "bitstring"  # It has any length.
             for kind, columns, parent, referred in keys[name]:
                 if kind == "FOREIGN KEY":
                     found.references.append(
@@ -69,20 +73,23 @@ class EmbeddedCatalog(Catalog):
 
 
 class FilesCatalog(Catalog):
-    def __init__(self, session: FilesSession) -> None:
-        self._session = session
+    def __init__(self, session: FilesSession, guesses: dict[str, dict[str, Guess]]) -> None:
+        """`guesses` are by table and column. A column without one has a type of its own."""
+        self._session, self._guesses = session, guesses
 
     def kinds(self) -> dict[Name, str]:
         return {Name(None, table): "table" for table in self._session.tables()}
 
     def tables(self, names: Sequence[Name], notes: Notes) -> Iterator[Table]:
-        for name in names:
+        for name in (name for name in names if name.table in self._guesses):
+            table = Table(name)
             with refusals() as reasons:
-                types = self._session.data_types(name.table)
-                described = self._session.describe("*", self._session.table(*name))
+                for title, own in self._session.describe_all(self._session.table(*name)):
+                    column = table.columns[title] = Column(title, str(own).lower())
+                    if guess := self._guesses[name.table].get(title):
+                        column.data_type, column.remark = guess.data_type, guess.doubt
+                        column.is_doubtful = bool(guess.doubt)
             if reasons:
-                reason = reasons[0].replace("in extra_params", "with --option")
-                notes.skip(name, reason.replace("In extra_params", "With --option").rstrip("."))
-                continue
-            columns = (Column(column, str(kind).lower(), data_type=types[column]) for column, kind in described)
-            yield Table(name, {column.name: column for column in columns})
+                notes.skip(name, reasons[0].rstrip("."))
+            else:
+                yield table

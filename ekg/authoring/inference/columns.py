@@ -65,7 +65,11 @@ def _choose(column: Column, values: Sequence[Any]) -> None:
     candidates = declared or next((types for fitting, types in _BY_VALUES if kinds and kinds <= fitting), ())
     if re.fullmatch(_DECIMAL, column.declared) and words(column.name)[-1:] == ["id"]:
         candidates = ("Long", *candidates)
-    column.data_type = next((kind for kind in candidates if not convert_column(values, kind)[1]), "String")
+    # A value that no type takes, such as text that is not Unicode, says nothing of the column.
+    hopeless = convert_column(values, "String")[1].keys()
+    column.data_type = next(
+        (kind for kind in candidates if convert_column(values, kind)[1].keys() <= hopeless), "String"
+    )
     if declared and column.data_type not in (declared[0], candidates[0]):
         column.remark, column.is_doubtful = f"some values do not fit {declared[0]}", True
     if kinds and len(convert_column(values, column.data_type)[1]) == sum(value is not None for value in values):
@@ -80,11 +84,15 @@ def is_binary(column: Column) -> bool:
     return bool(re.fullmatch(_BINARY, column.declared))
 
 
+def is_padded(column: Column) -> bool:
+    return bool(re.match(r"n?char(acter)? ?\(", column.declared))
+
+
 def spelling(column: Column) -> str:
     """Equal values of two columns give the same id only if the columns have the same spelling."""
     if re.fullmatch(_INTEGER, column.declared):
         return "integer"
-    if is_text(column) and not re.match(r"n?char(acter)? ?\(", column.declared):
+    if is_text(column) and not is_padded(column):
         return "text"
     return column.declared
 

@@ -14,6 +14,7 @@ from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Columns, Name, Notes, Reference, Table
 from ekg.authoring.writing import Comments
 from ekg.model.faults import refusals
+from ekg.model.file_terms import in_file_terms
 from ekg.model.mapping import SCOPE_COLUMNS, Attribute, Mapping, SourceTable
 from graph.records import TAG_LABEL, TAGGED_AS
 
@@ -141,8 +142,8 @@ class Drafter:
             self._probe.check(mapping)
         if reasons:
             mapping = replace(mapping, is_active=False)
-            self.comments[name, "active"] = reasons[0]
-            self._notes.skip(origin, f"{name} is drafted as inactive, since {reasons[0].rstrip('.')}")
+            reason = self.comments[name, "active"] = in_file_terms(reasons[0])
+            self._notes.skip(origin, f"{name} is drafted as inactive, since {reason.rstrip('.')}")
         self.mappings.append(mapping)
         self.origins[name] = origin
 
@@ -186,7 +187,7 @@ class Drafter:
             (table.columns[a], parent.columns[b]) for a, b in zip(reference.columns, reference.referred, strict=True)
         ]
         if reference.is_as_text:
-            return True
+            return not any(map(columns.is_padded, pairs[0]))
         spellings = [(columns.spelling(ours), columns.spelling(theirs)) for ours, theirs in pairs]
         if all(pair == ("integer", "integer") for pair in spellings):
             return True

@@ -49,7 +49,7 @@ class ServerCatalog(Catalog):
             engine = sqlalchemy.create_engine(
                 f"{dialect}://", creator=lambda: spare.connection, poolclass=sqlalchemy.StaticPool, **options
             )
-            if dialect.startswith(("mysql", "mariadb")):
+            if dialect.startswith("mysql"):
                 known = engine.dialect.ischema_names  # type: ignore[attr-defined]
                 engine.dialect.ischema_names = defaultdict(lambda: _UnknownType, known)  # type: ignore[attr-defined]
             self._connection = engine.connect()
@@ -87,12 +87,22 @@ class ServerCatalog(Catalog):
             by_schema[name.schema].append(name)
         for schema, members in by_schema.items():
             with self._reported():
-                tables = self._tables(schema, members)
+                tables = self._tables_that_show(schema, members)
             for name in members:
                 if table := tables.get(name) or self._granted_part(name):
                     yield table
                 else:
                     notes.skip(name, "its columns cannot be read")
+
+    def _tables_that_show(self, schema: str | None, names: list[Name]) -> dict[Name, Table]:
+        try:
+            return self._tables(schema, names)
+        except exc.DBAPIError as error:
+            if "SHOW command denied" not in str(error.orig):
+                raise
+        # The inspector remembers what it has read.
+        parts = (self._tables_that_show(schema, [name]) for name in names if len(names) > 1)
+        return {name: table for part in parts for name, table in part.items()}
 
     def _tables(self, schema: str | None, names: list[Name]) -> dict[Name, Table]:
         inspector, tables = self._inspector, {}

@@ -93,10 +93,6 @@ class Probe:
             return bool(self.ask("holds", relation=self._relation(table), column=text, character=character)[0][0])
         return True
 
-    def is_whole(self, table: Table, column: str) -> bool:
-        """Whether every text in a file's column is of the form 12.0."""
-        return bool(self.ask("is_whole", relation=self._relation(table), column=self.session.quote(column))[0][0])
-
     def matches(self, child: Table, column: str, parent: Table, as_text: bool) -> tuple[int, int] | None:
         """How many different values a sample of the column has, and how many of them are keys of the parent."""
         sides = [self.session.quote(name) for name in (column, parent.key[0])]
@@ -183,5 +179,8 @@ class Probe:
 
     def _equal(self, alias: str, reference: Reference) -> str:
         # The parent comes first, since SQLite compares by the left side's collation.
-        pairs = zip(self._of(alias, reference.referred), self._of("c", reference.columns), strict=True)
+        sides = self._of(alias, reference.referred), self._of("c", reference.columns)
+        if reference.is_as_text:
+            sides = [self.sql("as_text", column=sides[0][0])], [self.sql("as_text", column=sides[1][0])]
+        pairs = zip(*sides, strict=True)
         return f" {self.sql('and')} ".join(f"{left} = {right}" for left, right in pairs)

@@ -4,81 +4,26 @@ from __future__ import annotations
 
 import os
 import re
-import signal
-import stat
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from hashlib import sha256
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
+from ekg.sources.files import folders
+from ekg.sources.files.file import File, stamp_of
+from ekg.sources.files.formats import SUFFIX, format_of
 from ekg.sources.files.options import Options, parsed
+from ekg.sources.files.workbook import Workbook
 
-_SUFFIX = re.compile(r"\.((csv|tsv)(\.gz)?|parquet)$", re.IGNORECASE)
-# Hidden files, Spark's work folders and Excel's lock files.
-_NOT_DATA = (".", "_temporary", "_delta_log", "__MACOSX", "~$")
+UNKNOWN_FORMAT = "it is not CSV, JSON Lines, Parquet or a workbook"
 
-
-@dataclass(frozen=True)
-class File:
-    path: Path
-    name: str
-    """Its path from the source's folder, for messages."""
-    stamp: tuple[int, ...]
-    is_absolute: bool = False
-    """Whether it was found by an absolute pattern, and so does not move with the source's folder."""
-
-    @property
-    def is_parquet(self) -> bool:
-        return self.path.suffix.lower() == ".parquet"
-
-    @property
-    def partitions(self) -> list[str]:
-        """The folders above it that are named `column=value`."""
-        return [part for part in Path(self.name).parent.parts if "=" in part[1:]]
-
-    @property
-    def key(self) -> str:
-        """What a later run knows it by. A partition's value belongs to the rows, so a digest takes its place."""
-        name = normalize("NFC", str(self.path) if self.is_absolute else self.name)
-        name = re.sub(r"(?<=[^/]=)[^/]*(?=/)", lambda value: "#" + sha256(os.fsencode(value[0])).hexdigest()[:8], name)
-        return name.encode(errors="backslashreplace").decode()
-
-    def key_from(self, folder: str) -> str:
-        """The key that it had when the source was at another folder, if the file has not moved since."""
-        return replace(self, name=os.path.relpath(self.path, folder)).key
-
-    def is_being_written(self) -> bool:
-        """Linux refuses a read lease while a program has the file open for writing. It tells only the file's owner."""
-        if sys.platform != "linux":
-            return False
-        import fcntl
-
-        with self.path.open("rb") as file:
-            try:
-                # A writer that comes during the lease is announced by a signal. The usual one would end this process.
-                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
-                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-            except OSError as error:
-                return isinstance(error, BlockingIOError)
-        return False
-
-    @contextmanager
-    def unchanged(self) -> Iterator[None]:
-        """What is read inside is the file as it was listed. A change outranks the faults that it may have caused."""
-        try:
-            yield
-        except OSError as error:
-            raise MappingError(f"cannot read {self.name}: {error.strerror}. Check the file and TMPDIR.") from None
-        finally:
-            if not self.path.exists() or _stamp(self.path) != self.stamp:
-                raise SourceUnavailable(f"{self.name} changed during the run. Run again when it is complete.") from None
+_OF_ONE_TABLE = ("files", "sheet", "types")
+_DEFAULT_SHEET = re.compile(r"(sheet|tabelle|feuil(le)?|hoja|foglio|blad|planilha|arkusz|лист) ?\d*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -86,6 +31,10 @@ class Table:
     name: str
     files: tuple[File, ...]
     options: Options
+    is_folder: bool = False
+    """Whether it takes what a folder or a pattern holds, and not one file."""
+    passed_over: tuple[tuple[str, str], ...] = ()
+    """The name of each other file in its place, and why it is not read."""
 
 
 class Catalog:
@@ -93,7 +42,8 @@ class Catalog:
 
     def __init__(self, source: str, path: Path, params: dict[str, Any]) -> None:
         self._source = f"data source {source}"
-        self.folder = path if path.is_dir() else path.parent
+        self.is_folder = path.is_dir()
+        self.folder = path if self.is_folder else path.parent
         self._shared = {name: value for name, value in params.items() if name != "tables"}
         own = params.get("tables", {})
         if not isinstance(own, dict) or not all(isinstance(options, dict) for options in own.values()):
@@ -101,39 +51,49 @@ class Catalog:
                 f'{self._source}: "tables" in extra_params must give each table its options, '
                 'as in {"tables": {"orders": {"decimal": ","}}}.'
             )
-        if parsed(self._shared, self._source).files or "types" in self._shared:
-            raise MappingError(f'{self._source}: "files" and "types" are options of one table. Put them in "tables".')
-        places: dict[str, list[Path]] = {}
-        for entry in _entries(path) if path.is_dir() else [path]:
-            if entry.is_dir() or entry == path or _SUFFIX.search(entry.name):
-                places.setdefault(_key(entry.stem if entry == path else entry.name), []).append(entry)
+        shared = parsed(self._shared, self._source)
+        if misplaced := [name for name in _OF_ONE_TABLE if name in self._shared]:
+            raise MappingError(f'{self._source}: "{misplaced[0]}" is an option of one table. Put it in "tables".')
+        self._own = {_key(name): options for name, options in own.items()}
+        self.passed_over: list[tuple[str, str]] = []
+        """What the source's folder holds that is part of no table, and why."""
         self._tables: dict[str, Table | MappingError] = {}
         self._names: dict[str, str] = {}
-        named = {_key(name): name for name in own}
-        for key in sorted(places.keys() | named.keys()):
-            first = places[key][0] if key in places else None
-            name = _SUFFIX.sub("", (first.stem if first == path else first.name) if first else named[key])
-            try:
-                table = self._table(name, places.get(key, []), own[named[key]] if key in named else {})
-                if table.files or key in named:
-                    self._tables[key] = table
-            except MappingError as error:
-                self._tables[key] = error
-            if key in self._tables:
-                self._names[key] = normalize("NFC", name)
-        for key in named.keys() - places.keys():
-            if "files" not in own[named[key]] and (hint := did_you_mean(key, self._names.keys() - named.keys())):
-                raise MappingError(f'{self._source}: extra_params has options for "{key}", which has no file.{hint}')
+        self._workbooks: list[File] = []
+        places = self._places(path, shared)
+        for name, found in places.values():
+            self._add(name, found)
+        for name in own:
+            if "files" in own[name] and _key(name) not in places:
+                self._add(name, [])
+            # `init` writes `guess`, and its entries outlive their files.
+            elif _key(name) not in places and "guess" not in own[name] and not self._workbooks:
+                if hint := did_you_mean(_key(name), self._names.keys() - self._own.keys()):
+                    raise MappingError(
+                        f'{self._source}: extra_params has options for "{name}", which has no file.{hint}'
+                    )
+                self._add(name, [])
 
     def names(self) -> list[str]:
-        return list(self._names.values())
+        """A workbook of several sheets has a table for each. That opens every workbook."""
+        by_sheet = {file.name for file in self._sheets.values()}
+        whole = [
+            name
+            for key, name in self._names.items()
+            if not (isinstance(table := self._tables[key], Table) and key not in self._own and _only(table) in by_sheet)
+        ]
+        return sorted({_key(name): name for name in (*whole, *self._sheets)}.values(), key=str.lower)
 
     def get(self, name: str) -> Table:
-        table = self._tables.get(_key(name))
+        key = _key(name)
+        if key not in self._tables and (sheet := self._sheet_named(key)):
+            options = parsed(self._shared | self._own.get(key, {}), f'table "{name}" of {self._source}')
+            self._tables[key] = Table(normalize("NFC", name), (sheet,), options)
+        table = self._tables.get(key)
         if isinstance(table, MappingError):
             raise table
         if table is None:
-            hint = did_you_mean(name, self.names()) or f" Check that {self.folder} has a CSV or Parquet file for it."
+            hint = did_you_mean(name, self.names()) or f" Check that {self.folder} has a file or a sheet for it."
             raise MappingError(f'table "{name}" is not in {self._source}.{hint}')
         if not table.files:
             raise MappingError(
@@ -141,67 +101,150 @@ class Catalog:
             )
         return table
 
+    @staticmethod
+    def is_hidden(sheet: File) -> bool:
+        with closing(Workbook(sheet)) as workbook:
+            return sheet.sheet in workbook.hidden
+
+    def _places(self, path: Path, shared: Options) -> dict[str, tuple[str, list[Path]]]:
+        """By key, a table's name and the files and folders that have it."""
+        places: dict[str, tuple[str, list[Path]]] = {}
+        for entry in folders.entries(path) if self.is_folder else [path]:
+            if self.is_folder and _is_ignored(entry.name, shared):
+                continue
+            if entry.is_dir() or entry == path or SUFFIX.search(entry.name):
+                name = SUFFIX.sub("", entry.stem if entry == path and not format_of(entry.name) else entry.name)
+                places.setdefault(_key(name), (name, []))[1].append(entry)
+                if format_of(entry.name) == "workbook" and entry.is_file():
+                    self._workbooks.append(self._file(entry))
+            else:
+                self.passed_over.append((entry.name, UNKNOWN_FORMAT))
+        return places
+
+    def _add(self, name: str, places: list[Path]) -> None:
+        key = _key(name)
+        try:
+            table = self._table(name, places, self._own.get(key, {}))
+            if not (table.files or key in self._own):
+                self.passed_over += table.passed_over
+                return
+            self._tables[key] = table
+        except MappingError as error:
+            self._tables[key] = error
+        self._names[key] = normalize("NFC", name)
+
     def _table(self, name: str, places: list[Path], own: dict[str, Any]) -> Table:
         options = parsed(self._shared | own, f'table "{name}" of {self._source}')
         try:
             if options.files:
-                found = [list(_matches(self.folder, Path(options.files).parts))]
-            else:
-                found = [paths for place in places if (paths := list(_within(place)))]
-            paths = sorted({path for paths in found for path in paths})
-            is_absolute = os.path.isabs(options.files or "")
-            files = tuple(File(path, os.path.relpath(path, self.folder), _stamp(path), is_absolute) for path in paths)
+                places = list(folders.matches(self.folder, Path(options.files).parts))
+            listed = [[self._file(path, options) for path in folders.within(place)] for place in places]
         except OSError as error:
             raise MappingError(f"cannot read {error.filename}: {error.strerror}. Mend it, or move it away.") from None
-        remedy = 'Move one away, or choose with the table\'s option "files" in extra_params.'
+        passed_over: dict[str, str] = {}
+        groups = []
+        for place, files in zip(places, listed, strict=True):
+            files = [file for file in files if not _is_ignored(file.name, options)]
+            passed_over |= {f.name: UNKNOWN_FORMAT for f in files if f.path != place and not format_of(f.path.name)}
+            groups.append([file for file in files if file.name not in passed_over])
+        # A workbook beside a CSV file of its name is what that was saved from, and has the same rows.
+        exports = {_key(file.name): file.name for files in groups for file in files if _is_export(file)}
+        with_exports = [files for files in groups if any(map(_is_export, files))]
+        for files in groups:
+            is_outranked = not options.files and with_exports and files not in with_exports
+            for file in (file for file in files if not _is_export(file)):
+                if other := exports.get(_key(file.name)) or (is_outranked and with_exports[0][0].name):
+                    passed_over[file.name] = f"{other} is read in its place"
+        groups = [kept for files in groups if (kept := [file for file in files if file.name not in passed_over])]
+        if len(groups) > 1 and not options.files:
+            raise MappingError(
+                f'{" and ".join(place.name for place in places)} are both the table "{name}". Move one away, or choose '
+                'with the table\'s option "files" in extra_params.'
+            )
+        files = sorted({file for files in groups for file in files}, key=lambda file: file.path)
+        is_folder = len(files) > 1 or any(file.path not in places for file in files)
+        return Table(normalize("NFC", name), tuple(files), options, is_folder, tuple(passed_over.items()))
+
+    def _file(self, path: Path, options: Options | None = None) -> File:
+        is_absolute = os.path.isabs((options and options.files) or "")
+        # A broken link of another format is only named.
+        stamp = stamp_of(path) if format_of(path.name) or path.exists() else ()
+        return File(path, os.path.relpath(path, self.folder), stamp, is_absolute)
+
+    def _sheet_named(self, key: str) -> File | None:
+        wanted = _key(self._own.get(key, {}).get("sheet") or key)
+        found = [file for file in self._all_sheets if wanted in (_key(file.sheet or ""), _key(_with_workbook(file)))]
         if len(found) > 1:
-            raise MappingError(f'{" and ".join(place.name for place in places)} are both the table "{name}". {remedy}')
-        if len({file.is_parquet for file in files}) > 1:
-            raise MappingError(f'table "{name}" has both CSV and Parquet files. {remedy}')
-        return Table(normalize("NFC", name), files, options)
+            raise MappingError(
+                f'{found[0].name} and {found[1].name} both have a sheet "{found[0].sheet}". '
+                f'Name the table "{_with_workbook(found[0])}", or set its "files" in extra_params.'
+            )
+        if not found and self._unreadable:
+            raise self._unreadable
+        return found[0] if found else None
+
+    @cached_property
+    def _all_sheets(self) -> list[File]:
+        sheets: list[File] = []
+        self._unreadable: MappingError | None = None
+        for file in self._workbooks:
+            try:
+                with closing(Workbook(file)) as workbook:
+                    sheets += (replace(file, sheet=name) for name in workbook.sheets)
+            except SourceUnavailable:
+                raise
+            except MappingError as error:
+                self._unreadable = error
+        return sheets
+
+    @cached_property
+    def _sheets(self) -> dict[str, File]:
+        """By table name, the sheets that are not known by the name of their workbook."""
+        found: list[File] = []
+        for file in self._workbooks:
+            with suppress(MappingError), closing(Workbook(file)) as workbook:
+                filled = [name for name in workbook.sheets if _may_have_cells(workbook, name)]
+                if len(filled) > 1 or not (self.is_folder or all(map(_DEFAULT_SHEET.fullmatch, filled))):
+                    found += (replace(file, sheet=name) for name in filled)
+        uses = Counter(_key(file.sheet or "") for file in self._all_sheets)
+        taken = {key: _only(table) if isinstance(table, Table) else None for key, table in self._tables.items()}
+
+        def name(file: File) -> str:
+            key = _key(file.sheet or "")
+            return (
+                file.sheet or "" if uses[key] == 1 and taken.get(key, file.name) == file.name else _with_workbook(file)
+            )
+
+        return {name(file): file for file in found}
+
+
+def _may_have_cells(workbook: Workbook, sheet: str) -> bool:
+    try:
+        return not workbook.is_empty(sheet)
+    except MappingError:
+        return True
+
+
+def _only(table: Table) -> str | None:
+    return table.files[0].name if len(table.files) == 1 else None
+
+
+def _with_workbook(file: File) -> str:
+    return f"{SUFFIX.sub('', file.path.name)}_{file.sheet}"
+
+
+def _is_export(file: File) -> bool:
+    return format_of(file.path.name) in ("csv", "parquet")
+
+
+def _is_ignored(name: str, options: Options) -> bool:
+    spellings = (name.lower(), Path(name).name.lower())
+    return any(
+        text == pattern.lower() or fnmatchcase(text, pattern.lower())
+        for pattern in options.ignore
+        for text in spellings
+    )
 
 
 def _key(name: str) -> str:
-    return normalize("NFC", _SUFFIX.sub("", name)).lower()
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _entries(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith(_NOT_DATA))
-
-
-def _is_folder(path: Path) -> bool:
-    """Unlike is_dir, it raises for a broken link that may have led to a folder, whose rows would seem deleted."""
-    return path.is_dir() if path.suffix else stat.S_ISDIR(path.stat().st_mode)
-
-
-def _within(place: Path) -> Iterator[Path]:
-    """The file itself, or a folder's CSV and Parquet files at any depth."""
-    if not place.is_dir():
-        yield place
-        return
-    for entry in _entries(place):
-        if _is_folder(entry) or _SUFFIX.search(entry.name):
-            yield from _within(entry)
-
-
-def _matches(place: Path, pattern: tuple[str, ...]) -> Iterator[Path]:
-    """Unlike glob, it ignores case, and raises for a folder that it cannot list, whose rows would seem deleted."""
-    if not pattern:
-        yield from _within(place)
-    elif place.is_dir() or (place.is_symlink() and _is_folder(place)):
-        first, rest = pattern[0], pattern[1:]
-        if first == ".." or Path(first).is_absolute():
-            yield from _matches(place / first, rest)
-            return
-        if first == "**":
-            yield from _matches(place, rest)
-        for entry in _entries(place):
-            if first == "**":
-                yield from _matches(entry, pattern)
-            elif entry.name == first or fnmatchcase(entry.name.lower(), first.lower()):
-                yield from _matches(entry, rest)
+    return normalize("NFC", SUFFIX.sub("", name)).lower().strip()

@@ -2,46 +2,37 @@
 
 from __future__ import annotations
 
-import gzip
 import logging
 import re
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import IO
-from urllib.parse import unquote
 from uuid import uuid4
 
 import duckdb
 
 from ekg.errors import MappingError
-from ekg.sources.files.catalog import File
 from ekg.sources.files.coverage import Outline, outline_of
-from ekg.sources.files.engine import Engine, literal, literals, quoted
+from ekg.sources.files.engine import Engine, literal
+from ekg.sources.files.file import File
 from ekg.sources.files.layout import HEAD_LINES, MAX_ROW_BYTES, Layout, find_layout, records
 from ekg.sources.files.options import Options
+from ekg.sources.files.raw_rows import RawRows
 
 log = logging.getLogger(__name__)
 
-_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|ergebnis):?", re.IGNORECASE)
 _QUOTE_REMEDY = 'Mend it, or set "quote" or "escape" in extra_params.'
 
 
-class CsvFile:
-    """Making one reads the file into the engine's one table for raw rows."""
-
+class CsvFile(RawRows):
     outline: Outline
+    layout: Layout
 
     def __init__(self, engine: Engine, file: File, options: Options) -> None:
-        self._engine, self._file, self._options = engine, file, options
+        super().__init__(engine, file, options)
         # DuckDB drops what follows a quote that is never closed. This last line shows that it reached the end.
         self._end_mark = uuid4().hex
         copy = engine.folder / f"{self._end_mark}.csv"
-        self.kept: Path | None = None
-        """The text below the header, if the file may be unfinished, to compare with what an earlier run read."""
         try:
             with file.unchanged():
                 self.layout = self._copy_rows(copy)
@@ -55,39 +46,12 @@ class CsvFile:
         finally:
             if not self.kept:
                 copy.unlink(missing_ok=True)
-        self.columns = {name: self._value(cell) for name, cell in zip(self.layout.names, self._cells, strict=False)}
-        """By name, what to select from the raw rows."""
-        for name, _, value in (part.partition("=") for part in file.partitions):
-            if name.lower() not in map(str.lower, self.columns):
-                self.columns[name] = engine.sql("partition", value=literal(unquote(value)))
-
-    def add_to(self, table: str) -> int:
-        """Gives the number of rows."""
-        columns = (self._engine.sql("named", value=sql, name=quoted(name)) for name, sql in self.columns.items())
-        ((count,),) = self._engine.run("add_rows", table=table, columns=", ".join(columns))
-        self._engine.run("drop_raw")
-        self.outline = replace(self.outline, rows=int(count))
-        return int(count)
-
-    @contextmanager
-    def _text(self) -> Iterator[IO[str]]:
-        path, name, encoding = self._file.path, self._file.name, self._options.encoding
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        try:
-            with opener(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding) as text:
-                yield text
-        except UnicodeError:
-            raise MappingError(
-                f'{name} is not {encoding} text. Set "encoding" in extra_params: Excel saves "CSV" as "cp1252" in '
-                'western countries, and "Unicode Text" as "utf-16". Or save it as UTF-8.'
-            ) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise MappingError(f"{name} is cut short, or is not a gzip file. Get it again.") from None
+        self._name_columns(self.layout.names, tidies=not options.verbatim)
 
     def _copy_rows(self, copy: Path) -> Layout:
         """Write what follows the header as UTF-8, with one kind of line end."""
         options = self._options
-        with self._text() as text, copy.open("w", encoding="utf-8", newline="") as out:
+        with self._file.text(self._options.encoding) as text, copy.open("w", encoding="utf-8", newline="") as out:
             head = list(islice(text, HEAD_LINES + (options.header_line or 0)))
             layout = find_layout(head, options, self._file.name)
             out.writelines(head[layout.skip :])
@@ -131,37 +95,8 @@ class CsvFile:
             raise self._fault(str(error)) from None
         if engine.run("drop_end_mark", mark=literal(self._end_mark)) != [(1,)]:
             raise self._fault()
-        named = len(layout.header)
-        engine.run("drop_empty_rows", cells=", ".join(fields))
-        if named > 1:  # Files that were joined end to end repeat their header.
-            engine.run("drop_headers", cells=", ".join(self._cells[:named]), header=literals(layout.header))
-        self._drop_footer()
-        if engine.run("ragged", last=self._cells[-1], unnamed=", ".join(fields[named:])):
+        if self._drop_other_rows(layout.header, self._cells, ["spare"]):
             raise self._fault()
-
-    def _drop_footer(self) -> None:
-        footer, name = self._options.footer, self._file.name
-        last = self._engine.run("last_row", cells=", ".join(self._cells))
-        number, cells = last[0] if last else (None, [""])
-        first = next(filter(None, cells), "")
-        if footer:
-            if not first.startswith(footer):
-                raise MappingError(
-                    f'{name} does not end with a row that begins "{footer}", so it may be cut short. '
-                    'Get it again, or correct "footer" in extra_params.'
-                )
-            self._engine.run("drop_row", number=number)
-        elif footer is None and _TOTAL.fullmatch(first) and len(cells) > 1:
-            others = cells[cells.index(first) + 1 :]
-            if not any(character.isalpha() for cell in others for character in cell or ""):
-                raise MappingError(
-                    f'the last row of {name} looks like a row of totals. In extra_params, set "footer" to its first '
-                    'word to leave it out, or to "" to load it.'
-                )
-
-    def _value(self, cell: str) -> str:
-        value = cell if self._options.verbatim else self._engine.sql("tidied", cell=cell)
-        return self._engine.sql("unless_null", value=value, nulls=literals(["", *self._options.nulls]))
 
     def _fault(self, message: str = "") -> MappingError:
         """Find the line at fault. DuckDB's message quotes values, and does not count lines as an editor does."""
@@ -170,7 +105,7 @@ class CsvFile:
             return MappingError(
                 f"{name} has a row of over {MAX_ROW_BYTES:,} bytes, or a quote that is never closed. {_QUOTE_REMEDY}"
             )
-        with self._file.unchanged(), self._text() as text:
+        with self._file.unchanged(), self._file.text(self._options.encoding) as text:
             lines = (line for part in (islice(text, layout.skip, None), ["\n", self._end_mark]) for line in part)
             for record in records(lines, layout.delimiter, self._options, layout.skip):
                 count = len(record.cells)

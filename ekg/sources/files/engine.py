@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from ekg.sources.duckdb import MEMORY_LIMIT, OFFLINE
 from ekg.store.registry import SqlRegistry
@@ -28,6 +29,15 @@ class Engine:
     def run(self, name: str, /, **pieces: object) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = self.connection.execute(self.sql(name, **pieces)).fetchall()
         return rows
+
+    def add_raw(self, columns: list[list[str | None]]) -> None:
+        """Add rows to the table for raw rows, whose columns are c0, c1 and so on."""
+        rows = pa.table({f"c{at}": pa.array(values, pa.large_string()) for at, values in enumerate(columns)})
+        self.connection.register("ekg_new_rows", rows)
+        try:
+            self.run("add_raw")
+        finally:
+            self.connection.unregister("ekg_new_rows")
 
     def columns(self, relation: str) -> dict[str, str]:
         """Each column's type, by its name."""

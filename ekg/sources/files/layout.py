@@ -1,4 +1,4 @@
-"""Finds a CSV file's delimiter and header in its first lines.
+"""Finds the header in the first rows of a CSV file or a sheet, and a CSV file's delimiter.
 
 DuckDB's sniffer would take a header above rows of another width for a title, and drop it and more without a word.
 """
@@ -53,9 +53,13 @@ class Layout:
     @property
     def names(self) -> list[str]:
         """All columns that share a name are numbered, so that no mapping gets the wrong one."""
-        names = [" ".join(normalize("NFC", cell).split()) or f"column{n}" for n, cell in enumerate(self.header, 1)]
+        names = [column_name(cell) or f"column{n}" for n, cell in enumerate(self.header, 1)]
         uses = Counter(name.lower() for name in names)
         return [f"{name}_{n}" if uses[name.lower()] > 1 else name for n, name in enumerate(names, 1)]
+
+
+def column_name(cell: str) -> str:
+    return " ".join(normalize("NFC", cell).split())
 
 
 def records(lines: Iterable[str], delimiter: str, options: Options, start: int = 0) -> Iterator[Record]:
@@ -79,28 +83,57 @@ def find_layout(head: list[str], options: Options, file: str) -> Layout:
     start = options.header_line - 1 if options.header_line else int(bool(hint))
     lines = head[start:]
     delimiter = options.delimiter or (hint[1] if hint else _delimiter(lines, options, file))
-    found = list(records(lines, delimiter, options, start))
+    return layout_of(list(records(lines, delimiter, options, start)), delimiter, options, file)
+
+
+def layout_of(found: list[Record], delimiter: str, options: Options, file: str) -> Layout:
+    """`found` starts at `header_line`, if that is set. A sheet has no delimiter."""
+    line = "line" if delimiter else "row"
     if not any(record.filled for record in found):
-        where = f" from line {options.header_line} on" if options.header_line else ""
+        where = f" from {line} {options.header_line} on" if options.header_line else ""
         raise MappingError(f"{file} is empty{where}, as after a failed export. Get it again.")
     if options.columns and not options.header_line:
-        names, skip = list(options.columns), start
+        names, skip = list(options.columns), found[0].line - 1
     else:
-        header = found[0] if options.header_line else _header(found, file)
+        header = found[0] if options.header_line else _named_header(found, options)
+        if options.header and not header:
+            between = f", between {delimiter!r}" * bool(options.delimiter and delimiter)
+            raise MappingError(
+                f"{file} has no {line} with the column names {' and '.join(map(repr, options.header))}{between}. "
+                'Give it its header, or correct "header" and "delimiter" in extra_params.'
+            )
+        header = header or _header(found, file, line)
         names, skip = list(options.columns) or header.cells[: header.extent], header.last_line
         if not names:
-            raise MappingError(f'line {header.line} of {file} is empty. Correct "header_line" in extra_params.')
+            raise MappingError(f'{line} {header.line} of {file} is empty. Correct "header_line" in extra_params.')
         if "\0" in "".join(names):
             raise MappingError(
                 f'{file} is not {options.encoding} text. Set "encoding" in extra_params, as "utf-16-le".'
             )
+    for record in [record for record in found if record.line > skip and record.filled][: options.skip_rows or 0]:
+        if any(map(_LIKE_A_VALUE.fullmatch, record.cells)):
+            raise MappingError(
+                f'{line} {record.line} of {file} looks like data, and would be left out. Lower "skip_rows" in '
+                "extra_params."
+            )
+        skip = record.last_line
     widths = Counter(len(r.cells) for r in found if r.line > skip and 0 < r.extent <= len(names) <= len(r.cells))
     # Extra fields in some rows only are the sign of a stray delimiter, which has shifted their values.
     return Layout(delimiter, skip, names, min(widths, default=len(names)))
 
 
+def _named_header(found: Iterable[Record], options: Options) -> Record | None:
+    """The first row that has the names in the option `header`."""
+    wanted = {column_name(name).lower() for name in options.header}
+    rows = (record for record in found if wanted <= {column_name(cell).lower() for cell in record.cells})
+    return next(rows, None) if wanted else None
+
+
 def _delimiter(lines: list[str], options: Options, file: str) -> str:
     """The one that gives the most rows one width. If none splits half of them, there is one column."""
+    for delimiter in _DELIMITERS if options.header else ():
+        if _named_header(records(lines, delimiter, options), options):
+            return delimiter
     scores = {}
     for delimiter in _DELIMITERS:
         widths = [len(record.cells) for record in records(lines, delimiter, options) if record.filled]
@@ -115,7 +148,7 @@ def _delimiter(lines: list[str], options: Options, file: str) -> str:
     return best[0] if best else ","
 
 
-def _header(found: list[Record], file: str) -> Record:
+def _header(found: list[Record], file: str, line: str) -> Record:
     """The first row below any titles, comments and export details."""
     filled = [record for record in found if record.filled]
     if 2 * sum(len(record.cells) > 1 for record in filled) < len(filled):
@@ -136,6 +169,6 @@ def _header(found: list[Record], file: str) -> Record:
     else:
         return header
     raise MappingError(
-        f'line {header.line} of {file} {fault}. In extra_params, set "header_line" to the line that has them, '
+        f'{line} {header.line} of {file} {fault}. In extra_params, set "header_line" to the {line} that has them, '
         'or list them in "columns" if there is none.'
     )

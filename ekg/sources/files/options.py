@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import codecs
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ekg.errors import MappingError, did_you_mean
 
-TypeName = Literal["String", "Long", "Double", "Bool", "Date", "DateTime"]
+TypeName = Literal["String", "Long", "Double", "Bool", "Date", "DateTime", "Duration"]
 _CHARACTER = r"^[\t -~]?$"
-_DATE_FORMAT = r"^(excel|([^%]*%-?[aAbBdfHIjmMpSyYz])+[^%]*)$"
+_Mark = Literal[".", ","]
+_DateFormat = Annotated[str, Field(pattern=r"^(excel|([^%]*%-?[aAbBdfHIjmMpSyYz])+[^%]*)$")]
+_BY_COLUMN = ", or an object that gives that for each column"
+
+T = TypeVar("T")
 
 
 class Options(BaseModel):
@@ -20,21 +24,30 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     files: str | None = Field(None, min_length=1, description='a path or a pattern, such as "sales/*.csv"')
+    sheet: str | None = Field(None, min_length=1, description="the name of a sheet")
+    ignore: tuple[str, ...] = Field((), description='a list of names or patterns, such as ["*.pdf"]')
+    guess: bool = Field(True, description="true or false")
     encoding: str = Field("utf-8", description='the name of an encoding, such as "cp1252" or "utf-16"')
     delimiter: str | None = Field(None, pattern=r'^[^"\r\n]$', description='one character, or "tab"')
     quote: str = Field('"', pattern=_CHARACTER, description='one ASCII character, or "" for none')
     escape: str = Field("", pattern=_CHARACTER, description="one ASCII character")
     header_line: int | None = Field(None, ge=1, description="a line number, from 1")
+    header: tuple[str, ...] = Field((), description="a list of names")
+    skip_rows: int | None = Field(None, ge=0, le=100, description="a number of rows, from 0 to 100")
     columns: tuple[str, ...] = Field((), description="a list of names")
     footer: str | None = Field(None, description="text")
     final_newline: bool | None = Field(None, description="true or false")
     min_rows: int = Field(1, ge=0, description="a number of rows, from 0")
-    nulls: tuple[str, ...] = Field((), description='a list of texts, such as ["n/a"]')
+    nulls: tuple[str, ...] | dict[str, tuple[str, ...]] = Field(
+        (), description=f'a list of texts, such as ["n/a"]{_BY_COLUMN}'
+    )
     verbatim: bool = Field(False, description="true or false")
-    decimal: Literal[".", ","] | None = Field(None, description='"." or ","')
-    date_format: str | None = Field(None, pattern=_DATE_FORMAT, description='a format such as "%d/%m/%Y", or "excel"')
+    decimal: _Mark | dict[str, _Mark] | None = Field(None, description=f'"." or ","{_BY_COLUMN}')
+    date_format: _DateFormat | dict[str, _DateFormat] | None = Field(
+        None, description=f'a format such as "%d/%m/%Y", or "excel"{_BY_COLUMN}'
+    )
     types: dict[str, TypeName] = Field(
-        {}, description="an object that gives columns the type String, Long, Double, Bool, Date or DateTime"
+        {}, description="an object that gives columns the type String, Long, Double, Bool, Date, DateTime or Duration"
     )
 
     @field_validator("delimiter", mode="before")
@@ -50,6 +63,13 @@ class Options(BaseModel):
         except LookupError:
             raise ValueError(name) from None
         return codecs.lookup(name).name
+
+
+def of_column(option: T | dict[str, T], column: str) -> T | None:
+    """What an option says of one column."""
+    if not isinstance(option, dict):
+        return option
+    return next((value for name, value in option.items() if name.lower() == column.lower()), None)
 
 
 def parsed(given: dict[str, Any], owner: str) -> Options:

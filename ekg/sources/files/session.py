@@ -4,69 +4,63 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from typing import Any
 
 from ekg.errors import MappingError
 from ekg.model.expressions import Expression
-from ekg.model.mapping import Mapping, SourceTable
+from ekg.model.mapping import Attribute, Mapping, SourceTable
 from ekg.model.shaping import DELETE_FLAG
 from ekg.sources.duckdb import DuckDbSession
 from ekg.sources.files.catalog import Catalog
 from ekg.sources.files.coverage import Outline, sign_of_cut
-from ekg.sources.files.drafting import native_type, text_type
 from ekg.sources.files.engine import Engine, quoted
+from ekg.sources.files.json_lines import LIKE_JSON
 from ekg.sources.files.shelf import Shelf
-from ekg.sources.session import Field
+from ekg.sources.files.spelling import Spelling, checked_moment, checked_number
+from ekg.sources.json_text import json_or_text
+from ekg.sources.session import Field, Parser
 
 _AFTER_FROM = re.compile(r"\bfrom\b(.*)", re.IGNORECASE | re.DOTALL)
+_PARSERS: dict[str, Parser] = {
+    "checked number": checked_number,
+    "checked moment": checked_moment,
+    "JSON value": lambda text: json_or_text(text) if text and LIKE_JSON.fullmatch(text) else text,
+}
 
 
 class FilesSession(DuckDbSession):
-    """A CSV column is text unless the option `types` says otherwise, so no row can change the type of another."""
+    """Outside Parquet, a column is text unless the option `types` says otherwise. So no row changes another's type."""
 
     loss_fails_mapping = True
 
     def tables(self) -> list[str]:
         """Broken ones too. Using one raises a MappingError that says what is wrong with it."""
-        return self._shelf.catalog.names()
-
-    def data_types(self, name: str) -> dict[str, str]:
-        """For each column of a table, a data_type that takes all of today's values as they are."""
-        relation, table = self.table(None, name), self._shelf.catalog.get(name)
-        described = {column: str(kind) for column, kind in self.describe("*", relation)}
-        is_known = table.files[0].is_parquet
-        declared = {column.lower() for column in table.options.types}
-        spelling = self._shelf.spelling(relation, [table])
-        with self._reported(reads_rows=True):
-            return {
-                column: native_type(kind) if is_known or column.lower() in declared else text_type(spelling, column)
-                for column, kind in described.items()
-            }
+        return self.shelf.catalog.names()
 
     def table(self, schema: str | None, name: str) -> str:
         if schema and schema != "main":
             raise MappingError(f"data source {self.source.name} is files, which have no schema. Clear schema_name.")
-        return super().table(None, self._shelf.catalog.get(name).name)
+        return super().table(None, self.shelf.catalog.get(name).name)
 
     def share_snapshot(self) -> None:
         return None
 
     def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
         """By table, the files that were read: those of its own table or query, and of its SQL's subqueries."""
-        shelf, query = self._shelf, table.override_query
-        tables = [] if query else [shelf.catalog.get(table.table_name or "")]
+        shelf, query = self.shelf, table.override_query
+        tables = [] if query else [shelf.load(table.table_name or "")]
         found: dict[str, dict[str, Any]] = {}
         for read in (*tables, *shelf.named_in(f"{query or ''} {self._subqueries.get(table, '')}")):
-            outlines = {file.key: shelf.outlines.get((read.name, file.key)) for file in read.files}
-            found[read.name.lower()] = {key: outline and asdict(outline[0]) for key, outline in outlines.items()}
+            outlines = {file.key: read.outlines.get(file.key) for file in read.files}
+            found[read.table.name.lower()] = {key: outline and asdict(outline[0]) for key, outline in outlines.items()}
         return {"folder": str(shelf.catalog.folder), "files": found}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         # A table that only one of the two has was added to the mapping, or taken from it.
         for name in sorted(before.get("files", {}).keys() & now["files"].keys()):
-            old, table = before["files"][name], self._shelf.catalog.get(name)
+            old, table = before["files"][name], self.shelf.load(name)
             # A file is the same if it has not moved while the source's folder has, or if it has moved along.
             # The letter case of its name does not count.
             files = {file.key: file for file in table.files}
@@ -77,7 +71,7 @@ class FilesSession(DuckDbSession):
                 more = f", with {len(gone) - 1:,} more" if gone[1:] else ""
                 return f"{gone[0]} was read last time and is gone{more}, so its rows would be deleted. Put it back."
             for key, file in files.items():
-                today = self._shelf.outlines.get((table.name, file.key))
+                today = table.outlines.get(file.key)
                 if today and old.get(key) and (sign := sign_of_cut(Outline(**old[key]), *today)):
                     return f"{file.name} {sign}, so it may be cut short. Get it again when it is complete."
         return None
@@ -85,40 +79,48 @@ class FilesSession(DuckDbSession):
     def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
         computed = (mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column))
         self._subqueries[mapping.table] = " ".join(part for text in computed for part in _AFTER_FROM.findall(text))
-        shelf, query = self._shelf, mapping.table.override_query
-        tables = shelf.named_in(query) if query else [shelf.catalog.get(mapping.table.table_name or "")]
+        shelf, query = self.shelf, mapping.table.override_query
+        tables = shelf.named_in(query) if query else [shelf.load(mapping.table.table_name or "")]
         texts = {name: field.sql for name, field in fields.items() if field.is_column and self.kind(field) == "text"}
-        spelling = shelf.spelling(relation, tables)
-        declared = {quoted(name).lower() for table in tables for name in table.options.types}
+        spelling = Spelling(shelf.engine, relation, tables)
+        declared = {quoted(name).lower() for read in tables for name in read.table.options.types}
         respelled = {}
         with self._reported(reads_rows=True):
-            if not all(table.files[0].is_parquet for table in tables):
+            if any(read.texts for read in tables):
                 self._check_keys(mapping, relation, {n: c for n, c in texts.items() if c.lower() not in declared})
             self._check_watermark(texts.get(mapping.watermark_column or ""), relation)
             for attribute in mapping.attributes:
                 column = None if attribute.transform_expr else texts.get(attribute.source_column)
-                if column and (sql := spelling.of(attribute.data_type, column)) != column:
-                    respelled[attribute.target_property] = Field(sql, "VARCHAR", is_column=False)
+                if column and (field := _respelled(attribute, column, spelling)):
+                    respelled[attribute.target_property] = field
             if column := texts.get(mapping.delete_flag_column or ""):
                 respelled[DELETE_FLAG] = Field(spelling.flag(column), "VARCHAR", is_column=False)
         return respelled
+
+    def fetched(self, field: Field) -> tuple[str, Parser | None]:
+        parse = _PARSERS.get(field.driver_type) if isinstance(field.driver_type, str) else None
+        return (field.sql, parse) if parse else super().fetched(field)
 
     def _check_keys(self, mapping: Mapping, relation: str, texts: dict[str, str]) -> None:
         """pandas writes a column of whole numbers as 12.0 once one is missing, which would change every id."""
         ids = filter(None, (mapping.id_column_expr, mapping.from_id_column_expr, mapping.to_id_column_expr))
         for name in sorted({name for text in ids for name in Expression(text).columns} & texts.keys()):
-            if self._shelf.engine.run("all_with_point", column=texts[name], relation=relation) == [(True,)]:
+            if self.shelf.engine.run("all_with_point", column=texts[name], relation=relation) == [(True,)]:
                 raise MappingError(
                     f'column {texts[name]} makes ids, and has whole numbers of the form 12.0. In "types" of '
                     'extra_params, make it "Long" for the id 12, or "String" for the id 12.0.'
                 )
 
     def _check_watermark(self, column: str | None, relation: str) -> None:
-        if column and self._shelf.engine.run("not_iso", column=column, relation=relation):
+        if column and self.shelf.engine.run("not_iso", column=column, relation=relation):
             raise MappingError(
                 f"watermark_column {column} is text that is not an ISO 8601 time, so it would sort wrongly. "
                 'In "types" of extra_params, make it "DateTime", "Date" or "Long".'
             )
+
+    def reported(self) -> AbstractContextManager[None]:
+        """For statements that are run on its engine directly."""
+        return self._reported(reads_rows=True)
 
     def _connect(self, secret: dict[str, Any]) -> Shelf:
         name, place = self.source.name, self.source.database_name or secret.get("dbname")
@@ -133,8 +135,8 @@ class FilesSession(DuckDbSession):
                 f"data source {name}: cannot read {path}: {error.strerror}. Check its database_name."
             ) from None
         self._subqueries: dict[SourceTable, str] = {}
-        self._shelf = Shelf(Engine(self._registry), catalog)
-        return self._shelf
+        self.shelf = Shelf(Engine(self._registry), catalog)
+        return self.shelf
 
     @contextmanager
     def _reported(self, reads_rows: bool) -> Iterator[None]:
@@ -142,5 +144,22 @@ class FilesSession(DuckDbSession):
             with super()._reported(reads_rows):
                 yield
         finally:
-            if self._shelf.is_stale:
+            if self.shelf.is_stale:
                 self.close()
+
+
+def _respelled(attribute: Attribute, column: str, spelling: Spelling) -> Field | None:
+    """What reads a column of text as the attribute's type."""
+    types = spelling.cell_types(column)
+    is_json = any(file.format in ("json lines", "json") for read in spelling.tables for file in read.files)
+    if attribute.data_type == "Any" and is_json and types - {"text", "text like JSON"}:
+        if "text like JSON" in types:
+            raise MappingError(
+                f"column {column} has both JSON values and text that is spelled like them, which the type Any would "
+                "mix up. Use the type String."
+            )
+        return Field(f"({column})", "JSON value", is_column=False)
+    if (sql := spelling.of(attribute.data_type, column)) == column:
+        return None
+    checked = "checked moment" if attribute.data_type in ("Date", "DateTime") else "checked number"
+    return Field(sql, "VARCHAR" if spelling.may_guess else checked, is_column=False)

@@ -1,17 +1,25 @@
 """Numbers and dates as people write them, respelled as the data types take them.
 
-A cell that can be read one way only is read so, whatever the others hold. For `1.234` and `01/02/2024` the column
-decides, by two different witnesses and none against: so no one row can turn one reading into the other.
+`1.234` and `01/02/2024` can be read in two ways. The options say which. Where they do not, such a cell rejects its
+row if `guess` is false. Otherwise the column decides, by two different values that can be read one way only, with none
+against them.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ekg.errors import MappingError
-from ekg.sources.files.engine import Engine, literal, literals
+from ekg.model.refusal import Unreadable
+from ekg.sources.files.engine import Engine, literal, literals, quoted
+from ekg.sources.files.loading import Loaded
+from ekg.sources.files.options import of_column
 
-_WITNESSES = 2
+UNCLEAR_NUMBER = "?"
+"""What the SQL of `number` gives for a cell that the options do not settle."""
+WITNESSES = 2
 _DAY_FIRST = ["%d/%m/%Y", "%d-%m-%Y"]
 _MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y"]
 _PLAIN_DAYS = ["%d.%m.%Y", "%d. %m. %Y", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d"]
@@ -20,6 +28,24 @@ _NAMED_MONTHS = [
     for form in ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%d. %b %Y")
     for month in ("%b", "%B")
 ]
+ANY_DAY = [*_DAY_FIRST, *_MONTH_FIRST, *_PLAIN_DAYS, *_NAMED_MONTHS]
+
+_OTHER_NUMBER = Unreadable(
+    'the text is no number, or its decimal mark is unclear or not the one in "decimal". Mend it, or set "decimal" or '
+    '"nulls" in extra_params.'
+)
+_OTHER_DATE = Unreadable(
+    'the text is no date, or its form is unclear or not the one in "date_format". Mend it, or set "date_format" or '
+    '"nulls" in extra_params.'
+)
+
+
+def checked_number(text: str | None) -> object:
+    return _OTHER_NUMBER if text == UNCLEAR_NUMBER else text
+
+
+def checked_moment(text: str | None) -> object:
+    return text if text is None or text[:4].isdigit() else _OTHER_DATE
 
 
 @dataclass(frozen=True)
@@ -28,10 +54,12 @@ class Spelling:
 
     engine: Engine
     relation: str
-    decimal: str | None
-    date_format: str | None
-    expects_points: bool
-    """Whether `1.234` has a decimal point unless the column says otherwise, as between commas."""
+    tables: Sequence[Loaded]
+    """Those that the relation reads."""
+
+    @property
+    def may_guess(self) -> bool:
+        return all(read.table.options.guess for read in self.tables)
 
     def of(self, data_type: str, column: str) -> str:
         if data_type in ("Date", "DateTime"):
@@ -39,30 +67,57 @@ class Spelling:
         return column if data_type in ("String", "Bool", "Any") else self.number(column)
 
     def number(self, column: str) -> str:
-        return self.engine.sql("number", column=column, mark=literal(self.decimal or self._decimal_mark(column)))
+        mark = self._option("decimal", column)
+        if self.may_guess:
+            return self.engine.sql("number", column=column, mark=literal(mark or self._decimal_mark(column)))
+        return self.engine.sql(
+            "strict_number", column=column, mark=literal(mark or ""), unclear=literal(UNCLEAR_NUMBER)
+        )
 
     def moment(self, column: str) -> str:
-        form = self.date_format
+        form = self._option("date_format", column)
         if form == "excel":
             return self.engine.sql("serial", column=column)
-        days = [*([form] if form else self._date_order(column)), *_PLAIN_DAYS, *_NAMED_MONTHS]
+        if not (form or self.may_guess):
+            return self.engine.sql("unless_unclear_day", column=column, otherwise=self.any_moment(column))
+        chosen = next((forms for forms in (_DAY_FIRST, _MONTH_FIRST) if form in forms), [form])
+        days = [*(chosen if form else self._date_order(column)), *_PLAIN_DAYS, *_NAMED_MONTHS]
         text = self.engine.sql("moment", column=column, days=literals(days))
-        if not form:
+        if not form or form in ANY_DAY:
             return text
         return self.engine.sql("formatted", column=column, form=literal(form), is_short="%y" in form, otherwise=text)
 
+    def any_moment(self, column: str) -> str:
+        """The day comes first, where that is unclear."""
+        return self.engine.sql("moment", column=column, days=literals(ANY_DAY))
+
     def flag(self, column: str) -> str:
         """A delete flag may be a date. Whether its day or its month is first does not stop the mapping."""
-        if self.date_format not in (None, "excel"):
-            return self.moment(column)
-        days = [*_DAY_FIRST, *_MONTH_FIRST, *_PLAIN_DAYS, *_NAMED_MONTHS]
-        return self.engine.sql("moment", column=column, days=literals(days))
+        return (
+            self.any_moment(column) if self._option("date_format", column) in (None, "excel") else self.moment(column)
+        )
+
+    def cell_types(self, column: str) -> set[str]:
+        return {own for read, name in self._origins(column) for own in read.cell_types.get(name.lower(), ())}
+
+    def _origins(self, column: str) -> list[tuple[Loaded, str]]:
+        """The tables that have a column of this name. For a query's own column, all of them."""
+        found = [(read, n) for read in self.tables for n in read.columns if quoted(n).lower() == column.lower()]
+        return found or [(read, "") for read in self.tables]
+
+    def _option(self, option: str, column: str) -> Any:
+        """It counts if all the tables that the column may come from agree."""
+        values = {of_column(getattr(read.table.options, option), name) for read, name in self._origins(column)}
+        return values.pop() if len(values) == 1 else None
 
     def _decimal_mark(self, column: str) -> str:
         ((unclear_points, unclear_commas, points, commas),) = self._survey("number", column)
-        if not commas and (points >= _WITNESSES or (self.expects_points and not unclear_commas)):
+        # `1.234` has a decimal point between commas, and in a cell that is a number.
+        expects_points = all(read.delimiters <= {","} for read in self.tables)
+        has_number_cells = any("number" in types for read in self.tables for types in read.cell_types.values())
+        if not commas and (points >= WITNESSES or (expects_points and not unclear_commas)):
             return "."
-        if not points and commas >= _WITNESSES and not (self.expects_points and unclear_points):
+        if not points and commas >= WITNESSES and not ((expects_points or has_number_cells) and unclear_points):
             return ","
         if not unclear_points and not unclear_commas:
             return "."
@@ -79,7 +134,7 @@ class Spelling:
             fault, forms = "a spreadsheet's serial numbers for dates", '"excel"'
         elif not unclear:
             return _DAY_FIRST + _MONTH_FIRST
-        elif max(day_first, month_first) >= _WITNESSES and not min(day_first, month_first):
+        elif max(day_first, month_first) >= WITNESSES and not min(day_first, month_first):
             return _DAY_FIRST if day_first else _MONTH_FIRST
         else:
             fault = "dates of the form 01/02/2024, and its other values do not settle whether the day is first"

@@ -1,0 +1,138 @@
+"""Guesses once how each table of a folder is read, as options that every run then follows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ekg.authoring.inference.file_columns import ColumnGuesser, Guess
+from ekg.authoring.inference.keys import may_refer
+from ekg.authoring.inference.schema import Name, Notes
+from ekg.errors import MappingError
+from ekg.model.faults import refusals
+from ekg.model.mapping import DataSource
+from ekg.sources.files import FilesSession
+from ekg.sources.files.engine import quoted
+from ekg.sources.files.layout import column_name
+from ekg.sources.files.loading import Loaded
+
+_HEADER_NAMES = 2
+
+
+@dataclass
+class FileChoices:
+    source: DataSource
+    """With the choices in its extra_params."""
+    guesses: dict[str, dict[str, Guess]] = field(default_factory=dict)
+    """By table and column. A table that cannot be read is not here."""
+    remarks: dict[str, str] = field(default_factory=dict)
+    """By table, what to say beside its options."""
+
+
+def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bool, notes: Notes) -> FileChoices:
+    """What the user's options say is kept. `are_named` says that the user asked for these tables."""
+    source, shelf = session.source, session.shelf
+    shelf.warns = False
+    for name, reason in shelf.catalog.passed_over:
+        notes.skip(name, reason)
+    given = {table.lower(): table for table in source.extra_params.get("tables", {})}
+    tables, choices = dict(source.extra_params.get("tables", {})), FileChoices(source)
+    for _, name in names:
+        with refusals() as reasons:
+            loaded = shelf.load(name)
+            if reason := not are_named and _why_no_table(session, loaded):
+                raise MappingError(f"{reason}. To map it, name it with --table")
+            options = _choose(session, loaded, choices, name)
+        if reasons:
+            reason = reasons[0].replace("in extra_params", "with --option").replace("In extra_params", "With --option")
+            notes.skip(name, reason.rstrip("."))
+            continue
+        for file, reason in loaded.passed_over:
+            notes.skip(file, reason)
+        if name in choices.remarks:
+            notes.guess(name, choices.remarks[name])
+        own = tables.pop(given.get(name.lower(), name), {})
+        for option in options.keys() & (source.extra_params.keys() | own.keys()):
+            theirs = own.get(option, source.extra_params.get(option))
+            if isinstance(options[option], dict) and isinstance(theirs, dict):
+                own = own | {option: options[option] | theirs}
+            elif option == "ignore":
+                own = own | {option: [*theirs, *options[option]]}
+            elif option == "nulls":
+                own = own | {option: {c: [*theirs, *options[option].get(c, ())] for c in loaded.columns}}
+            del options[option]
+        if own | options:
+            tables[name] = own | options
+    choices.source = replace(source, extra_params=source.extra_params | ({"tables": tables} if tables else {}))
+    return choices
+
+
+def _why_no_table(session: FilesSession, loaded: Loaded) -> str | None:
+    first = loaded.files[0]
+    if first.sheet and session.shelf.catalog.is_hidden(first):
+        return "it is a hidden sheet"
+    if len(loaded.columns) == 1 and all(file.format == "text" for file in loaded.files):
+        return f"{first.name} has one column, so it may be notes"
+    return None
+
+
+def _choose(session: FilesSession, loaded: Loaded, choices: FileChoices, name: str) -> dict[str, Any]:
+    options = _layout(session, loaded)
+    if not loaded.texts:
+        choices.guesses[name] = {}
+        return options | ({"types": dict.fromkeys(loaded.durations, "Duration")} if loaded.durations else {})
+    guesser = ColumnGuesser(session.shelf.engine, loaded)
+    with session.reported():
+        guesser.guess()
+    if guesser.has_units and loaded.table.options.skip_rows is None and any(loaded.layouts):
+        raise MappingError(
+            f"the row below the header of {loaded.files[0].title} looks like units, not like data. In extra_params, "
+            'set "skip_rows" to 1 to leave it out, or to 0 to load it.'
+        )
+    guesses = choices.guesses[name] = guesser.guesses
+    typed = {column: guess for column, guess in guesses.items() if guess.data_type != "String"}
+    marks = {column: guess.decimal for column, guess in typed.items() if guess.data_type in ("Long", "Double")}
+    forms = {column: guess.date_format for column, guess in typed.items() if guess.data_type.startswith("Date")}
+    # pandas writes 12 as 12.0 in a column with gaps. Declared as Long, it matches the key that it refers to.
+    whole = [column for column, guess in typed.items() if guess.is_whole and may_refer(column)]
+    for column in whole:
+        del guesses[column]
+    options |= {
+        "decimal": _for_all_or_each(marks),
+        "date_format": _for_all_or_each({column: form for column, form in forms.items() if form}, len(forms)),
+        "nulls": {column: [guess.null_word] for column, guess in typed.items() if guess.null_word is not None},
+        "types": dict.fromkeys(whole, "Long"),
+    }
+    given = loaded.table.options
+    remarks = ["numbers have a decimal comma"] if "," in marks.values() and not given.decimal else []
+    for form, words in ("%d/%m/%Y", "the day"), ("%m/%d/%Y", "the month"):
+        remarks += [f"dates such as 01/02/2024 have {words} first"] * (form in forms.values() and not given.date_format)
+    if remarks:
+        choices.remarks[name] = "; ".join(remarks)
+    return {option: value for option, value in options.items() if value} | {"guess": False}
+
+
+def _layout(session: FilesSession, loaded: Loaded) -> dict[str, Any]:
+    table, first, layout = loaded.table, loaded.files[0], loaded.layouts[0] if loaded.layouts else None
+    options: dict[str, Any] = {}
+    if table.files[0].sheet and session.shelf.catalog.is_folder:
+        options |= {"files": first.name, "sheet": first.sheet}
+    # A folder's next file may have another delimiter, and the names in its header then show which.
+    if layout and layout.delimiter and not table.is_folder:
+        options["delimiter"] = "tab" if layout.delimiter == "\t" else layout.delimiter
+    if layout and not (table.options.header_line or table.options.columns):
+        options["header"] = [column_name(cell) for cell in layout.header if cell][:_HEADER_NAMES]
+    if loaded.texts and not any(loaded.layouts):
+        engine = session.shelf.engine
+        sparse = [name for name in loaded.columns if engine.run("any_null", table=loaded.texts, column=quoted(name))]
+        options["columns"] = sparse
+    options["ignore"] = [name for name, _ in loaded.passed_over if not name.startswith('sheet "')]
+    return {option: value for option, value in options.items() if value}
+
+
+def _for_all_or_each(by_column: dict[str, Any], columns: int | None = None) -> Any:
+    values = set(by_column.values())
+    if len(values) == 1 and len(by_column) == (columns or len(by_column)):
+        return values.pop()
+    return {column: value for column, value in by_column.items() if value}

@@ -1,0 +1,108 @@
+"""One file, as it stood when the source was opened."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import re
+import signal
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import IO
+from unicodedata import normalize
+
+from ekg.errors import MappingError, SourceUnavailable
+from ekg.sources.files.formats import Format, format_of
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str
+    """Its path from the source's folder, for messages."""
+    stamp: tuple[int, ...]
+    is_absolute: bool = False
+    """Whether it was found by an absolute pattern, and so does not move with the source's folder."""
+    sheet: str | None = None
+    position: int = 1
+    """Which of the sheets this is that a table reads from the workbook."""
+
+    @property
+    def format(self) -> Format:
+        """The option `files` may name a file with any ending."""
+        return format_of(self.path.name) or "csv"
+
+    @property
+    def title(self) -> str:
+        return f'sheet "{self.sheet}" of {self.name}' if self.sheet else self.name
+
+    @property
+    def partitions(self) -> list[str]:
+        """The folders above it that are named `column=value`."""
+        return [part for part in Path(self.name).parent.parts if "=" in part[1:]]
+
+    @property
+    def key(self) -> str:
+        """What a later run knows it by. A partition's value belongs to the rows, so a digest takes its place."""
+        name = normalize("NFC", str(self.path) if self.is_absolute else self.name)
+        name = re.sub(r"(?<=[^/]=)[^/]*(?=/)", lambda value: "#" + sha256(os.fsencode(value[0])).hexdigest()[:8], name)
+        name = name.encode(errors="backslashreplace").decode()
+        return name if self.position == 1 else f"sheet {self.position} of {name}"
+
+    def key_from(self, folder: str) -> str:
+        """The key that it had when the source was at another folder, if the file has not moved since."""
+        return replace(self, name=os.path.relpath(self.path, folder)).key
+
+    def is_being_written(self) -> bool:
+        """Linux refuses a read lease while a program has the file open for writing. It tells only the file's owner."""
+        if sys.platform != "linux":
+            return False
+        import fcntl
+
+        with self.path.open("rb") as file:
+            try:
+                # A writer that comes during the lease is announced by a signal. The usual one would end this process.
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+            except OSError as error:
+                return isinstance(error, BlockingIOError)
+        return False
+
+    @contextmanager
+    def text(self, encoding: str, errors: str = "strict") -> Iterator[IO[str]]:
+        """Every line end reads as LF."""
+        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        try:
+            with opener(
+                self.path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors=errors
+            ) as text:
+                yield text
+        except UnicodeError:
+            raise MappingError(
+                f'{self.name} is not {encoding} text. Set "encoding" in extra_params: Excel saves "CSV" as "cp1252" in '
+                'western countries, and "Unicode Text" as "utf-16". Or save it as UTF-8.'
+            ) from None
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise MappingError(f"{self.name} is cut short, or is not a gzip file. Get it again.") from None
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """What is read inside is the file as it was listed. A change outranks the faults that it may have caused."""
+        try:
+            yield
+        except OSError as error:
+            raise MappingError(f"cannot read {self.name}: {error.strerror}. Check the file and TMPDIR.") from None
+        finally:
+            if not self.path.exists() or stamp_of(self.path) != self.stamp:
+                raise SourceUnavailable(f"{self.name} changed during the run. Run again when it is complete.") from None
+
+
+def stamp_of(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
