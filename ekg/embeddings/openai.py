@@ -2,42 +2,50 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from http.client import HTTPException
-from typing import TYPE_CHECKING
-from urllib.error import HTTPError
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
-from urllib.request import Request, build_opener
 
 import orjson
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+from urllib3.exceptions import HTTPError
 
 from ekg.embeddings.embedder import Embedder, TextRefused, Vector
 from ekg.errors import EkgError, SettingsError
-from ekg.web import NoRedirects, seconds_to_wait
+from ekg.web import Retries, Unreachable, fetch
 
 if TYPE_CHECKING:
+    from requests import Response
+
     from ekg.credentials import Credentials
     from ekg.settings import Settings
 
 OPENAI = "https://api.openai.com/v1"
 ATTEMPTS = 8
-FIRST_WAIT = 0.5
+BACKOFF = 0.5
 TIMEOUT = 300
 # More than any model reads. The rest of a text is not sent.
 _MOST_CHARACTERS = 200_000
+_RETRIED = (408, 409, 429, *range(500, 600))
+_NO_CREDIT = "insufficient_quota"
 
-log = logging.getLogger(__name__)
+
+class _LimitReached(Exception):
+    """A 429 that is not retried. Its text is the reply's error code."""
 
 
-class _Passing(EkgError):
-    def __init__(self, message: str, reply: HTTPError | None = None) -> None:
-        super().__init__(message)
-        self.reply = reply
+class _Retries(Retries):
+    def increment(self, *args: Any, **details: Any) -> Self:
+        """An account without credit gets 429 too, and no wait helps it."""
+        reply = details.get("response")
+        if reply and reply.status == 429:
+            with suppress(HTTPError):
+                code = _error_code(reply.read(decode_content=True))
+                if code == _NO_CREDIT or not self.total:
+                    raise _LimitReached(code)
+        return super().increment(*args, **details)
 
 
 class OpenAiEmbedder(Embedder):
@@ -60,10 +68,7 @@ class OpenAiEmbedder(Embedder):
         self._where = f"The embeddings endpoint at {url.netloc}"
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        retrying = Retrying(
-            retry=retry_if_exception_type(_Passing), stop=stop_after_attempt(ATTEMPTS), wait=_wait, reraise=True
-        )
-        return [vector for part in self._parts(texts) for vector in retrying(self._request, part)]
+        return [vector for part in self._parts(texts) for vector in self._request(part)]
 
     def _parts(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """A token is at least one byte, so counting bytes keeps within the limit with no tokenizer."""
@@ -79,22 +84,23 @@ class OpenAiEmbedder(Embedder):
 
     def _request(self, texts: list[str]) -> list[Vector]:
         body = {"model": self.model, "input": texts} | ({"dimensions": self.dimension} if self.dimension else {})
-        request = Request(self._url, orjson.dumps(body), {"Content-Type": "application/json"} | self._login())
+        retries = _Retries.of(self._where, ATTEMPTS, BACKOFF, _RETRIED)
         try:
-            with build_opener(NoRedirects).open(request, timeout=TIMEOUT) as response:
-                reply = response.read()
-        except HTTPError as error:
-            with error:
-                raise self._explain(error) from None
-        except (OSError, HTTPException) as error:
-            reason = getattr(error, "reason", error)
-            raise _Passing(f"{self._where} cannot be reached: {reason}. Check EKG_EMBEDDINGS_URL.") from None
-        with suppress(ValueError, LookupError, TypeError):
-            by_index = {item["index"]: list(map(float, item["embedding"])) for item in orjson.loads(reply)["data"]}
-            return [by_index[index] for index in range(len(texts))]
+            reply = fetch(self._url, self._read, key=self._key(), retries=retries, timeout=TIMEOUT, json=body)
+        except _LimitReached as error:
+            raise self._explain(429, str(error)) from None
+        except Unreachable as error:
+            raise EkgError(f"{self._where} cannot be reached: {error}. Check EKG_EMBEDDINGS_URL.") from None
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            return _vectors(orjson.loads(reply)["data"], len(texts))
         raise EkgError(f"{self._where} did not answer with a vector for each text. Check EKG_EMBEDDINGS_URL.")
 
-    def _login(self) -> dict[str, str]:
+    def _read(self, reply: Response) -> bytes:
+        if reply.status_code >= 300:
+            raise self._explain(reply.status_code, _error_code(reply.content))
+        return reply.content
+
+    def _key(self) -> str:
         ref = self.settings.ekg_embeddings_secret_ref
         key = str((self.credentials.resolve(ref).get("password") if ref else os.environ.get("OPENAI_API_KEY")) or "")
         if not re.fullmatch(r"[!-~]*", key := key.strip()) or (self._is_openai and not key):
@@ -102,28 +108,34 @@ class OpenAiEmbedder(Embedder):
                 "There is no valid key for the embeddings endpoint. Set OPENAI_API_KEY or EKG_EMBEDDINGS_SECRET_REF, "
                 "or embed on this machine with EKG_EMBEDDER=onnx."
             )
-        return {"Authorization": f"Bearer {key}"} if key else {}
+        return key
 
-    def _explain(self, error: HTTPError) -> EkgError:
+    def _explain(self, status: int, code: str) -> EkgError:
         """The reply's own message is left out: it may quote a text or the key."""
-        code = ""
-        with suppress(ValueError, LookupError, TypeError, OSError, HTTPException):
-            code = "".join(re.findall(r"^[a-z_]{1,40}$", orjson.loads(error.read())["error"]["code"]))
-        fact = f"{self._where} answered {error.code}" + (f" ({code})." if code else ".")
-        if code == "insufficient_quota":
+        fact = f"{self._where} answered {status}" + (f" ({code})." if code else ".")
+        if code == _NO_CREDIT or status == 402:
             return EkgError(f"{fact} Add credit to the account, then run again.")
-        if error.code in (408, 409, 429) or error.code >= 500:
-            return _Passing(f"{fact} Run again later, or lower EMBEDDINGS_MAX_BATCH_SIZE.", error)
-        if error.code in (400, 413, 422):
+        if status in _RETRIED:
+            return EkgError(f"{fact} Run again later, or lower EMBEDDINGS_MAX_BATCH_SIZE.")
+        if status in (400, 413, 422):
             return TextRefused(f"{fact} Check EMBEDDINGS_MODEL, and unset EMBEDDINGS_DIM if its length is fixed.")
-        if error.code in (401, 403):
+        if status in (401, 403):
             return EkgError(f"{fact} Check OPENAI_API_KEY, or the secret of EKG_EMBEDDINGS_SECRET_REF.")
         return EkgError(f"{fact} Check EMBEDDINGS_MODEL, and EKG_EMBEDDINGS_URL, which usually ends in /v1.")
 
 
-def _wait(state: RetryCallState) -> float:
-    reply = getattr(state.outcome and state.outcome.exception(), "reply", None)
-    seconds = seconds_to_wait(FIRST_WAIT, state.attempt_number, reply)
-    if state.attempt_number < ATTEMPTS:
-        log.warning("The embeddings endpoint is busy or away. Trying again in %.1f s.", seconds)
-    return seconds
+def _error_code(body: bytes) -> str:
+    with suppress(ValueError, LookupError, TypeError):
+        return "".join(re.findall(r"^[a-z_]{1,40}$", orjson.loads(body)["error"]["code"]))
+    return ""
+
+
+def _vectors(items: list[dict[str, Any]], count: int) -> list[Vector]:
+    """In the order of the texts. Gemini leaves out an index of 0, and some servers number no item."""
+    indexes = [item.get("index") or 0 for item in items]
+    if not any(indexes):
+        indexes = list(range(len(items)))
+    if sorted(indexes) != list(range(count)):
+        raise ValueError("The items are not one for each text.")
+    by_index = dict(zip(indexes, items, strict=True))
+    return [list(map(float, by_index[index]["embedding"])) for index in range(count)]

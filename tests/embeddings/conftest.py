@@ -30,7 +30,7 @@ def openai_server():
 def endpoint(openai_server, monkeypatch):
     openai_server.reset()
     monkeypatch.setenv("OPENAI_API_KEY", openai_server.key)
-    monkeypatch.setattr(openai, "FIRST_WAIT", 0)
+    monkeypatch.setattr(openai, "BACKOFF", 0)
     return openai_server
 
 

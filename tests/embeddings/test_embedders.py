@@ -43,16 +43,43 @@ def test_dimensions_are_sent_only_where_they_are_wanted(endpoint):
 
 def test_a_busy_endpoint_is_given_the_time_it_asks_for(endpoint, monkeypatch):
     waits = []
-    monkeypatch.setattr("tenacity.nap.time.sleep", waits.append)
+    monkeypatch.setattr("urllib3.util.retry.time.sleep", waits.append)
+    monkeypatch.setattr("ekg.embeddings.openai.BACKOFF", 0.5)
     endpoint.script = [(429, {"Retry-After": "7"}, {}), (502, {}, "gateway"), (429, {"Retry-After": "9999"}, {})]
+    endpoint.script += [(429, {"Retry-After": "2.5"}, {}), (503, {"Retry-After": "soon"}, {})]
     assert len(embedder(ekg_embeddings_url=endpoint.url).embed(["a"])) == 1
-    assert waits == [7, 0, LONGEST_WAIT]
+    assert waits == [7, 1, LONGEST_WAIT, 2, 8]
+
+
+def test_an_endpoint_that_stays_busy_is_given_up(endpoint):
+    endpoint.script = [(429, {}, {"error": {"code": "rate_limit_exceeded"}})] * 20
+    with pytest.raises(EkgError, match=r"429 \(rate_limit_exceeded\). Run again later"):
+        embedder(ekg_embeddings_url=endpoint.url).embed(["a"])
+    assert endpoint.calls == 8
+
+
+@pytest.mark.parametrize(("omitted", "reverses"), [([0], False), ([0], True), ([0, 1, 2], False)])
+def test_a_reply_may_omit_indexes(endpoint, omitted, reverses):
+    """Case 66."""
+    endpoint.omitted_indexes, endpoint.reverses = omitted, reverses
+    remote = embedder(ekg_embeddings_url=endpoint.url, embeddings_model="fixed")
+    for texts in ["a"], ["a", "b", "c"]:
+        assert remote.embed(texts) == [vector_of(text, "fixed", 24) for text in texts]
+
+
+@pytest.mark.parametrize("indexes", [[None], [None, None, None], [1, 1], [1, 2], [0, 1, 2], ["0", "1"]], ids=str)
+def test_vectors_that_cannot_be_matched_to_the_texts_are_not_used(endpoint, indexes):
+    """Case 66: a position counts only where the reply has one vector for each text."""
+    endpoint.script = [(200, {}, {"data": [{"index": index, "embedding": [1, 0]} for index in indexes]})]
+    with pytest.raises(EkgError, match="did not answer with a vector for each text"):
+        embedder(ekg_embeddings_url=endpoint.url).embed(["a", "b"])
 
 
 @pytest.mark.parametrize(
     ("reply", "advice"),
     [
         ((429, {}, {"error": {"code": "insufficient_quota"}}), "Add credit"),
+        ((402, {}, {"error": {"code": 402}}), "Add credit"),
         ((302, {"Location": "/v1/embeddings"}, {}), "answered 302"),
         ((200, {}, {"data": []}), "did not answer with a vector"),
         ((200, {}, "a web page"), "did not answer with a vector"),

@@ -72,7 +72,7 @@ def samples(shared_data):
 
 @pytest.fixture
 def grist(monkeypatch):
-    monkeypatch.setattr(api, "FIRST_WAIT", 0)
+    monkeypatch.setattr(api, "BACKOFF", 0)
     with GristStandIn() as server:
         yield server
 

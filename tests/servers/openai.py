@@ -1,4 +1,4 @@
-"""A stand-in for OpenAI's embeddings endpoint, which enforces its documented limits.
+"""A stand-in for OpenAI's embeddings endpoint, with its documented limits and its replies.
 
 A vector is the sum of one fixed random vector per word, so texts that share words are near each other.
 """
@@ -31,7 +31,10 @@ def vector_of(text, model, length):
 
 
 class OpenAiServer:
-    """`requests` holds the inputs of each request that succeeded. `script` holds replies to give first."""
+    """`requests` holds the inputs of each request that succeeded. `script` holds replies to give first.
+
+    `omitted_indexes` are left out of a reply, as Gemini does with 0. `reverses` gives its items last first.
+    """
 
     key = "sk-test-key"
 
@@ -42,6 +45,7 @@ class OpenAiServer:
         self.requests, self.script, self.calls = [], [], 0
         self.most_inputs, self.most_tokens, self.most_tokens_each = 2048, 300_000, 8192
         self.banned = None
+        self.omitted_indexes, self.reverses = (), True
 
     def take(self):
         """The texts embedded since the last call."""
@@ -63,18 +67,22 @@ class OpenAiServer:
         self.calls += 1
         if self.script and (scripted := self.script.pop(0)):
             return scripted
-        if path != "/v1/embeddings":
-            return _error(404, None, "Invalid URL")
+        if path.partition("?")[0] != "/v1/embeddings":
+            return _error(404, None, f"Invalid URL (POST {path})")
         if headers["Authorization"] != f"Bearer {self.key}":
-            return _error(401, "invalid_api_key", f"Incorrect API key provided: {headers['Authorization']}")
+            key = (headers["Authorization"] or "").removeprefix("Bearer ")
+            return _error(401, "invalid_api_key", f"Incorrect API key provided: {key}.")
         if headers["Content-Type"] != "application/json":
-            return _error(400, None, "The body is not JSON")
+            return _error(400, None, "We could not parse the JSON body of your request.")
         request = json.loads(body)
-        if request.keys() - {"model", "input", "dimensions", "encoding_format", "user"}:
-            return _error(400, None, "Unrecognized request argument")
-        if request["model"] not in MODELS:
-            return _error(404, "model_not_found", "The model does not exist")
-        full, shortens = MODELS[request["model"]]
+        model = request["model"]
+        if unknown := request.keys() - {"model", "input", "dimensions", "encoding_format", "user"}:
+            return _error(400, None, f"Unrecognized request argument supplied: {min(unknown)}")
+        if model not in MODELS:
+            return _error(
+                404, "model_not_found", f"The model `{model}` does not exist or you do not have access to it."
+            )
+        full, shortens = MODELS[model]
         if "dimensions" in request and not (shortens and 1 <= request["dimensions"] <= full):
             return _error(400, None, "This model does not support specifying dimensions.")
         texts = request["input"]
@@ -82,17 +90,30 @@ class OpenAiServer:
         if not 1 <= len(texts) <= self.most_inputs or not all(texts):
             return _error(400, None, "'$.input' is invalid.")
         if sum(tokens) > self.most_tokens:
-            return _error(400, "max_tokens_per_request", "Requested too many tokens")
-        if max(tokens) > self.most_tokens_each or self.banned in texts:
+            message = f"Requested {sum(tokens)} tokens, max {self.most_tokens} tokens per request"
+            return _error(400, "max_tokens_per_request", message, "max_tokens_per_request")
+        if max(tokens) > self.most_tokens_each:
+            limit = f"This model's maximum context length is {self.most_tokens_each} tokens"
+            return _error(400, None, f"{limit}, however you requested {max(tokens)} tokens.")
+        if self.banned in texts:  # Not OpenAI's: other servers quote the input.
             return _error(400, None, f"Cannot take this input: {texts}")
         self.requests.append(texts)
         length = request.get("dimensions", full)
-        data = [{"index": at, "embedding": vector_of(text, request["model"], length)} for at, text in enumerate(texts)]
-        return 200, {}, {"object": "list", "model": request["model"], "data": data[::-1]}
+        data = [
+            {"object": "embedding", "embedding": vector_of(text, model, length)}
+            | ({} if index in self.omitted_indexes else {"index": index})
+            for index, text in enumerate(texts)
+        ]
+        usage = {"prompt_tokens": sum(tokens), "total_tokens": sum(tokens)}
+        return (
+            200,
+            {},
+            {"object": "list", "data": data[::-1] if self.reverses else data, "model": model, "usage": usage},
+        )
 
 
-def _error(status, code, message):
-    return status, {}, {"error": {"message": message, "type": "invalid_request_error", "code": code}}
+def _error(status, code, message, kind="invalid_request_error"):
+    return status, {}, {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
 class _Handler(BaseHTTPRequestHandler):
