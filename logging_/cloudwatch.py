@@ -1,4 +1,4 @@
-"""The log target `cloudwatch`: AWS CloudWatch Logs."""
+"""The log target `cloudwatch`: AWS CloudWatch Logs, through watchtower."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from watchtower import CloudWatchLogHandler
 
 from .formats import JsonFormatter
-from .shipping import TargetUnavailable
+from .shipping import TargetUnavailable, mark_shipping_thread
 
 _CONFIG = Config(connect_timeout=5, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 2})
 
@@ -23,47 +24,112 @@ class CloudWatch:
     """Each event is a JSON line, whose fields Logs Insights finds by itself."""
 
     def __init__(self, setting: Callable[[str], str]) -> None:
-        self._group = setting("EKG_LOG_GROUP") or "/ekg-etl"
-        self._stream = setting("EKG_LOG_STREAM") or "ekg-etl"
-        if not re.fullmatch(r"[\w./#-]{1,512}", self._group, re.ASCII):
+        group = setting("EKG_LOG_GROUP") or "/ekg-etl"
+        stream = setting("EKG_LOG_STREAM") or "ekg-etl"
+        if not re.fullmatch(r"[\w./#-]{1,512}", group, re.ASCII):
             raise TargetUnavailable("EKG_LOG_GROUP is not valid. Use up to 512 letters, digits and _ - / . #")
-        if not re.fullmatch(r"[^:*]{1,512}", self._stream):
+        if not re.fullmatch(r"[^:*]{1,512}", stream):
             raise TargetUnavailable("EKG_LOG_STREAM is not valid. Use up to 512 characters other than : and *")
         try:
-            self._session = boto3.Session(region_name=setting("AWS_REGION") or None)
-            if not self._session.region_name:
+            session = boto3.Session(region_name=setting("AWS_REGION") or None)
+            if not session.region_name:
                 raise TargetUnavailable("AWS_REGION is not set")
         except BotoCoreError as error:
             raise TargetUnavailable(f"{type(error).__name__}. Check the AWS profile") from None
+        self._client = _RecordingClient(session)
+        self._handler = _Handler(
+            log_group_name=group,
+            log_stream_name=stream.replace("{", "{{").replace("}", "}}"),  # Watchtower takes it for a template.
+            boto3_client=cast(Any, self._client),
+            create_log_group=False,  # That would call AWS here, and need more rights than to write.
+        )
+        self._handler.setFormatter(JsonFormatter())
 
     def send(self, records: Sequence[logging.LogRecord]) -> None:
-        in_time = sorted(records, key=lambda record: record.created)
-        events = [{"timestamp": int(r.created * 1000), "message": JsonFormatter().format(r)} for r in in_time]
-        client, place = self._client, {"logGroupName": self._group, "logStreamName": self._stream}
-        steps = [
-            partial(client.put_log_events, **place, logEvents=events),
-            partial(client.create_log_stream, **place),
-            partial(client.create_log_group, logGroupName=self._group),
-        ]
-        try:
-            answer = self._first(steps)
-        except ClientError as error:
-            raise TargetUnavailable(f"{error.operation_name} gives {error.response['Error']['Code']}") from None
-        if answer.get("rejectedLogEventsInfo"):
-            raise TargetUnavailable("it rejects the records' times. Check this machine's clock")
+        self._client.reset()
+        self._handler.deliver(records)
+        if self._client.accepted < len(records):
+            raise TargetUnavailable(self._client.problem or "it did not take every record")
 
-    def _first(self, steps: Sequence[Callable[[], Any]]) -> Any:
-        """Do the first step. Each later one makes what the one before it lacks, so no right is used without need."""
-        errors = self._client.exceptions
+
+class _Handler(CloudWatchLogHandler):
+    # The client's time-outs end the wait. An earlier end would credit this batch's outcome to the next.
+    FLUSH_TIMEOUT = 24 * 3600
+
+    def deliver(self, records: Sequence[logging.LogRecord]) -> None:
+        for record in records:
+            self.emit(record)  # type: ignore[no-untyped-call]
+        super().flush()  # type: ignore[no-untyped-call]
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """The batch fails, and nothing is printed."""
+        raise TargetUnavailable("watchtower cannot queue a record")
+
+    def flush(self) -> None:
+        """Python calls this and `close` at exit, after our grace period. Neither may wait for the service again."""
+
+    def close(self) -> None:
+        logging.Handler.close(self)
+
+
+class _RecordingClient:
+    """The boto3 client as watchtower sees it. It records what became of a batch, of which watchtower only warns."""
+
+    def __init__(self, session: boto3.Session) -> None:
+        self._session = session
+        self.reset()
+
+    def reset(self) -> None:
+        self.accepted = 0
+        self.problem: str | None = None
+        self._may_create = True
+
+    @property
+    def exceptions(self) -> Any:
+        return self._logs.exceptions
+
+    def put_log_events(self, **request: Any) -> dict[str, Any]:
+        """It raises only for a missing stream, and once: watchtower then creates the stream and tries again."""
+        mark_shipping_thread()
+        if self.problem:
+            return {}
         try:
-            return steps[0]()
-        except errors.ResourceNotFoundException:
-            if len(steps) == 1:
+            if self._logs.put_log_events(**request).get("rejectedLogEventsInfo"):
+                self.problem = "it rejects the records' times. Check this machine's clock"
+            else:
+                self.accepted += len(request["logEvents"])
+        except Exception as error:
+            if self._may_create and _code(error) == "ResourceNotFoundException":
+                self._may_create = False
                 raise
-        with suppress(errors.ResourceAlreadyExistsException, errors.OperationAbortedException):
-            self._first(steps[1:])
-        return steps[0]()
+            self._record(error)
+        return {}
+
+    def create_log_stream(self, **place: str) -> None:
+        """The group is created only if it is missing, so no right is used without need."""
+        try:
+            try:
+                self._create(self._logs.create_log_stream, **place)
+            except self.exceptions.ResourceNotFoundException:
+                self._create(self._logs.create_log_group, logGroupName=place["logGroupName"])
+                self._create(self._logs.create_log_stream, **place)
+        except Exception as error:
+            self._record(error)
+
+    def _create(self, operation: Callable[..., object], **names: str) -> None:
+        with suppress(self.exceptions.ResourceAlreadyExistsException, self.exceptions.OperationAbortedException):
+            operation(**names)
+
+    def _record(self, error: Exception) -> None:
+        if isinstance(error, ClientError):
+            self.problem = f"{error.operation_name} gives {_code(error)}"
+        else:
+            self.problem = type(error).__name__
 
     @cached_property
-    def _client(self) -> Any:
+    def _logs(self) -> Any:
         return self._session.client("logs", config=_CONFIG)
+
+
+def _code(error: Exception) -> str | None:
+    return error.response["Error"]["Code"] if isinstance(error, ClientError) else None

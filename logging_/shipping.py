@@ -6,6 +6,7 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from time import monotonic
 from typing import Protocol
 
@@ -19,6 +20,8 @@ LONGEST_TEXT = 8_000
 _BATCH_RECORDS = 100
 _BATCH_TEXT = 60_000
 
+_is_shipping = ContextVar("is_shipping", default=False)
+
 
 class TargetUnavailable(RuntimeError):
     """A log target cannot be used. The message is fit to show, and the run goes on without the target."""
@@ -31,13 +34,14 @@ class LogService(Protocol):
         """Deliver the records, or raise."""
 
 
-class _Courier(threading.Thread):
-    pass
+def mark_shipping_thread() -> None:
+    """Say that the calling thread takes records to a service."""
+    _is_shipping.set(True)
 
 
 def is_not_about_shipping(record: logging.LogRecord) -> bool:
     """A client's own complaints would come round again with each batch that fails."""
-    return not isinstance(threading.current_thread(), _Courier) or record.name.startswith(f"{__package__}.")
+    return not _is_shipping.get() or record.name.startswith(f"{__package__}.")
 
 
 class Shipper(logging.Handler):
@@ -55,7 +59,7 @@ class Shipper(logging.Handler):
         self._waiting: deque[logging.LogRecord] = deque()  # With those that are under way.
         self._change = threading.Condition()
         self._is_failing = self._has_ended = False
-        _Courier(target=self._deliver, name=f"log to {target}", daemon=True).start()
+        threading.Thread(target=self._deliver, name=f"log to {target}", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
@@ -87,6 +91,7 @@ class Shipper(logging.Handler):
         super().close()
 
     def _deliver(self) -> None:
+        mark_shipping_thread()
         while batch := self._next_batch():
             problem = None
             try:

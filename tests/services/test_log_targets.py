@@ -6,15 +6,19 @@ import os
 import signal
 import sys
 import time
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
+import requests
+from botocore.client import BaseClient
 
 from logging_ import close_logging, configure_logging, log_context, shipping
 from tests.cli.program import document, ekg
 from tests.cli.test_signals import ENDLESS, stop
 from tests.kit import CLIENT, INST
 from tests.servers.process import HOST
+from tests.servers.web_service import serving
 
 TENANT = f"{CLIENT}/{INST}"
 SERVERS = {"cloudwatch": "aws", "azure": "azure", "google": "google"}
@@ -166,6 +170,74 @@ def test_a_skipped_target_is_told_on_the_console_while_another_works(arrived, ca
         "cloudwatch is skipped: it lacks the module boto3. In the checkout, run: pip install '.[aws]'."
     )
     assert [message for _, message, *_ in arrived()] == ["here"]
+
+
+@pytest.mark.parametrize("target", ["cloudwatch"])
+@pytest.mark.filterwarnings("error::watchtower.WatchtowerWarning")
+class TestCloudWatch:
+    @pytest.fixture
+    def front(self, service):
+        """Passes each call on to moto and notes its name, unless `answers` has a reply for that name."""
+        front = SimpleNamespace(calls=[], answers={})
+
+        def answer(request, body):
+            front.calls.append(name := request.headers["X-Amz-Target"].rpartition(".")[2])
+            if name in front.answers:
+                return front.answers[name]
+            reply = requests.post(service.url, body, headers=dict(request.headers))
+            return reply.status_code, reply.json() if reply.content else {}
+
+        with serving(answer) as os.environ["AWS_ENDPOINT_URL"]:
+            yield front
+
+    def test_only_what_is_missing_is_created(self, service, front):
+        group, stream = f"/{uuid4().hex}", "run {of} {0}"
+        for message in "first", "second":
+            configure_logging(ekg_log_group=group, ekg_log_stream=stream)
+            log.info(message)
+            close_logging()
+        created = ["CreateLogStream", "CreateLogGroup", "CreateLogStream"]
+        assert front.calls == ["PutLogEvents", *created, "PutLogEvents", "PutLogEvents"]
+        assert [event["message"] for event in service.events(stream, group)] == ["first", "second"]
+
+    @pytest.mark.parametrize(
+        ("call", "answer", "problem"),
+        [
+            ("PutLogEvents", (400, {"__type": "AccessDeniedException"}), "PutLogEvents gives AccessDeniedException"),
+            ("CreateLogStream", (400, {"__type": "AccessDeniedException"}), "CreateLogStream gives AccessDenied"),
+            ("PutLogEvents", (400, {"__type": "ResourceNotFoundException"}), "PutLogEvents gives ResourceNotFound"),
+            ("PutLogEvents", (200, {"rejectedLogEventsInfo": {"tooNewLogEventStartIndex": 0}}), "machine's clock"),
+        ],
+        ids=["denied", "may not create", "never found", "rejected"],
+    )
+    def test_a_failed_batch_goes_to_the_console_and_the_next_arrives(
+        self, front, arrived, capsys, call, answer, problem
+    ):
+        front.answers, printed = {call: answer}, []
+        configure_logging()
+        log.info("one")
+        wait_until(lambda: printed.append(capsys.readouterr().out) or " one\n" in "".join(printed))
+        front.answers = {}
+        log.info("two")
+        close_logging()
+        notice, _ = "".join(printed).splitlines()
+        assert "Log target cloudwatch fails: " in notice and problem in notice
+        assert [message for _, message, *_ in arrived()] == ["two"]
+        assert capsys.readouterr() == ("", "")
+
+    def test_the_clients_own_warnings_are_not_sent(self, arrived, monkeypatch):
+        send = BaseClient._make_api_call
+
+        def complain_and_send(*arguments):
+            logging.getLogger("botocore.credentials").warning("Refreshing temporary credentials failed")
+            return send(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(BaseClient, "_make_api_call", complain_and_send)
+            configure_logging()
+            log.info("here")
+            close_logging()
+        assert [message for _, message, *_ in arrived()] == ["here"]
 
 
 @pytest.mark.parametrize("target", ["cloudwatch"])
