@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, ClassVar, TypeVar
@@ -40,7 +40,6 @@ _ROWS_PER_PAGE = 10_000
 _UNPACKABLE = (OverflowError, TypeError, ValueError)
 
 # Faults that each server reports in its own way.
-BROKEN_CONSTRAINT = "An element breaks a constraint of the graph. Correct the row, or drop that rule."
 SHARED_ID = f"Nodes of this label share an {ID_PROPERTY} or another unique key. Delete the copies, then run again."
 ONLY_READ = "A query may only read the graph. Change the sources or the mappings instead."
 
@@ -53,12 +52,15 @@ class BoltServer(ABC):
     """The driver, with retries, and with errors that hold no value. None is chained, for the same reason."""
 
     product: ClassVar[str]
-    _default_user: ClassVar[str]
-    _driver_options: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, config: GraphTargetConfig) -> None:
         self._place = host_and_port(config.endpoint)
-        self._database = self.database_name(config)
+        self._database: str | None = self.database_name(config)
+        if config.password and config.username is None:
+            raise GraphConfigError(
+                f"The login for {self.product} has a password but no username. "
+                "Add the key username to the secret that EKG_TARGET_SECRET_REF names."
+            )
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._may_pass),
             wait=tenacity.wait_random_exponential(multiplier=0.1, max=5),
@@ -176,13 +178,14 @@ class BoltServer(ABC):
         config = self._config
         return neo4j.GraphDatabase.driver(
             config.endpoint.strip(),
-            auth=(config.username or self._default_user, config.password) if config.password else None,
+            auth=(config.username or "", config.password) if config.password else None,
             connection_timeout=seconds,
             connection_acquisition_timeout=seconds,
             # The driver's own 30 s would cut off a large batch on a slow line.
             connection_write_timeout=MOST_SECONDS,
             telemetry_disabled=True,
-            **self._driver_options,
+            # Only on our side: a server before Bolt 5.2 cannot be asked to send no notifications.
+            warn_notification_severity="OFF",
         )
 
     def _ping(self, seconds: float) -> bool:
@@ -258,6 +261,11 @@ class BoltServer(ABC):
 
     def _no_database(self) -> GraphError:
         return GraphConfigError(f"{self.product} has no database {self._database!r}. Correct EKG_TARGET_DATABASE.")
+
+
+def broken_constraint(constraint: str) -> GraphRefused:
+    """`constraint` describes it by names from the schema, and never by a value."""
+    return GraphRefused(f"An element breaks {constraint}. Correct the row, or drop that constraint.")
 
 
 def short_code(error: BaseException | None) -> str:

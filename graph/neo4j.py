@@ -5,7 +5,8 @@ from __future__ import annotations
 from . import cypher
 from .bolt import BoltTarget
 from .cypher import NEO4J, Statement
-from .neo4j_server import Neo4jServer
+from .errors import GraphError
+from .neo4j_server import Forbidden, Neo4jServer
 from .records import ID_PROPERTY, STAMP_LABEL
 
 
@@ -24,10 +25,22 @@ class Neo4jTarget(BoltTarget):
         return not self._server.run(cypher.count(label, edges))[0][0]
 
     def make_unique(self, label: str, name: str) -> None:
+        # Even with IF NOT EXISTS, and even if it exists, the statement needs the right to change the schema.
+        if label in self._unique_labels(name):
+            return
         text = f"CREATE CONSTRAINT IF NOT EXISTS FOR (e:{NEO4J.quote(label)}) REQUIRE e.{NEO4J.quote(name)} IS UNIQUE"
-        self._server.run(Statement(text, {}))
+        try:
+            self._server.run(Statement(text, {}))
+        except Forbidden as error:
+            raise GraphError(f"{error} Grant it CREATE CONSTRAINT, or have an administrator run: {text}") from None
 
     def _keyed_labels(self) -> list[str]:
-        where = "entityType = 'NODE' AND type = 'RANGE' AND properties = [$key]"
-        text = f"SHOW INDEXES YIELD entityType, type, labelsOrTypes, properties WHERE {where} RETURN labelsOrTypes[0]"
-        return [row[0] for row in self._server.run(Statement(text, {"key": ID_PROPERTY}))]
+        return self._unique_labels(ID_PROPERTY)
+
+    def _unique_labels(self, name: str) -> list[str]:
+        """The node labels on which a constraint keeps this property unique. Each such constraint owns an index."""
+        text = (
+            "SHOW INDEXES YIELD entityType, labelsOrTypes, properties, owningConstraint "
+            "WHERE entityType = 'NODE' AND properties = [$key] AND owningConstraint IS NOT NULL RETURN labelsOrTypes[0]"
+        )
+        return [row[0] for row in self._server.run(Statement(text, {"key": name}))]

@@ -69,7 +69,7 @@ class GristSettings(Section):
             return {}
         # A worker's copy of the settings lacks the password.
         password = self.memgraph_pwd.get_secret_value() or os.environ.get("MEMGRAPH_PWD")
-        return {"username": self.memgraph_user, "password": password}
+        return {"username": self.memgraph_user or "", "password": password}
 
 
 def vedana_variables(folder: Path) -> dict[str, str]:

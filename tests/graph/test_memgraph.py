@@ -16,7 +16,18 @@ from tests.datasets import northwind, willibald
 from tests.graph.bolt import A_TO_B, SECRET, STRAY_EDGES, A, B, edge_counts, names, told
 from tests.graph.stamps import WRITER, HiddenStamps
 from tests.kit import Site
-from tests.servers.memgraph import CONFLICT, MemgraphStandIn
+from tests.servers.memgraph import (
+    CONFLICT,
+    FAILOVER,
+    NO_LONGER_MAIN,
+    REPLICA,
+    REPLICA_DOWN,
+    STORAGE_HELD,
+    TIMEOUT,
+    TRANSIENT_ERROR,
+    MemgraphStandIn,
+    error,
+)
 from tests.servers.process import HOST, free_port
 from tests.servers.relay import relay
 
@@ -164,6 +175,7 @@ def test_a_refusal_writes_nothing_and_quotes_no_value(neo4j, memgraph, target, v
     with pytest.raises(GraphRefused) as caught:
         target.write_batch(Batch(A, ["a", "b"], columns={"v": [SECRET, value]}, new=True))
     assert SECRET not in told(caught)
+    assert ("the unique constraint on A(v)" in str(caught.value)) == (value == SECRET)
     assert neo4j.query("MATCH (n) RETURN count(n)") == [(0,)]
 
 
@@ -185,7 +197,10 @@ def test_copies_of_an_id_stop_the_constraint_with_the_fix(neo4j, target):
         ("MATCH (n) RETURN date(n.v)", "withheld"),
     ],
 )
-def test_a_query_never_commits(memgraph, target, text, message):
+@pytest.mark.parametrize("version", [(3, 1), (3, 11)], ids=str)
+def test_a_query_never_commits(memgraph, target, text, message, version):
+    """Case 63: one version rolls a write back, and the other refuses it in its own words."""
+    memgraph.version = version
     target.upsert_node("a", "A", {"v": SECRET})
     before = memgraph.commits, memgraph.schema_changes
     with pytest.raises(GraphError, match=message) as caught:
@@ -195,7 +210,10 @@ def test_a_query_never_commits(memgraph, target, text, message):
     assert (memgraph.commits, memgraph.schema_changes) == before
 
 
-def test_a_server_that_cannot_keep_the_promise_names_the_fix(memgraph, target):
+@pytest.mark.parametrize("version", [(3, 10), (3, 11)], ids=str)
+def test_a_server_that_cannot_keep_the_promise_names_the_fix(memgraph, target, version):
+    """Case 63: the flag has hyphens, and since 3.11 the instance reports only the mode that it started in."""
+    memgraph.version = version
     memgraph.properties_on_edges = False
     with pytest.raises(GraphConfigError, match="--storage-properties-on-edges"):
         target.prepare(A_TO_B, {})
@@ -204,6 +222,74 @@ def test_a_server_that_cannot_keep_the_promise_names_the_fix(memgraph, target):
         open_graph(memgraph)
     with pytest.raises(GraphConfigError, match="IN_MEMORY_TRANSACTIONAL"):
         target.query("CREATE ()")
+    with pytest.raises(GraphConfigError, match="IN_MEMORY_TRANSACTIONAL"):
+        target.prepare(A, {})
+    memgraph.storage_mode = "ON_DISK_TRANSACTIONAL"
+    with pytest.raises(GraphConfigError, match=r"on-disk.*IN_MEMORY_TRANSACTIONAL"):
+        open_graph(memgraph)
+
+
+def test_a_server_that_only_started_in_analytical_mode_is_used(memgraph):
+    """Case 63."""
+    memgraph.storage_mode_at_start = "IN_MEMORY_ANALYTICAL"
+    with open_graph(memgraph) as target:
+        assert target.query("RETURN 1 AS one") == (["one"], [(1,)])
+
+
+@pytest.mark.parametrize(
+    ("faults", "fault", "advice"),
+    [
+        ("write_faults", FAILOVER, "choosing a new main"),
+        ("commit_faults", NO_LONGER_MAIN, "choosing a new main"),
+        ("commit_faults", REPLICA_DOWN, "SHOW REPLICAS"),
+        ("write_faults", STORAGE_HELD, "SHOW TRANSACTIONS"),
+        ("write_faults", TIMEOUT, "--query-execution-timeout-sec"),
+    ],
+    ids=["failover", "no longer main", "replica down", "storage held", "timeout"],
+)
+def test_a_passing_fault_is_retried_and_then_named(neo4j, memgraph, faults, fault, advice):
+    """Case 63. Memgraph calls the first three client errors, and the third has committed."""
+    with open_graph(memgraph, options={"retry_seconds": "0"}) as target:
+        target.write_batch(Batch(A, ["a"]))
+        target.write_batch(Batch(B, ["b"]))
+        setattr(memgraph, faults, [fault] * 3)
+        target.write_batch(Batch(A_TO_B, ["e"], ["a"], ["b"], new=True))
+        assert edge_counts(neo4j) == (1, 1)
+        setattr(memgraph, faults, [fault] * 3)
+        with pytest.raises(GraphUnavailable, match=advice):
+            target.upsert_node("c", "A", {})
+
+
+def test_a_replica_says_to_use_the_main(memgraph, target):
+    """Case 63."""
+    memgraph.write_faults = [REPLICA] * 2
+    with pytest.raises(GraphConfigError, match="Set EKG_TARGET_ENDPOINT to the main instance"):
+        target.upsert_node("a", "A", {})
+    assert memgraph.write_faults == [REPLICA]
+
+
+def test_a_database_that_the_community_edition_would_ignore_is_refused(memgraph):
+    """Case 63, of the same kind: the rows would land in the default database."""
+    memgraph.is_enterprise = False
+    with pytest.raises(GraphConfigError, match=r"'sales'.*EKG_TARGET_DATABASE"):
+        open_graph(memgraph, database="sales")
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [
+        (error("Unable to commit due to existence constraint violation on :A(v)"), "existence constraint on A(v)."),
+        (error("Unable to commit due to unique constraint violation on :A(v, w)"), "unique constraint on A(v, w)."),
+        (error("IS TYPED INTEGER violation on A(v)", TRANSIENT_ERROR), "IS TYPED INTEGER constraint on A(v)."),
+    ],
+    ids=["existence", "two properties", "type"],
+)
+def test_each_sort_of_constraint_is_named_and_not_retried(memgraph, target, fault, named):
+    """Case 59."""
+    memgraph.commit_faults = [fault]
+    with pytest.raises(GraphRefused) as caught:
+        target.upsert_node("a", "A", {})
+    assert named in str(caught.value)
 
 
 def test_a_wrong_login_database_or_port_names_the_fix(memgraph):

@@ -7,11 +7,13 @@ from unittest.mock import ANY
 import pytest
 from neo4j import GraphDatabase
 
+from ekg.inquiry import list_rejects
 from graph.conformance import AWKWARD_NAMES, TargetConformance
 from graph.errors import GraphError, GraphRefused
 from graph.records import ALL_LABELS, Batch, BulkRecord, Kind
 from tests.graph.bolt import A_TO_B, SECRET, STRAY_EDGES, A, B, edge_counts, open_neo4j, told
 from tests.graph.stamps import WRITER, HiddenStamps
+from tests.kit import Site
 from tests.servers.neo4j import Neo4jServer
 
 
@@ -160,3 +162,50 @@ def test_reading_stamps_changes_nothing_and_another_label_does_not_show_them(neo
     assert (list(target.scan("Seen", False)), target.read_stamps()) == ([], {WRITER: "{}"})
     neo4j.empty()
     assert target.read_stamps() == {}
+
+
+class TestRefusals:
+    def rejects(self, neo4j, folder, *rows):
+        """The reasons of the rejects, after a run that must load the first row and no other."""
+        site = Site(folder, neo4j=neo4j)
+        site.sql("CREATE TABLE person (id TEXT, email TEXT)")
+        site.node("Person", "person", "id", {"email": "String"})
+        for row in rows:
+            site.sql("INSERT INTO person VALUES (%s, %s)", *row)
+            result = site.run()
+        assert (result.totals["rejected"], list(site.graph()[0])) == (len(rows) - 1, [rows[0][0]])
+        return [reject.reason for reject in list_rejects(site.settings(), [], 100)[0]]
+
+    def test_an_oversized_key_is_one_reject(self, neo4j, tmp_path):
+        """Case 64."""
+        neo4j.query("CREATE CONSTRAINT FOR (n:Person) REQUIRE n.email IS UNIQUE")
+        (reason,) = self.rejects(neo4j, tmp_path, ("ann", None), ("bo", "x" * 9000))
+        assert "over Neo4j's limit of about 8 kB" in reason
+
+    def test_a_reject_names_the_constraint_and_not_the_value(self, neo4j, tmp_path):
+        """Case 59."""
+        neo4j.query("CREATE CONSTRAINT one_email FOR (n:Person) REQUIRE n.email IS UNIQUE")
+        (reason,) = self.rejects(neo4j, tmp_path, ("ann", SECRET), ("bo", SECRET))
+        assert "breaks the constraint one_email on Person(email)." in reason and SECRET not in reason
+
+    def test_constraints_on_several_properties_and_on_edges_are_named(self, neo4j, target):
+        """Case 59, with a value that looks like the names around it in the server's message."""
+        neo4j.query("CREATE CONSTRAINT pair FOR (n:A) REQUIRE (n.`first name`, n.town) IS UNIQUE")
+        neo4j.query("CREATE CONSTRAINT once FOR ()-[e:R]-() REQUIRE e.v IS UNIQUE")
+        values = [f"', `{SECRET}` = 'with label `{SECRET}` and property `{SECRET}` = too large to index"] * 2
+        target.write_batch(Batch(A, ["a"]))
+        target.write_batch(Batch(B, ["b"]))
+        for batch, named in (
+            (Batch(A, ["x", "y"], columns={"first name": values, "town": values}), "pair on A(first name, town)."),
+            (Batch(A_TO_B, ["e", "f"], ["a", "a"], ["b", "b"], columns={"v": values}), "once on R(v)."),
+        ):
+            with pytest.raises(GraphRefused) as caught:
+                target.write_batch(batch)
+            assert f"the constraint {named}" in str(caught.value) and SECRET not in told(caught)
+
+    def test_an_oversized_key_of_another_program_stops_the_constraint(self, neo4j, target):
+        """Case 64, of the same kind: no row of ours is at fault."""
+        neo4j.query("CREATE (:Wide {k: $key})", key="x" * 9000)
+        with pytest.raises(GraphError, match="has a key over Neo4j's limit") as caught:
+            target.make_unique("Wide", "k")
+        assert not isinstance(caught.value, GraphRefused)

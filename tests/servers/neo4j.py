@@ -5,13 +5,13 @@ import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from types import MappingProxyType
 
 import neo4j
 
+from .conda import bin_folder
 from .maven import SHORT_LIVED, cached, classpath
 from .process import HOST, ServerProcess, free_port
-
-VERSION = "5.26.30"
 
 _SETTINGS = {
     "dbms.security.auth_enabled": "true",
@@ -45,13 +45,17 @@ class Neo4jServer:
 
     user = "neo4j"
     password = "neo4j-test-password"
+    version = "5.26.30"
+    _main_class = "org.neo4j.server.CommunityEntryPoint"
+    _own_settings = MappingProxyType({})
 
     def __init__(self, *, heap="1g", page_cache="256m", settings=None, optimise=False):
-        self._classpath = classpath(f"org.neo4j:neo4j:{VERSION}")
-        self._settings = {**_SETTINGS, "server.memory.pagecache.size": page_cache}
+        self._classpath = classpath(f"org.neo4j:neo4j:{self.version}")
+        self._settings = {**_SETTINGS, **self._own_settings, "server.memory.pagecache.size": page_cache}
         self._settings |= {**({} if optimise else _SHORT_LIVED_SETTINGS), **(settings or {})}
-        java_built = int(Path(shutil.which("java")).stat().st_mtime)
-        self._seed = cached(f"neo4j-{VERSION}-java-{java_built}", self._make_seed)
+        self._java = self._find_java()
+        java_built = int(self._java.stat().st_mtime)
+        self._seed = cached(f"neo4j-{self.version}-java-{java_built}", self._make_seed)
         quick = (*SHORT_LIVED, f"-Xms{heap}", f"-XX:SharedArchiveFile={self._seed / 'classes.jsa'}")
         self._java_options = [f"-Xmx{heap}", *(() if optimise else quick)]
 
@@ -74,7 +78,7 @@ class Neo4jServer:
 
     def query(self, text, /, **params):
         """The rows of one statement, which commits by itself."""
-        with self._driver.session(database="neo4j") as session:
+        with self._driver.session() as session:
             return [tuple(record) for record in session.run(text, params)]
 
     def clear(self, at_once=10_000):
@@ -95,6 +99,9 @@ class Neo4jServer:
         """Stop the server, at once if `kill`, and return when it answers again on the same port."""
         self._stop(signal.SIGKILL if kill else signal.SIGTERM)
         self._start(self.password)
+
+    def _find_java(self):
+        return Path(shutil.which("java"))
 
     def _drop_schema(self, most_kept):
         indexes = self.query("SHOW INDEXES YIELD name, type, owningConstraint, properties WHERE type <> 'LOOKUP'")
@@ -128,9 +135,9 @@ class Neo4jServer:
     def _start(self, password):
         self._driver = self._connect(password)
         command = [
-            *("java", *self._java_options, "-cp", self._classpath),
+            *(self._java, *self._java_options, "-cp", self._classpath),
             *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
-            *("org.neo4j.server.CommunityEntryPoint", f"--home-dir={self._home}", f"--config-dir={self._home}"),
+            *(self._main_class, f"--home-dir={self._home}", f"--config-dir={self._home}"),
         ]
         not_ready = neo4j.exceptions.DriverError, neo4j.exceptions.TransientError
         self._process = ServerProcess(command, self._home / "server.log", self._driver.verify_connectivity, not_ready)
@@ -143,3 +150,23 @@ class Neo4jServer:
         return neo4j.GraphDatabase.driver(
             self.uri, auth=(self.user, password), telemetry_disabled=True, notifications_min_severity="OFF"
         )
+
+
+class Neo4j2026Server(Neo4jServer):
+    """Its database is not named `neo4j`, as on Aura, and its default language is Cypher 25."""
+
+    version = "2026.08.1"
+    database = "a41c9e2f"
+    _main_class = "org.neo4j.server.Neo4jCommunity"
+    _own_settings = MappingProxyType(
+        {
+            # Both reach beyond this machine by default.
+            "dbms.fleet_manager.enabled": "false",
+            "server.fleet_discovery.enabled": "false",
+            "initial.dbms.default_database": database,
+            "db.query.default_language": "CYPHER_25",
+        }
+    )
+
+    def _find_java(self):
+        return bin_folder("openjdk=21") / "java"
