@@ -78,6 +78,14 @@ class Credentials:
                     self.warn(f"{unknown_key(name, f'The secret {ref!r}')} It is not used.")
         return secret
 
+    def require_username(self, ref: str) -> None:
+        """Refuse a password without a username, for a server whose driver would log in as the system's user."""
+        secret = self.resolve(ref)
+        if secret.get("password") and not secret.get("username"):
+            raise CredentialsError(
+                f"The secret {ref!r} has a password but no username. Add the key username to it, with the user's name."
+            )
+
     def __reduce__(self) -> tuple[type[Credentials], tuple[Any, ...]]:
         return type(self), self._arguments
 

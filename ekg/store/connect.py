@@ -73,6 +73,7 @@ def server_arguments(role: Role, settings: Settings, credentials: Credentials, a
 
     ref = getattr(settings, f"{role}_admin_secret_ref" if admin else f"{role}_secret_ref")
     secret = credentials.login(ref)
+    credentials.require_username(ref)
     ordinary = (credentials.find(getattr(settings, f"{role}_secret_ref")) or {}) if admin else {}
     # An admin secret may hold just a login, for the server of the ordinary one. There it gets no less TLS.
     place = place_in(secret if "host" in secret else ordinary | secret)
