@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from ekg.model.mapping import DataSource, Mapping, Scope
 from ekg.sources.drivers import session_class
 from ekg.sources.reader import Reader
 from ekg.sources.relation import Relation
+from ekg.sources.server import ServerSession
 from ekg.sources.session import Session
 from ekg.sources.tls import with_tls
 from ekg.stall import DEFAULT_LIMIT
@@ -37,6 +39,15 @@ def open_session(
         except TlsError as error:
             raise MappingError(f"data source {source.name}: {error}") from None
     return opener(source, secret | {"ekg_stall_limit": stall_limit}, registry, home, snapshot)
+
+
+def _may_name_user(source: DataSource) -> bool:
+    """Whether the user may come from extra_params, a DSN or a JDBC URL, or the password is passed as something else."""
+    params = {name.lower(): value for name, value in source.extra_params.items()}
+    if params.keys() & {"user", "username", "uid", "dsn"}:
+        return True
+    in_url = re.search(r"\b(user(name)?|uid)=", str(params.get("url", "")), re.IGNORECASE)
+    return bool(in_url) or "password" in str(params.get("ekg_names", ""))
 
 
 class SourceConnectionFactory:
@@ -91,6 +102,8 @@ class SourceConnectionFactory:
         look_up = self._credentials.login if opener.__module__.startswith("ekg.") else self._credentials.resolve
         try:
             secret = look_up(source.secret_ref) if source.secret_ref else {}
+            if source.secret_ref and issubclass(opener, ServerSession) and not _may_name_user(source):
+                self._credentials.require_username(source.secret_ref)
         except EkgError as error:
             raise MappingError(f"data source {source.name}: {error}") from error
         return open_session(source, secret, self._registry, self._home, self._snapshot, self._stall_limit)

@@ -1,5 +1,7 @@
 """Case 59: a secret without `username` must not log in as the system's user, or as any other."""
 
+import json
+
 import pytest
 
 from ekg.errors import EkgError
@@ -34,6 +36,19 @@ def test_a_stores_secret_without_a_password_reaches_the_server(postgres, tmp_pat
     add_secret(site, f"username = {postgres.user}")
     with pytest.raises(EkgError, match="no password supplied"):
         site.run()
+
+
+def test_a_sources_secret_unless_extra_params_name_the_user(postgres, tmp_path):
+    site = Site(tmp_path, postgres)
+    add_secret(site, f"password = {postgres.password}")
+    site.sql("CREATE TABLE person AS SELECT 'ann' AS id")
+    site.node("Person", "person", "id")
+    site.store("meta", "UPDATE meta.data_source SET secret_ref = 'partial'")
+    errors = str(site.pipeline().run().errors)
+    assert "data source shop: The secret" in errors and "has a password but no username" in errors
+    assert postgres.password not in errors
+    site.store("meta", "UPDATE meta.data_source SET extra_params = %s", json.dumps({"user": postgres.user}))
+    assert site.run().totals["written"] == 1
 
 
 @pytest.mark.parametrize("name", ["neo4j", "memgraph"])
