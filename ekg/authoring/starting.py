@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import getpass
+import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -91,6 +93,10 @@ class Start:
 
     def _draft(self, choice: Choice) -> Draft:
         source = self._address.source
+        if "password" in self._login and "username" not in self._login and self._login != self._stored:
+            # The driver would choose the same, but a scheduler's run may have another user.
+            default = os.environ.get("PGUSER") if source.driver_module.startswith("psycopg") else None
+            self._login = self._login | {"username": default or getpass.getuser()}
         source = replace(source, secret_ref=source.name if self._login else None)
         return draft_mappings(source, self._connect, self._registry, choice, has_tenant="GSR_CLIENT_ID" in self._given)
 

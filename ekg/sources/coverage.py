@@ -77,7 +77,7 @@ def _postgres(session: ServerSession, relation: str) -> Coverage:
     settings: dict[str, object] = {f"the function {name}": body for name, body in of_policies.items()}
     for name, schema in session.read_catalog("resolved", _joined(_names(relation, qualified=False))):
         settings[f'the schema in which search_path finds "{name}"'] = schema
-    login: dict[str, object] = {}
+    login: dict[str, str | None] = {}
     if names := set(_SETTING.findall(text)):
         login |= {f"the setting {n}": value for n, value in session.read_catalog("setting_values", _joined(names))}
     if _LOGIN.search(text):

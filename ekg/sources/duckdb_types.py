@@ -5,6 +5,7 @@ It makes `infinity` date.max, cuts nanoseconds, and turns an interval's months i
 
 from __future__ import annotations
 
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ _PARSERS: dict[str, Parser] = {
     "date": date_or_text,
     **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp with time zone"), datetime_or_text),
     **dict.fromkeys(("timestamp_ns", "timestamptz_ns"), nano_datetime_or_text),
+    "bignum": lambda text: None if text is None else Decimal(text),
     "time_ns": time_or_text,
     "interval": partial(interval_or_text, days_per_year=360),
 }

@@ -161,8 +161,8 @@ def _array(token: re.Pattern[str], parse: Callable[[str], Any], text: str) -> li
     for found in token.finditer(text, text.index("{")):
         brace, quoted, bare = found.groups()
         if brace == "{":
-            open_lists[-1].append(inner := [])
-            open_lists.append(inner)
+            open_lists.append([])
+            open_lists[-2].append(open_lists[-1])
         elif brace:
             open_lists.pop()
         elif bare:

@@ -15,7 +15,7 @@ from ekg.authoring.inference.catalogs import Catalog, EmbeddedCatalog, FilesCata
 from ekg.authoring.inference.columns import choose_types
 from ekg.authoring.inference.drafting import Drafter
 from ekg.authoring.inference.families import settle_families
-from ekg.authoring.inference.file_choices import choose_for_files
+from ekg.authoring.inference.file_choices import choose_for_files, with_dated_keys
 from ekg.authoring.inference.keys import settle_keys
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Name, Notes
@@ -90,13 +90,12 @@ def draft_mappings(
             catalog = sessions.enter_context(closing(ServerCatalog(probe, spare, choice.schemas)))
         parents = catalog.parents()
         names = _chosen(catalog, choice, {child for child, _, is_partition in parents if is_partition}, notes)
-        is_files, remarks = isinstance(probe.session, FilesSession), {}
+        chosen = None
         if isinstance(probe.session, FilesSession):
             chosen = choose_for_files(probe.session, names, bool(choice.tables), notes)
             sessions.close()
             # From here on the files are read as a run will read them.
-            source, remarks = chosen.source, chosen.remarks
-            files = cast(FilesSession, sessions.enter_context(closing(connect(source))))
+            files = cast(FilesSession, sessions.enter_context(closing(connect(chosen.source))))
             files.shelf.warns = False
             probe, catalog = Probe(files, registry), FilesCatalog(files, chosen.guesses)
         tables = {table.name: table for table in catalog.tables(names, notes)}
@@ -110,8 +109,9 @@ def draft_mappings(
                 notes.skip(table.name, f"it cannot be read: {reasons[0].rstrip('.')}")
                 del tables[table.name]
         screening.follow_copies(tables)
-        settle_keys(tables, probe, notes, is_files)
-        drafter = Drafter(tables, probe, notes, has_tenant)
+        settle_keys(tables, probe, notes, is_files=bool(chosen))
+        source = with_dated_keys(chosen, tables.values()) if chosen else source
+        drafter = Drafter(source, tables, probe, notes, has_tenant)
     for listed in (notes.skipped, notes.guessed, notes.remarks):
         listed.sort(key=lambda note: note.subject.lower())
     if not drafter.mappings:
@@ -120,6 +120,7 @@ def draft_mappings(
     document = Document((source,), tuple(drafter.mappings))
     header = _HEADER + _ON_TIMESTAMPS * any(place[1:] == ("change_mode",) for place in drafter.comments)
     footer = ["Skipped", *(f"  {note}" for note in notes.skipped)] if notes.skipped else []
+    remarks = chosen.remarks if chosen else {}
     comments = drafter.comments | {("", "tables", table): remark for table, remark in remarks.items()}
     text = write_document(document, header, comments, footer)
     return Draft(document, text, drafter.origins, notes)

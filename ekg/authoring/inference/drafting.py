@@ -15,7 +15,7 @@ from ekg.authoring.inference.schema import Column, Columns, Name, Notes, Referen
 from ekg.authoring.writing import Comments
 from ekg.model.faults import refusals
 from ekg.model.file_terms import in_file_terms
-from ekg.model.mapping import SCOPE_COLUMNS, Attribute, Mapping, SourceTable
+from ekg.model.mapping import SCOPE_COLUMNS, Attribute, DataSource, Mapping, SourceTable
 from graph.records import TAG_LABEL, TAGGED_AS
 
 _SEPARATOR = ":"
@@ -25,7 +25,10 @@ _GUESS = "a guess"
 class Drafter:
     """Every id begins with a word that no other mapping's does, and then the separator, which no such word holds."""
 
-    def __init__(self, tables: dict[Name, Table], probe: Probe, notes: Notes, has_tenant: bool) -> None:
+    def __init__(
+        self, source: DataSource, tables: dict[Name, Table], probe: Probe, notes: Notes, has_tenant: bool
+    ) -> None:
+        self._source = source
         self.mappings: list[Mapping] = []
         self.comments: Comments = {}
         self.origins: dict[str, str] = {}
@@ -130,7 +133,7 @@ class Drafter:
         lookups: Sequence[tuple[Reference, Table, Columns]] = (),
         **fields: Any,
     ) -> None:
-        relation = SourceTable(self._probe.session.source, *table.name, self._probe.query(table, lookups))
+        relation = SourceTable(self._source, *table.name, self._probe.query(table, lookups))
         if scope := sorted(SCOPE_COLUMNS.intersection(map(str.lower, table.columns))):
             # No row can belong to a tenant that init has only just made up.
             relation = replace(relation, is_scoped=self._has_tenant)

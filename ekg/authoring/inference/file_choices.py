@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ekg.authoring.inference.file_columns import ColumnGuesser, Guess
 from ekg.authoring.inference.keys import may_refer
-from ekg.authoring.inference.schema import Name, Notes
+from ekg.authoring.inference.schema import Name, Notes, Table
 from ekg.errors import MappingError
 from ekg.model.faults import refusals
 from ekg.model.mapping import DataSource
@@ -41,8 +41,8 @@ def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bo
     for _, name in names:
         with refusals() as reasons:
             loaded = shelf.load(name)
-            if reason := not are_named and _why_no_table(session, loaded):
-                raise MappingError(f"{reason}. To map it, name it with --table")
+            if not are_named and (doubt := _why_no_table(session, loaded)):
+                raise MappingError(f"{doubt}. To map it, name it with --table")
             options = _choose(session, loaded, choices, name)
         if reasons:
             reason = reasons[0].replace("in extra_params", "with --option").replace("In extra_params", "With --option")
@@ -66,6 +66,19 @@ def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bo
             tables[name] = own | options
     choices.source = replace(source, extra_params=source.extra_params | ({"tables": tables} if tables else {}))
     return choices
+
+
+def with_dated_keys(choices: FileChoices, tables: Iterable[Table]) -> DataSource:
+    """Declared as dates, keys give the same id however a file spells them."""
+    params = choices.source.extra_params
+    options = dict(params.get("tables", {}))
+    for table in tables:
+        name, guesses = table.name.table, choices.guesses[table.name.table]
+        keys = [*table.key, *(column for reference in table.references for column in reference.columns)]
+        dated = {key: guess.data_type for key in keys if (guess := guesses.get(key)) and guess.date_format}
+        if dated := {key: own for key, own in dated.items() if own != "String"}:
+            options[name] = options[name] | {"types": options[name].get("types", {}) | dated}
+    return replace(choices.source, extra_params=params | ({"tables": options} if options else {}))
 
 
 def _why_no_table(session: FilesSession, loaded: Loaded) -> str | None:

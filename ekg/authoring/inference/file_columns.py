@@ -105,10 +105,10 @@ class ColumnGuesser:
                 "value" if first_row != 1 else "unit" if in_first_rows and not is_null_word else ""
             )
         if not strays:
-            return kind
+            return str(kind) if kind else None
         if fitting >= WITNESSES and is_null_word:
             guess.null_word = stray
-            return kind
+            return str(kind)
         if fitting >= WITNESSES and stray_rows <= max(1, _MOST_STRAYS * rows):
             guess.doubt = (
                 f"it holds {kind}s but for {stray_rows:,} of {rows:,} values, first in data row {first_row:,}. "

@@ -38,8 +38,6 @@ class JsonLinesFile(RawRows):
         self._places: dict[str, int] = {}
         """Each column's position, by its name in lower case and by each spelling of its key."""
         engine.run("create_raw", columns=engine.sql("text_column", name="spare"))
-        for name in options.columns:
-            self._place(name)
         copy = engine.folder / uuid4().hex
         try:
             with file.unchanged(), file.text(options.encoding) as text, copy.open("w", encoding="utf-8") as out:
@@ -50,6 +48,8 @@ class JsonLinesFile(RawRows):
         finally:
             if not self.kept:
                 copy.unlink(missing_ok=True)
+        for name in options.columns:
+            self._place(name)
         if not self._names:
             raise MappingError(
                 f"{file.name} is empty, as after a failed export. Get it again, or if it is whole, list its keys as "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -14,8 +14,6 @@ _CHARACTER = r"^[\t -~]?$"
 _Mark = Literal[".", ","]
 _DateFormat = Annotated[str, Field(pattern=r"^(excel|([^%]*%-?[aAbBdfHIjmMpSyYz])+[^%]*)$")]
 _BY_COLUMN = ", or an object that gives that for each column"
-
-T = TypeVar("T")
 
 
 class Options(BaseModel):
@@ -65,7 +63,7 @@ class Options(BaseModel):
         return codecs.lookup(name).name
 
 
-def of_column(option: T | dict[str, T], column: str) -> T | None:
+def of_column(option: object, column: str) -> Any:
     """What an option says of one column."""
     if not isinstance(option, dict):
         return option
