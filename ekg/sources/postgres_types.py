@@ -11,8 +11,6 @@ from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from psycopg2.extensions import encodings
-
 from ekg.errors import MappingError
 from ekg.sources.json_text import compact_json, json_or_text
 from ekg.sources.session import Field, Kind, Parser
@@ -140,6 +138,8 @@ class PostgresTypes:
 
 def _codec(session: ServerSession, server_encoding: str) -> str:
     """SQL_ASCII stores whatever bytes it is given, so only the user can say what they are."""
+    from psycopg2.extensions import encodings  # A run that reads no PostgreSQL spares this import.
+
     name = server_encoding
     if name == "SQL_ASCII":
         name = str(session.source.extra_params.get("client_encoding", "UTF8"))

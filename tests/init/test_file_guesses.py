@@ -147,9 +147,20 @@ def test_nothing_in_a_folder_is_passed_over_in_silence(me):
     assert "sales/mar.xlsx was read last time and is gone" in run(me).errors[0]
 
 
-def test_a_row_of_units_is_named(me):
+def test_other_doubts_of_a_workbook(me):
+    lines = [["id", "count", "joined"], [1, 3, 45322], [2, "1.200", 45323], [3, 15, 45000]]
+    save_workbook(me.folder / "drop/shop.xlsx", T=lines, About=[["Exported from the CRM"], ["on Monday"]])
+    draft = me.draft("drop")
+    assert types(draft) == {"id": "Long", "count": "String", "joined": "Long"}
+    guessed = notes(draft, "guessed")
+    assert "two ways" in guessed["T.count"] and "spreadsheet's dates" in guessed["T.joined"]
+    assert "may be notes" in notes(draft, "skipped")["About"]
+
+
+@pytest.mark.parametrize("units", [",cm,kg", ",-,-", "no.,cm,"])
+def test_a_row_of_units_is_named(me, units):
     """Case 59."""
-    save(me, "t.csv", "id,length,weight\n,cm,kg\n1,10,2.5\n2,12,3.5\n")
+    save(me, "t.csv", f"id,length,weight\n{units}\n1,10,2.5\n2,12,3.5\n")
     with pytest.raises(SettingsError, match=r'below the header of t\.csv looks like units.*"skip_rows"'):
         me.types("init", "drop")
     me.loads("drop", "--option", "skip_rows=1")

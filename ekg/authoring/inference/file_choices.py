@@ -85,8 +85,9 @@ def _why_no_table(session: FilesSession, loaded: Loaded) -> str | None:
     first = loaded.files[0]
     if first.sheet and session.shelf.catalog.is_hidden(first):
         return "it is a hidden sheet"
-    if len(loaded.columns) == 1 and all(file.format == "text" for file in loaded.files):
-        return f"{first.name} has one column, so it may be notes"
+    is_one_of_many = bool(loaded.table.files[0].sheet) and len(session.tables()) > 1
+    if len(loaded.columns) == 1 and (is_one_of_many or all(file.format == "text" for file in loaded.files)):
+        return f"{first.title} has one column, so it may be notes"
     return None
 
 

@@ -9,11 +9,13 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ekg.authoring.inference.keys import may_refer
 from ekg.authoring.inference.probe import SAMPLE_ROWS
 from ekg.model.values import convert_column
 from ekg.sources.files.engine import Engine, literal, literals, quoted
 from ekg.sources.files.loading import Loaded
 from ekg.sources.files.options import of_column
+from ekg.sources.files.sheet import UNCLEAR_TEXT
 from ekg.sources.files.spelling import WITNESSES, Spelling
 from ekg.sources.json_text import json_or_text
 
@@ -22,6 +24,8 @@ _CODE = re.compile(
     r"zip|post_?(al)?_? ?code|postleit|plz|phone|telefon|mobil|fax|iban|isbn|(\b|_)(ean|gtin|tel|ssn)(\b|_)"
 )
 _DATE_NAME = re.compile(r"date|datum|(\b|_)(day|at|on)$")
+# A spreadsheet's numbers for the days of 1927 to 2064, and of 2000 to 2036.
+_ANY_DAYS, _RECENT_DAYS = range(10_000, 60_000), range(36_526, 50_000)
 _NULL_WORD = re.compile(r"|#?n\.?/?a\.?|null|none|nil|nan|-+|\u2013|\?|\\N|unknown|k\.\s?a\.", re.IGNORECASE)
 _MOST_STRAYS = 0.2
 """Of a column's rows. With more, it is plainly text."""
@@ -66,11 +70,12 @@ class ColumnGuesser:
     """What the whole table bears out."""
     has_units: bool = False
     """Whether the first row seems to hold units, or a second row of names."""
+    _first_cells: dict[str, str] = field(default_factory=dict)
+    """What the first row holds in each column of numbers or dates."""
 
     def guess(self) -> None:
         declared = set(map(str.lower, self.loaded.table.options.types))
         self.guesses = {name: Guess() for name in self.loaded.columns if name.lower() not in declared}
-        self._first_cells: dict[str, str] = {}
         kinds = {name: self._kind(name) for name in self.guesses}
         self._guess_numbers([name for name in kinds if kinds[name] == "number"])
         self._guess_dates([name for name in kinds if kinds[name] == "date"])
@@ -79,13 +84,19 @@ class ColumnGuesser:
                 guess.null_word = None
             elif guess.null_word is not None:
                 guess.doubt = "; ".join(filter(None, [f'"{guess.null_word}" is read as NULL', guess.doubt]))
-        cells, first = self._first_cells, next(iter(self.loaded.columns))
-        odd = [name for name in cells if cells[name] == "unit"]
-        has_no_id = cells.get(first) == "unit" or not self._ask("first_cell", first)[0][0]
-        self.has_units = bool(odd) and "value" not in cells.values() and (len(odd) > 1 or has_no_id)
+        self.has_units = self._seems_like_units()
+
+    def _seems_like_units(self) -> bool:
+        """The first row has no number or date where the others do, and nothing that could be its id."""
+        cells, first = list(self._first_cells.values()), next(iter(self.loaded.columns))
+        if "value" in cells:
+            return False
+        if not self._ask("first_cell", first)[0][0]:
+            return "word" in cells or "null word" in cells
+        return cells.count("word") > 1 or self._first_cells.get(first) == "word"
 
     def _kind(self, name: str) -> str | None:
-        """ "number" or "date", if all of its values are that, but for one word that means NULL."""
+        """Gives "number" or "date" if all of its values are that, but for one word that means NULL."""
         guess, types = self.guesses[name], self.loaded.cell_types.get(name.lower(), set())
         if types == {"list"}:
             lists = [json_or_text(text) for (text,) in self._ask("first_values", name, rows=SAMPLE_ROWS)]
@@ -101,9 +112,8 @@ class ColumnGuesser:
             return None
         is_null_word = strays == 1 and bool(_NULL_WORD.fullmatch(stray))
         if kind and fitting >= WITNESSES and self._ask("first_cell", name)[0][0]:
-            self._first_cells[name] = (
-                "value" if first_row != 1 else "unit" if in_first_rows and not is_null_word else ""
-            )
+            word = "null word" if is_null_word else "word"
+            self._first_cells[name] = "value" if first_row != 1 else word if in_first_rows else "one of many words"
         if not strays:
             return str(kind) if kind else None
         if fitting >= WITNESSES and is_null_word:
@@ -147,14 +157,19 @@ class ColumnGuesser:
         for name, marks in counts.items():
             guess, given = self.guesses[name], of_column(loaded.table.options.decimal, name)
             mark = given or self._mark(marks) or self.decimal or ("." if loaded.delimiters <= {","} else None)
+            is_unclear_text = UNCLEAR_TEXT in loaded.cell_types.get(name.lower(), ()) and mark != ","
             if given:
                 pass
             elif marks.commas and mark != ",":
                 guess.doubt = 'its commas may be decimal marks, or may part lists. To read numbers, set "decimal"'
             elif marks.points and mark == ",":
                 guess.doubt = "its numbers have both decimal points and decimal commas"
-            elif (marks.unclear_points and not mark) or (marks.unclear_commas and mark != "," and not has_points):
-                form = "1.234" if marks.unclear_points else "1,234"
+            elif (
+                is_unclear_text
+                or (marks.unclear_points and not mark)
+                or (marks.unclear_commas and mark != "," and not has_points)
+            ):
+                form = "1.234" if marks.unclear_points or is_unclear_text else "1,234"
                 guess.doubt = f'its numbers of the form {form} can be read in two ways. Set "decimal", and the type'
             if not guess.doubt:
                 guess.decimal = mark
@@ -171,9 +186,20 @@ class ColumnGuesser:
 
     def _guess_number_type(self, name: str, mark: str) -> None:
         guess, is_typed = self.guesses[name], self.loaded.cell_types.get(name.lower()) == {"number"}
-        ((is_code, is_long, is_double, merges, is_rounded, has_fraction, has_odd_zeros, guess.is_whole, is_serial),) = (
-            self._ask("count_numbers", name, mark=literal(mark))
-        )
+        (
+            (
+                is_code,
+                is_long,
+                is_double,
+                merges,
+                is_rounded,
+                has_fraction,
+                has_odd_zeros,
+                guess.is_whole,
+                least,
+                greatest,
+            ),
+        ) = self._ask("count_numbers", name, mark=literal(mark))
         is_json = all(file.format != "workbook" for file in self.loaded.files)
         if is_code:
             return
@@ -183,7 +209,8 @@ class ColumnGuesser:
             guess.doubt = "as numbers, different texts such as 1.10 and 1.1 would become one value"
         elif is_long:
             guess.data_type = "Long"
-            if is_serial and _DATE_NAME.search(name.lower()):
+            days = _ANY_DAYS if _DATE_NAME.search(name.lower()) else () if may_refer(name) else _RECENT_DAYS
+            if int(least) in days and int(greatest) in days:
                 guess.doubt = 'it may hold a spreadsheet\'s dates. If so, set "date_format" to "excel", and the type'
         elif is_double and (has_fraction or is_typed):
             guess.data_type = "Double"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import islice
@@ -19,6 +20,10 @@ from ekg.sources.files.raw_rows import RawRows
 from ekg.sources.files.workbook import Workbook
 from ekg.sources.files.xlsx_cells import cell_name
 
+UNCLEAR_TEXT = "text like 1.234"
+"""Among a column's cell types: someone typed it, and the spreadsheet did not take it for a number."""
+
+_UNCLEAR = re.compile(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
 _EXACT_BELOW = 1e15
 """A spreadsheet keeps 15 digits of a number."""
 _CELLS_PER_BATCH = 500_000
@@ -59,11 +64,13 @@ class Sheet(RawRows):
                 columns = list(zip(*(row for _, row in batch), strict=True))
             self._engine.add_raw([self._texts(columns[at], name) for at, name in names.items()])
 
-    def _texts(self, values: Iterable[Any], column: str) -> list[str | None]:
+    def _texts(self, values: Sequence[Any], column: str) -> list[str | None]:
         types = {type(value) for value in values if value != ""}
         self.cell_types[column] |= {
             "number" if own in (int, float) else "text" if own is str else "other" for own in types
         }
+        if str in types and any(type(value) is str and _UNCLEAR.fullmatch(value) for value in values):
+            self.cell_types[column].add(UNCLEAR_TEXT)
         return [self._number(cell_text(v), column) if type(v) is float else cell_text(v) for v in values]
 
     def _stray(self, row: int, at: int) -> MappingError:

@@ -16,6 +16,7 @@ from ekg.model.refusal import Unreadable
 from ekg.sources.files.engine import Engine, literal, literals, quoted
 from ekg.sources.files.loading import Loaded
 from ekg.sources.files.options import of_column
+from ekg.sources.files.sheet import UNCLEAR_TEXT
 
 UNCLEAR_NUMBER = "?"
 """What the SQL of `number` gives for a cell that the options do not settle."""
@@ -114,6 +115,7 @@ class Spelling:
         ((unclear_points, unclear_commas, points, commas),) = self._survey("number", column)
         # `1.234` has a decimal point between commas, and in a cell that is a number.
         expects_points = all(read.delimiters <= {","} for read in self.tables)
+        expects_points &= UNCLEAR_TEXT not in self.cell_types(column)
         has_number_cells = any("number" in types for read in self.tables for types in read.cell_types.values())
         if not commas and (points >= WITNESSES or (expects_points and not unclear_commas)):
             return "."

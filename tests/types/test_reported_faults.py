@@ -1,4 +1,4 @@
-"""Keys that match by their collation or across types, hidden and granted columns, and bytes that are no text."""
+"""Faults that other loaders have had: keys that match in another spelling, hidden columns, and spoiled values."""
 
 import duckdb
 import pytest
@@ -112,6 +112,16 @@ def test_a_change_in_the_seventh_digit_of_a_float(me, any_mysql):
     any_mysql.run(database, "UPDATE t SET f = 1234571 WHERE id = 1")
     assert run(me).totals["written"] == 1
     assert me.query("MATCH (n {id: 1}) RETURN n.f") == [(1234571,)]
+
+
+def test_arrays_of_enums_and_money_are_not_the_servers_text(me, postgres):
+    """Case 53."""
+    script = """
+        CREATE TYPE mood AS ENUM ('sad', 'so so'); CREATE TABLE t (id int PRIMARY KEY, moods mood[], price money);
+        INSERT INTO t VALUES (1, '{sad,"so so"}', 1234.56)
+    """
+    me.loads(on_postgres(postgres, script))
+    assert me.query("MATCH (n) RETURN n.moods, n.price") == [(["sad", "so so"], 1234.56)]
 
 
 def test_an_invisible_key(me, any_mysql):
