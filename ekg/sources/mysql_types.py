@@ -44,12 +44,10 @@ def describe_table(session: ServerSession, table: str) -> tuple[str, list[tuple[
     """`*` leaves out invisible columns, and is refused to a login that may read only some."""
     listed = listed_columns(session, table)
     columns, described = "*", []
-    # MariaDB's ODBC driver loses its place in an answer that names a VECTOR.
-    unsafe = {c.name for c in listed if c.declared.startswith("vector") and session.source.driver_module == "pyodbc"}
     with suppress(StatementError):
-        described = [] if unsafe else session.describe_all(table)
+        described = session.describe_all(table)
     if len(described) < len(listed):
-        names = [c.name for c in listed if c.name not in unsafe and (described or "select" in c.privileges)]
+        names = [column.name for column in listed if described or "select" in column.privileges]
         columns, described = session.describe_named(table, names or [listed[0].name])
     declared = {column.name: _DECLARED.get(re.split(r"\W", column.declared)[0]) for column in listed}
     return columns, [(name, declared.get(name) or own) for name, own in described]

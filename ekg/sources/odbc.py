@@ -67,11 +67,23 @@ class OdbcSession(ServerSession):
             connection.close()
             connection = pyodbc.connect(connection_string(keywords | _REQUIRED[self.dialect]), **options)
             self._reset(connection)
+        product, library = connection.getinfo(pyodbc.SQL_DBMS_NAME), connection.getinfo(pyodbc.SQL_DRIVER_NAME)
+        self._lists_warnings = not (product == "MySQL" and "maodbc" in library)
         if self.dialect == GENERIC and (quote := connection.getinfo(pyodbc.SQL_IDENTIFIER_QUOTE_CHAR).strip()):
             self.traits = replace(self.traits, quotes="[]" if quote == "[" else quote[0] * 2)
         if self.dialect == "mssql":
             connection.add_output_converter(_DATETIMEOFFSET, datetimeoffset)
         return connection
+
+    def _check_warnings(self) -> None:
+        """MariaDB's driver loses its place after MySQL's SHOW WARNINGS, so there any warning may be of a cut."""
+        if self._lists_warnings:
+            super()._check_warnings()
+        elif int(self._answer("warning_count")[0][0]):
+            raise MappingError(
+                f"data source {self.source.name} gave a warning, which may mean that it cut a value short. MariaDB's "
+                "ODBC driver cannot read MySQL's warnings: use MySQL's own, or the driver pymysql."
+            )
 
     def _reset(self, connection: Any) -> None:
         """Undo what the driver has set for the session, which a pooler would hand on to other programs."""

@@ -383,18 +383,21 @@ class ServerSession(Session):
     def _confirm_whole(self) -> None:
         """Absent rows are deleted, so a result that is short with no error must not pass."""
         if self.sql("warnings"):
-            for level, code, _ in self._answer("warnings"):
-                if level == "Error":
-                    raise ValueError(code)
-                if setting := self.traits.cut_warnings.get(code):
-                    raise MappingError(
-                        f"data source {self.source.name} cut a result or a value short (warning {code}). "
-                        f"Raise {setting} on its server, or change the mapping's SQL."
-                    )
-            # MariaDB's own driver ends a result that fails halfway as if it were whole.
-            if int(self._answer("error_count")[0][0]):
-                raise ValueError("the result was cut short")
+            self._check_warnings()
         self._refuse_reload(self._reloads.finds_reload_in_read())
+
+    def _check_warnings(self) -> None:
+        for level, code, _ in self._answer("warnings"):
+            if level == "Error":
+                raise ValueError(code)
+            if setting := self.traits.cut_warnings.get(code):
+                raise MappingError(
+                    f"data source {self.source.name} cut a result or a value short (warning {code}). "
+                    f"Raise {setting} on its server, or change the mapping's SQL."
+                )
+        # MariaDB's own driver ends a result that fails halfway as if it were whole.
+        if int(self._answer("error_count")[0][0]):
+            raise ValueError("the result was cut short")
 
     def _refuse_reload(self, is_reloaded: bool) -> None:
         if is_reloaded:

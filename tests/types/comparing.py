@@ -73,7 +73,6 @@ def _init(me, source, change):
     document = yaml.safe_load(path.read_text())
     if change:
         change(*document["sources"].values())
-        document["nodes"]["T"]["properties"].pop("unread", None)
         path.write_text(yaml.safe_dump(document))
         me.types("apply", path, *env)
     (node,) = document["nodes"].values()

@@ -124,9 +124,6 @@ def test_every_value_is_exact_or_rejected(me, any_mysql, driver):
     server.run(None, "SET GLOBAL time_zone = '+00:00'")
     other = through(driver, server, database)
     address = url(server, database, SCHEMES.get(driver, "mysql"))
-    if driver == "odbc" and server.name == "mysql9.6":  # It cannot read the VECTOR, which must not spoil the rest.
-        server.run(database, f"ALTER TABLE t RENAME COLUMN c{len(types) - 1} TO unread")
-        types = types[:-1]
     check(me, types, address, insert, answers, other and (lambda source: source.update(other)))
 
 
