@@ -76,14 +76,9 @@ class OdbcSession(ServerSession):
         return connection
 
     def _check_warnings(self) -> None:
-        """MariaDB's driver loses its place after MySQL's SHOW WARNINGS, so there any warning may be of a cut."""
+        """MariaDB's driver prepares every statement, and loses its place when MySQL cannot prepare SHOW WARNINGS."""
         if self._lists_warnings:
             super()._check_warnings()
-        elif int(self._answer("warning_count")[0][0]):
-            raise MappingError(
-                f"data source {self.source.name} gave a warning, which may mean that it cut a value short. MariaDB's "
-                "ODBC driver cannot read MySQL's warnings: use MySQL's own, or the driver pymysql."
-            )
 
     def _reset(self, connection: Any) -> None:
         """Undo what the driver has set for the session, which a pooler would hand on to other programs."""
