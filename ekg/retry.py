@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
+from ekg.errors import EkgError
+
 ATTEMPTS = 5
 FIRST_WAIT = 0.25
 
@@ -23,4 +25,7 @@ def patiently(may_pass: Callable[[BaseException], bool]) -> Retrying:
 
 
 def _announce(state: RetryCallState) -> None:
-    log.warning("A database connection failed. Trying again in %.2f s.", state.upcoming_sleep)
+    # Only our own errors are sure to hold no password.
+    error = state.outcome and state.outcome.exception()
+    fact = str(error).partition(". ")[0] if isinstance(error, EkgError) else "a database connection failed"
+    log.warning("Trying again in %.2f s: %s.", state.upcoming_sleep, fact.rstrip("."))

@@ -9,15 +9,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from ekg.errors import MassDeleteError
 from ekg.model.chunk import Chunk
 from ekg.model.footprint import Property, left_behind, share_of
 from ekg.store.ledger import ENTRY
+from ekg.sync.delete_stops import MASS_DELETE_FLOOR, DeleteStop, coverage_stop, share_stop
 from ekg.sync.job import Job
 from ekg.sync.owners import Owner
 from graph.records import TAG_LABEL, TAGGED_AS, Batch, Kind, tagged_as_id
 
-MASS_DELETE_FLOOR = 100
 EXAMPLES = 5
 PARCEL_SIZE = 20_000
 
@@ -76,15 +75,16 @@ class ChangeSet:
         for row in self._scratch.run("plan.examples", count=EXAMPLES):
             self._job.owners[row["key"]].result.samples.setdefault(row["fate"], row["ids"])
 
-    def check_mass_delete(self) -> None:
+    def delete_stops(self) -> Iterator[DeleteStop]:
         erased = sum(counts["erased"] for counts in self.counts.values())
         for owner in self._job.owners.ours:
             if lost := self.counts[owner.key]["lost"]:
-                check_coverage(self._job, owner, lost)
+                yield from coverage_stop(self._job, owner, lost)
                 may_detach = lost < MASS_DELETE_FLOOR <= erased and not owner.footprint.is_edge
                 edges = self._scratch.run("plan.count_detached", key=owner.key)[0]["count"] if may_detach else 0
                 if lost + edges >= MASS_DELETE_FLOOR:
-                    check_share(self._job, owner, lost, self._job.ledger.count(owner.key, waiting=False), edges)
+                    total = self._job.ledger.count(owner.key, waiting=False)
+                    yield from share_stop(self._job, owner, lost, total, edges)
 
     def erasures(self, edges: bool) -> Iterator[tuple[Batch, Owner]]:
         """Elements to delete, with an owner of theirs."""
@@ -125,27 +125,6 @@ class ChangeSet:
 
     def _in_order(self, keys: Iterable[int]) -> list[Owner]:
         return sorted((self._job.owners[key] for key in keys), key=lambda owner: owner.rank)
-
-
-def check_share(job: Job, owner: Owner, lost: int, total: int, edges: int) -> None:
-    """`edges` would go with the `lost` nodes."""
-    share = job.settings.ekg_max_delete_share
-    if lost + edges >= MASS_DELETE_FLOOR and lost > share * total:
-        with_edges = f" and {edges:,} edges with them" if edges else ""
-        raise MassDeleteError(
-            f"mapping {owner.result.name}: the run would delete {lost:,} of its {total:,} elements, which is more "
-            f"than {share:.0%}{with_edges and ','}{with_edges}, so nothing was changed. Check the source. "
-            "If that is right, add --allow-mass-delete."
-        )
-
-
-def check_coverage(job: Job, owner: Owner, lost: int) -> None:
-    """Stop before any delete of a mapping whose source may be holding rows back."""
-    if loss := (job.owners[owner.successor] if owner.successor else owner).coverage_loss:
-        raise MassDeleteError(
-            f"mapping {owner.result.name}: the run would delete {lost:,} of its elements, so nothing was changed. "
-            f"{loss} If the deletes are right, add --allow-mass-delete."
-        )
 
 
 def elements(

@@ -18,6 +18,7 @@ from ekg.sources.factory import SourceConnectionFactory
 from ekg.sources.reader import Chunks, Reader
 from ekg.store.applied import Bookmark, Total
 from ekg.store.runs import utc_now
+from ekg.sync.delete_stops import CONFIRM
 from ekg.sync.job import Job, timed
 from ekg.sync.key_check import KeyCheck
 from ekg.sync.owners import Owner, Role
@@ -103,10 +104,11 @@ class Detector:
         bookmarks = [owner.stored_bookmark, *(job.applied.bookmark(other.key) for other in reversed(earlier))]
         before = next((bookmark.coverage for bookmark in bookmarks if bookmark), {})
         now = reader.coverage()
-        is_loaded = (owner.is_stored or earlier) and not job.allow_mass_delete
-        owner.coverage_loss = reader.session.coverage_loss(before.get(name, {}), now) if is_loaded else None
-        if owner.coverage_loss and reader.session.loss_fails_mapping:
-            raise MappingError(f"{owner.coverage_loss} If that is right, add --allow-mass-delete.")
+        known = before.get(name, {})
+        owner.coverage_loss = None if job.allow_mass_delete else reader.session.coverage_loss(known, now)
+        # With nothing to compare with, as after the run database was lost, a doubt stops only deletes.
+        if owner.coverage_loss and known and reader.session.loss_fails_mapping:
+            raise MappingError(f"{owner.coverage_loss} {CONFIRM}")
         return before, {name: now}
 
     def _read_again(self, owner: Owner, ids: Collection[str]) -> None:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from functools import partial
-from itertools import count
+from itertools import chain, count
 
 from ekg.errors import MassDeleteError
 from ekg.model.results import MappingDrift, RunResult
@@ -15,6 +15,7 @@ from ekg.store.applied import AppliedMapping
 from ekg.store.directory import LedgerDirectory
 from ekg.sync.apply import Applier, Manner
 from ekg.sync.changes import ChangeSet
+from ekg.sync.delete_stops import refuse_deletes
 from ekg.sync.detect import Detector
 from ekg.sync.follower import Follower
 from ekg.sync.identity import Identity, open_ledger
@@ -153,8 +154,7 @@ class Sync:
         while not Applier(job, changes, writer, manner).apply():
             self._planner.forget_ledger()
             changes = self.plan()
-            if not job.allow_mass_delete:
-                changes.check_mass_delete()
+            refuse_deletes(job, changes.delete_stops())
         self._tags.delete_unused(writer, also=faulty_tags)
         for owner in job.owners.having(Role.WITHDRAWN):
             if owner.applied and owner.applied.is_suspect:
@@ -168,10 +168,8 @@ class Sync:
         return self._workspace.target_of_run
 
     def _check_mass_delete(self, changes: ChangeSet) -> None:
-        if not self._job.allow_mass_delete:
-            changes.check_mass_delete()
-            if self._comparison:
-                self._comparison.check_mass_delete()
+        strays = self._comparison.delete_stops() if self._comparison else ()
+        refuse_deletes(self._job, chain(changes.delete_stops(), strays))
 
     def _record_suspicion(self) -> None:
         """A repair that is cut short must start again, though the stamp that showed the need has been replaced."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from ekg.model.expressions import Expression
+from ekg.model.mapping import Mapping
 from ekg.model.results import MappingDrift, RunResult
 from ekg.model.stamp import Stamp
-from ekg.sync.changes import EXAMPLES, PARCEL_SIZE, ChangeSet, batches, check_coverage, check_share
+from ekg.sync.changes import EXAMPLES, PARCEL_SIZE, ChangeSet, batches
+from ekg.sync.delete_stops import DeleteStop, coverage_stop, share_stop
 from ekg.sync.follower import Follower
 from ekg.sync.job import Job
 from ekg.sync.owners import Owner, Role
@@ -21,6 +24,8 @@ from ekg.sync.tags import Tags
 from ekg.sync.writer import GraphWriter
 from graph.base import GraphTarget
 from graph.records import ALL_LABELS, STAMP_LABEL, TAG_LABEL, TAGGED_AS, Batch
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Comparison:
         starts = self._id_starts(doubts.maybe_restored)[: 0 if doubts.spares_strays else None]
         self._run("verify.find_extra", starts, tagged_as=TAGGED_AS, tags=tags.ever_ours)
         self._run("verify.spare_copies")
-        self._run("verify.spare_others", _claims(doubts.other_writers))
+        self._spare_others(doubts.other_writers)
         self._run("verify.add_extra")
         for owner in job.owners.having(Role.READ):
             self._compare_values(changes, owner)
@@ -64,11 +69,11 @@ class Comparison:
         self._run("verify.unsettle_drift")
         self._run("verify.unsettle")
 
-    def check_mass_delete(self) -> None:
+    def delete_stops(self) -> Iterator[DeleteStop]:
         for row in self._run("verify.count_strays", tagged_as=TAGGED_AS):
             owner = self._job.owners[row["key"]]
-            check_coverage(self._job, owner, row["count"])
-            check_share(self._job, owner, row["count"], row["total"], row["detached"])
+            yield from coverage_stop(self._job, owner, row["count"])
+            yield from share_stop(self._job, owner, row["count"], row["total"], row["detached"])
 
     def count_strays(self, result: RunResult) -> None:
         """Count as deleted what `start_repair` deletes. The change set does not know of it."""
@@ -137,11 +142,32 @@ class Comparison:
             if footprint.label in unknown or (unknown_ends and ends & {*unknown_ends, None}):
                 continue
             if not (start or self._target.marks_own) and owner.role is Role.READ and owner.mapping:
-                first = (Expression(owner.mapping.id_column_expr).template or ("",))[0]
-                start = first if isinstance(first, str) else ""
+                start = _first_text(owner.mapping)
             if start or self._target.marks_own:
                 starts[owner.key] = start
         return pa.table({"key": pa.array(starts, pa.int32()), "start": pa.array(starts.values(), pa.string())})
+
+    def _spare_others(self, stamps: list[Stamp]) -> None:
+        """Where our prefix begins with another writer's, an id is ours if it goes on as the mapping's ids do."""
+        prefix = self._job.settings.ekg_id_prefix
+        texts = defaultdict(list)
+        for owner in self._job.owners.having(Role.READ):
+            if owner.mapping and (text := _first_text(owner.mapping)):
+                texts[owner.footprint.label].append(prefix + text)
+        claims = {(item.footprint.label, item.footprint.id_prefix) for stamp in stamps for item in stamp.mappings}
+        rows = [
+            {"label": label, "start": start, "ours": texts[label] if len(start) < len(prefix) else []}
+            for label, start in claims
+        ]
+        schema = pa.schema({"label": pa.string(), "start": pa.string(), "ours": pa.list_(pa.string())})
+        table = pa.Table.from_pylist(rows, schema)
+        for row in self._run("verify.count_unclear", table, prefix=prefix):
+            log.warning(
+                "%s %s elements have no row here, and are left since they may be another tenant's. Give every tenant "
+                "of this graph an EKG_ID_PREFIX that no other's begins with.",
+                *(f"{row['count']:,}", row["label"]),
+            )
+        self._run("verify.spare_others", table)
 
     def _plan_everything(self, planner: Planner) -> ChangeSet:
         """A plan that writes every element is the list of what the graph should hold."""
@@ -204,9 +230,10 @@ class Comparison:
         return [*drifts.values(), *([tags] if tags.checked or tags.faults else []), *self._follower.drift()]
 
 
-def _claims(stamps: list[Stamp]) -> pa.Table:
-    pairs = {(item.footprint.label, item.footprint.id_prefix) for stamp in stamps for item in stamp.mappings}
-    return pa.table([pa.array([pair[at] for pair in pairs], pa.string()) for at in (0, 1)], ["label", "start"])
+def _first_text(mapping: Mapping) -> str:
+    """The constant text that each of its ids begins with."""
+    first = (Expression(mapping.id_column_expr).template or ("",))[0]
+    return first if isinstance(first, str) else ""
 
 
 def _same(ours: Any, theirs: Any) -> bool:

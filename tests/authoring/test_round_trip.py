@@ -156,7 +156,11 @@ def test_a_table_of_files_is_not_taken_for_a_password():
         (DataSource, keys.SOURCE, {"name"}),
         (SourceTable, keys.TABLE, {"source"}),
         (Attribute, keys.PROPERTY, {"target_property"}),
-        (Mapping, keys.NODE | keys.EDGE, {"mapping_id", "name", "table", "label", "is_edge", "attributes", "tag_ids"}),
+        (
+            Mapping,
+            keys.NODE | keys.EDGE,
+            {"mapping_id", "name", "table", "label", "is_edge", "attributes", "tag_ids", "is_from_file"},
+        ),
     ],
 )
 def test_every_stored_field_has_a_key(model, its_keys, apart):

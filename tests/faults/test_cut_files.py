@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from ekg.errors import MassDeleteError
 from tests.files.reading import file_site
 
 
@@ -141,3 +142,23 @@ def test_a_file_is_not_gone_when_the_source_moves_on_and_still_names_it(drop):
     assert site.run().totals["written"] == 1
     (drop / "t/1.csv").unlink()
     assert "../drop/t/1.csv was read last time" in refusal(site)
+
+
+def test_a_stop_names_all_that_its_flag_would_confirm(drop):
+    site = loaded(drop, {"t.csv": WHOLE, "u.csv": csv(range(200)), "v.csv": csv(range(200))})
+    for name in "uv":
+        site.node(name.upper(), name, f"'{name}' + id")
+    site.run()
+    for name, text in {"t.csv": WHOLE[:-12], "u.csv": csv([1]), "v.csv": csv([1])}.items():
+        (drop / name).write_text(text)
+    with pytest.raises(MassDeleteError, match=r"(?s)mapping U: .*also confirm.*mapping V: .*Thing: t\.csv has lost"):
+        site.run()
+    assert site.run(only=["U"], allow_mass_delete=True).totals["deleted"] == 199
+
+
+def test_a_cut_file_deletes_nothing_after_the_run_database_is_lost(drop):
+    site = loaded(drop, {"t.csv": WHOLE})
+    (drop / "t.csv").write_text(WHOLE[:-12])
+    site.fields["run_db_path"].unlink()
+    with pytest.raises(MassDeleteError, match=r"t\.csv has no final line end"):
+        site.run()

@@ -115,6 +115,9 @@ def test_a_new_policy_stops_deletes_and_an_unchanged_one_does_not(source):
     with pytest.raises(MassDeleteError, match="first_two"):
         site.run()
     assert len(site.graph()[0]) == 30
+    site.fields["run_db_path"].unlink()
+    with pytest.raises(MassDeleteError, match="first_two"):
+        site.run()
     assert any("first_two" in problem.message for problem in check_setup(site.settings()).problems)
     site.run(allow_mass_delete=True)
     source.run("DELETE FROM t WHERE id = 2")

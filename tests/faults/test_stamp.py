@@ -129,6 +129,23 @@ def test_two_installations_on_one_graph_need_a_prefix(tmp_path, neo4j):
     assert held(first) == wanted | {"b:C1": {"email": "second"}}
 
 
+@pytest.mark.parametrize(("prefixes", "id_expr"), [(("", "b:"), "'C' + str(id)"), (("s1", "s10"), "str(id)")])
+def test_a_prefix_that_begins_with_another_tenants(tmp_path, neo4j, caplog, prefixes, id_expr):
+    """The id s102 may be either tenant's, and b:C2 only the second's."""
+    first, second = (Site(tmp_path / p, neo4j=neo4j, gsr_inst_id=str(uuid.uuid4()), ekg_id_prefix=p) for p in prefixes)
+    for site in first, second:
+        create_tables(site, customers=3)
+        site.node("Customer", "customer", id_expr)
+        site.run()
+    everything = set(held(first))
+    second.sql("DELETE FROM customer WHERE id = 2")
+    for site in first, second:
+        site.fields["run_db_path"].unlink()
+        site.run()
+    assert set(held(first)) == everything - {"b:C2"}
+    assert ("1 Customer elements have no row here" in caplog.text) == ("s102" in everything)
+
+
 def test_a_tenant_that_is_gone_from_the_graph_holds_no_id(site):
     """Case 37."""
     create_tables(site, sales=2)

@@ -179,7 +179,7 @@ def test_postgres_types_load_without_a_reject(me, postgres):
     assert me.query(f"MATCH (t:Thing) RETURN {', '.join(f't.{name}' for name in names)}") == [
         (
             *(1.5, "12345678901234567890.12", 3, "ok", ["a", "b"], '{"a":1}', "[1,3)", "infinity"),
-            *(date(2024, 2, 29).isoformat(), "$2.00", "P1DT0S", "10.0.0.1"),
+            *(date(2024, 2, 29).isoformat(), 2.0, "P1DT0S", "10.0.0.1"),
         )
     ]
     assert {edge[2] for edge in me.edges()} == {"Code:a   ", "Hash:00ff"}

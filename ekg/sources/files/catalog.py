@@ -93,8 +93,10 @@ class Catalog:
         if isinstance(table, MappingError):
             raise table
         if table is None:
-            hint = did_you_mean(name, self.names()) or f" Check that {self.folder} has a file or a sheet for it."
-            raise MappingError(f'table "{name}" is not in {self._source}.{hint}')
+            raise MappingError(
+                f'table "{name}" is not in {self._source}: {self.folder} has no such file or sheet. If it is gone, '
+                f"put it back.{did_you_mean(name, self.names())}"
+            )
         if not table.files:
             raise MappingError(
                 f'table "{name}" has no file in {self.folder}. Put it there, or check its "files" in extra_params.'

@@ -58,6 +58,9 @@ class FilesSession(DuckDbSession):
         return {"folder": str(shelf.catalog.folder), "files": found}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
+        for files in () if before else now["files"].values():
+            for key in (key for key, outline in files.items() if outline and outline["has_short_end"]):
+                return f"{key} has no final line end and a short last field, so it may be cut short."
         # A table that only one of the two has was added to the mapping, or taken from it.
         for name in sorted(before.get("files", {}).keys() & now["files"].keys()):
             old, table = before["files"][name], self.shelf.load(name)
