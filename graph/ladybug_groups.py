@@ -17,7 +17,7 @@ from .ladybug_file import LadybugFile
 from .records import ID_PROPERTY
 
 _GROUP_ROWS = 131_072
-_GROUP_BYTES = 48 << 20
+_GROUP_BYTES = 32 << 20
 _LONG_TEXT_BYTES = 1024
 
 
