@@ -5,9 +5,9 @@ from __future__ import annotations
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 
-from .base import GraphTarget, GraphTargetConfig
-from .errors import GraphConfigError
-from .records import BulkRecord
+from graph.base import GraphTarget, GraphTargetConfig
+from graph.errors import GraphConfigError
+from graph.records import BulkRecord
 
 __all__ = ["_REGISTRY", "BulkRecord", "GraphTarget", "GraphTargetConfig", "create_graph_target", "target_class"]
 

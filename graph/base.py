@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from .records import STAMP_LABEL, TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind
+from graph.records import STAMP_LABEL, TAG_LABEL, TAG_PROPERTIES, TAGGED_AS, Batch, BulkRecord, Kind
 
 __all__ = ["Batch", "BulkRecord", "GraphTarget", "GraphTargetConfig", "Kind"]
 

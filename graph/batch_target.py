@@ -6,8 +6,8 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .record_target import RecordTarget, missing_end
-from .records import Batch, BulkRecord, Kind
+from graph.record_target import RecordTarget, missing_end
+from graph.records import Batch, BulkRecord, Kind
 
 
 class BatchTarget(RecordTarget):

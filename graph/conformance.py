@@ -22,8 +22,8 @@ from uuid import UUID
 
 import pytest
 
-from .base import GraphTarget
-from .records import STAMP_LABEL, TAG_LABEL, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
+from graph.base import GraphTarget
+from graph.records import STAMP_LABEL, TAG_LABEL, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
 
 PERSON = Kind("Person")
 CITY = Kind("City")

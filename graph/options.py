@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .base import GraphTargetConfig
-from .errors import GraphConfigError
+from graph.base import GraphTargetConfig
+from graph.errors import GraphConfigError
 
 MOST_SECONDS = 10_000_000
 

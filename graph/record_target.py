@@ -9,9 +9,9 @@ from dataclasses import replace
 from threading import RLock
 from typing import Any
 
-from .base import GraphTarget, GraphTargetConfig
-from .errors import GraphError
-from .records import (
+from graph.base import GraphTarget, GraphTargetConfig
+from graph.errors import GraphError
+from graph.records import (
     ALL_LABELS,
     STAMP_LABEL,
     TAG_LABEL,
@@ -22,7 +22,7 @@ from .records import (
     Kind,
     tagged_as_id,
 )
-from .sizes import PAGE_BYTES, size_of
+from graph.sizes import PAGE_BYTES, size_of
 
 
 class RecordTarget(GraphTarget):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from .records import Batch, BulkRecord
+from graph.records import Batch, BulkRecord
 
 PAGE_BYTES = 16 * 2**20
 _FIRST_PART = 16

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Lock, Thread
 
-from .errors import GraphUnavailable
+from graph.errors import GraphUnavailable
 
 _LEAST_PING_SECONDS = 5
 

@@ -19,7 +19,7 @@ from ekg.root import root_file
 from ekg.settings import Settings
 from ekg.store.connect import open_database
 from ekg.workspace import Workspace
-from graph.neptune_settings import read_settings
+from graph.neptune.settings import read_settings
 from tests.kit import CLIENT, INST, Site
 
 # Each variable's default, and another value.

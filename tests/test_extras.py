@@ -42,7 +42,7 @@ def dotted(path):
 
 OWN = {
     dotted(path.relative_to(ROOT).as_posix()): path
-    for pattern in ("ekg/**/*.py", "graph/*.py", "logging_/*.py", "secrets/*.py", "ekg_etl.py")
+    for pattern in ("ekg/**/*.py", "graph/**/*.py", "logging_/*.py", "secrets/*.py", "ekg_etl.py")
     for path in ROOT.glob(pattern)
 }
 

@@ -148,7 +148,7 @@ def test_a_traceback_keeps_only_our_own_messages(capsys, caplog):
 
 
 def log_and_fail(number):
-    logging.getLogger("graph.bolt").debug("task %d", number)
+    logging.getLogger("graph.bolt.target").debug("task %d", number)
     logging.getLogger("neo4j").debug("hunter2")
     if number:
         raise EkgError(f"task {number} failed")

@@ -14,7 +14,7 @@ from ekg.errors import SettingsError
 from ekg.query import Edge, Node, query_graph
 from ekg.query.spelling import as_cell, as_text
 from graph.errors import GraphError
-from graph.ladybug_reading import require_reading
+from graph.ladybug.read_only import require_reading
 from tests.cli.program import document, ekg, only_error
 from tests.kit import Site
 

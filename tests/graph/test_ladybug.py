@@ -12,7 +12,7 @@ import pytest
 from graph import GraphTargetConfig, create_graph_target
 from graph.conformance import TargetConformance
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
-from graph.ladybug_schema import Schema
+from graph.ladybug.schema import Schema
 from graph.records import Batch, Kind
 
 A, B = Kind("A"), Kind("B")
@@ -188,7 +188,7 @@ def test_stamps_hold_any_text_and_stay_out_of_the_data(path):
 
 
 def test_a_write_that_outgrows_the_buffer_pool_gets_a_larger_one(path, monkeypatch):
-    monkeypatch.setattr("graph.ladybug_memory._FIRST_POOL", 32 << 20)
+    monkeypatch.setattr("graph.ladybug.memory._FIRST_POOL", 32 << 20)
     edges = Batch(A_TO_A, ["e1", "e2"], ["a", "b"], ["b", "a"], {"text": ["x" * 5_000_000, "y" * 5_000_000]}, new=True)
     with closing(open_graph(path)) as target:
         target.write_batch(Batch(A, ["a", "b"]))
@@ -222,7 +222,7 @@ def test_one_process_cannot_open_a_file_twice(target, path):
 WRITER = """
 import itertools, sys
 from graph import GraphTargetConfig, create_graph_target
-from graph.ladybug_schema import Schema
+from graph.ladybug.schema import Schema
 from graph.records import Batch, Kind
 
 target = create_graph_target("ladybug", GraphTargetConfig(endpoint=sys.argv[1]))

@@ -7,7 +7,8 @@ import pytest
 from neo4j import GraphDatabase
 from neo4j.exceptions import ClientError
 
-from graph import GraphTargetConfig, create_graph_target, cypher
+from graph import GraphTargetConfig, create_graph_target
+from graph.bolt import cypher
 from graph.conformance import AWKWARD_NAMES, TargetConformance
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.memgraph import MemgraphTarget

@@ -3,7 +3,7 @@
 import pytest
 from neo4j import GraphDatabase
 
-from graph import cypher
+from graph.bolt import cypher
 from graph.records import Batch, Kind
 from tests.graph.bolt import A_TO_B, A, B, edge_counts, names, open_neo4j
 

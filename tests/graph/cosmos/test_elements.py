@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ekg import conformance
-from graph.cosmos_values import Names, item_id, spare_partition
+from graph.cosmos.values import Names, item_id, spare_partition
 from graph.errors import GraphError, GraphRefused
 from graph.records import Batch
 from tests.graph.cosmos.conftest import KEY, SECRET, A, R, everything, held, move, names, open_graph

@@ -14,13 +14,13 @@ def test_a_batch_of_large_values_is_split(target):
 
 
 def test_an_answer_that_grows_too_large_is_asked_for_in_parts(cosmos, target, monkeypatch):
-    monkeypatch.setattr("graph.cosmos_server._ANSWER_BYTES", 50_000)
+    monkeypatch.setattr("graph.cosmos.client._ANSWER_BYTES", 50_000)
     check_large_values(target, 30, size=10_000)
     assert cosmos.logins > 1
 
 
 def test_a_silent_account_is_not_retried_beyond_the_limit(cosmos, monkeypatch):
-    monkeypatch.setattr("graph.cosmos_server.LEAST_ANSWER_SECONDS", 2)
+    monkeypatch.setattr("graph.cosmos.client.LEAST_ANSWER_SECONDS", 2)
     with open_graph(cosmos, options={"stall_limit": 1}) as target:
         cosmos.is_silent = True
         with pytest.raises(GraphUnavailable, match="EKG_STALL_LIMIT"):

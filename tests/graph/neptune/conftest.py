@@ -24,8 +24,8 @@ def front(gremlin_server):
 def neptune(front, monkeypatch):
     front.clear()
     os.environ.update(front.environment())
-    monkeypatch.setattr("graph.neptune_server.FIRST_WAIT", 0.001)
-    monkeypatch.setattr("graph.neptune_loader.FIRST_POLL", 0.01)
+    monkeypatch.setattr("graph.neptune.client.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("graph.neptune.loader.FIRST_POLL", 0.01)
     return front
 
 

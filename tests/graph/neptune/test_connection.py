@@ -65,7 +65,7 @@ def test_a_hub_loses_its_edges_in_bounded_steps(neptune, target, monkeypatch):
         edges = neptune.query("g.E().count()")[0]
         return "MemoryLimitExceeded" if "drop" in script and edges > 10 and "limit(10)" not in script else None
 
-    monkeypatch.setattr("graph.neptune.EDGES_PER_DELETE", 20)
+    monkeypatch.setattr("graph.neptune.target.EDGES_PER_DELETE", 20)
     target.write_batch(people("hub", "spoke"))
     target.write_batch(Batch(KNOWS, [f"e{number}" for number in range(45)], ["p0"] * 45, ["p1"] * 45))
     neptune.fault = too_many_edges

@@ -81,7 +81,7 @@ def test_an_unfit_name_fails_the_mapping(target, label, name):
 
 
 def test_a_scan_goes_page_by_page(target, monkeypatch):
-    monkeypatch.setattr("graph.neptune.IDS_PER_PAGE", 2)
+    monkeypatch.setattr("graph.neptune.target.IDS_PER_PAGE", 2)
     ids = ["b", "a'", "10", "9", "🙂", "\uffee"]
     target.write_batch(Batch(PERSON, ids))
     target.write_batch(Batch(KNOWS, ids[:5], ids[:5], ids[1:]))

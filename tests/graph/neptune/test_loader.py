@@ -44,7 +44,7 @@ def test_a_load_over_its_time_is_cancelled(neptune, connect):
 
 
 def test_files_are_streamed_and_those_of_an_abandoned_load_removed(neptune, target, monkeypatch):
-    monkeypatch.setattr("graph.neptune_staging.BYTES_HELD", 30)
+    monkeypatch.setattr("graph.neptune.staging.BYTES_HELD", 30)
     for end in target.begin_bulk, target.commit_bulk, target.close:
         target.begin_bulk()
         target.write_bulk_batch(people(*"abcd"))
@@ -63,7 +63,7 @@ def test_single_bulk_records_are_batched(neptune, target):
 
 
 def test_a_run_does_not_write_beside_a_job_that_will_not_stop(neptune, connect, monkeypatch):
-    monkeypatch.setattr("graph.neptune_loader.CANCEL_SECONDS", 0)
+    monkeypatch.setattr("graph.neptune.loader.CANCEL_SECONDS", 0)
     neptune.loader.gate.clear()
     neptune.loader.obeys_cancel = False
     neptune.loader.start({"source": "s3://staging/elsewhere/ekg-ab12/1/"})

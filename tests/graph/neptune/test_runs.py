@@ -9,7 +9,7 @@ from datetime import date
 import pytest
 
 from ekg.root import root_file
-from graph.neptune_values import from_graphson
+from graph.neptune.values import from_graphson
 from tests.convergence.machine import ON_ANY_GRAPH, converge
 from tests.datasets import northwind, willibald
 from tests.graph.neptune.conftest import PRIVATE, names

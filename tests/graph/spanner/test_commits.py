@@ -15,8 +15,8 @@ from tests.graph.spanner.conftest import count, held, numbered, people
 
 
 def test_a_hub_with_more_edges_than_a_commit_holds(spanner, target, monkeypatch):
-    monkeypatch.setattr("graph.spanner._EDGES_PER_DELETE", 20)
-    monkeypatch.setattr("graph.spanner._ROWS_PER_PAGE", 50)
+    monkeypatch.setattr("graph.spanner.target._EDGES_PER_DELETE", 20)
+    monkeypatch.setattr("graph.spanner.target._ROWS_PER_PAGE", 50)
     ids = numbered(100)
     target.write_batch(people(["hub", *ids]))
     target.write_batch(Batch(KNOWS, numbered(200), ["hub"] * 100 + ids, ids + ["hub"] * 100))
@@ -42,7 +42,7 @@ def test_a_commit_that_spanner_finds_too_large_is_halved(spanner, target, limit)
 
 
 def test_the_size_of_a_commit_counts_the_properties_that_are_merged_in(spanner, target, monkeypatch):
-    monkeypatch.setattr("graph.spanner._BYTES_PER_COMMIT", 3000)
+    monkeypatch.setattr("graph.spanner.target._BYTES_PER_COMMIT", 3000)
     spanner.front.max_bytes = 4000
     ids = numbered(10)
     target.write_batch(people(ids, big=["x" * 1000] * 10))

@@ -18,13 +18,13 @@ def test_a_batch_of_large_values_fits(target):
 
 
 def test_a_small_write_to_large_rows_is_halved(spanner, target, monkeypatch):
-    monkeypatch.setattr("graph.spanner._BYTES_PER_COMMIT", 50_000)
+    monkeypatch.setattr("graph.spanner.target._BYTES_PER_COMMIT", 50_000)
     check_large_values(target, 30, size=10_000)
     assert spanner.front.calls["Commit"] > 12
 
 
 def test_a_large_answer_comes_in_pages(target, monkeypatch):
-    monkeypatch.setattr("graph.spanner_database.PAGE_BYTES", 2000)
+    monkeypatch.setattr("graph.spanner.database.PAGE_BYTES", 2000)
     target.write_batch(people(numbered(5), body=["x" * 1000] * 5))
     pages = target.query_pages("SELECT properties FROM EKGNode")
     assert [(names, len(rows)) for names, rows in pages] == [(["properties"], size) for size in (2, 2, 1)]

@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 from google.cloud.spanner_v1 import KeySet
 
-from graph import spanner_rows, spanner_sql
+from graph.spanner import rows as spanner_rows
+from graph.spanner import sql as spanner_sql
 from tests.convergence.machine import ON_ANY_GRAPH, converge
 from tests.datasets import northwind, willibald
 from tests.graph.spanner.conftest import SPEC_TABLES, count

@@ -1,0 +1,1 @@
+"""What Neo4j and Memgraph share: the Bolt client, and Cypher."""

@@ -1,0 +1,285 @@
+"""The connection to a server that speaks Bolt: its address, transactions, retries, and errors put in our words."""
+
+from __future__ import annotations
+
+import logging
+import socket
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import urlsplit
+
+import neo4j
+import tenacity
+from neo4j.exceptions import DriverError, Neo4jError, ServiceUnavailable
+
+from graph.base import GraphTargetConfig
+from graph.bolt.cypher import Statement
+from graph.bolt.read_only import require_reading
+from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
+from graph.options import MOST_SECONDS, retry_seconds, stall_limit
+from graph.records import ID_PROPERTY
+from graph.sizes import PAGE_BYTES, size_of
+from graph.watchdog import Watchdog
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Check = Callable[[list[neo4j.Record]], None]
+Page = tuple[list[str], list[tuple[Any, ...]]]
+"""The column names, and some of the rows."""
+
+_SCHEMES = ("bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc")
+_DEFAULT_PORT = 7687
+_CONNECT_SECONDS = 10
+_ROWS_PER_PAGE = 10_000
+
+# The driver raises these while it packs a value.
+_UNPACKABLE = (OverflowError, TypeError, ValueError)
+
+# Faults that each server reports in its own way.
+SHARED_ID = f"Nodes of this label share an {ID_PROPERTY} or another unique key. Delete the copies, then run again."
+ONLY_READ = "A query may only read the graph. Change the sources or the mappings instead."
+
+
+class OutOfMemory(GraphError):
+    """The transaction was too large for the server, and was rolled back."""
+
+
+class BoltServer(ABC):
+    """The driver, with retries, and with errors that hold no value. None is chained, for the same reason."""
+
+    product: ClassVar[str]
+
+    def __init__(self, config: GraphTargetConfig) -> None:
+        self._place = host_and_port(config.endpoint)
+        self._database: str | None = self.database_name(config)
+        if config.password and config.username is None:
+            raise GraphConfigError(
+                f"The login for {self.product} has a password but no username. "
+                "Add the key username to the secret that EKG_TARGET_SECRET_REF names."
+            )
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._may_pass),
+            wait=tenacity.wait_random_exponential(multiplier=0.1, max=5),
+            stop=tenacity.stop_after_delay(retry_seconds(config)) & tenacity.stop_after_attempt(3),
+            before_sleep=self._log_retry,
+            reraise=True,
+        )
+        # At DEBUG the driver logs every parameter, and at ERROR each lost connection that a retry mends.
+        logging.getLogger("neo4j").setLevel(logging.CRITICAL)
+        self._config = config
+        self._watchdog = Watchdog(f"{self.product} at {self._place}", stall_limit(config), self._ping, self._abort)
+        try:
+            self._driver = self._new_driver(_CONNECT_SECONDS)
+        except (DriverError, ValueError) as error:
+            raise GraphConfigError(f"The Neo4j driver refuses the URI: {error}. Correct EKG_TARGET_ENDPOINT.") from None
+        try:
+            with self._watchdog.watching():
+                self._greet()
+        except GraphError:
+            self.close()
+            raise
+        except (DriverError, Neo4jError, ValueError) as error:
+            self.close()
+            raise self._explain(error if isinstance(error, Neo4jError) else DriverError()) from None
+
+    @staticmethod
+    @abstractmethod
+    def database_name(config: GraphTargetConfig) -> str: ...
+
+    def run(self, statement: Statement) -> list[neo4j.Record]:
+        """The rows of a statement that is safe to repeat. It commits by itself, in one round trip."""
+        return self._retried(partial(self._auto_commit, statement))
+
+    def run_checked(self, statement: Statement, check: Check) -> None:
+        """Run a statement that is safe to repeat. If `check` raises on its rows, nothing is committed."""
+        self._retried(partial(self._transact, statement, check))
+
+    def try_once(self, statement: Statement, check: Check) -> bool:
+        """Whether the statement is known to be committed. Lack of memory is raised, as a repeat would not help."""
+        try:
+            with self._watchdog.watching():
+                self._transact(statement, check)
+        except (DriverError, Neo4jError, *_UNPACKABLE) as error:
+            if isinstance(error, Neo4jError) and self._lacks_memory(error):
+                raise self._explain(error) from None
+            return False
+        return True
+
+    def ask(self, statement: Statement) -> Iterator[Page]:
+        """The answer to a user's statement, in one page or more. One that writes is an error, and leaves no trace."""
+        require_reading(statement.text)
+        return self._pages(
+            statement, _ROWS_PER_PAGE, True, self._require_unchanged, default_access_mode=neo4j.READ_ACCESS
+        )
+
+    def stream(self, statement: Statement, size: int, has_values: bool = False) -> Iterator[list[tuple[Any, ...]]]:
+        """The statement's rows, `size` at a time, and fewer if it `has_values` and those are large."""
+        return (rows for _, rows in self._pages(statement, size, has_values, lambda _: None) if rows)
+
+    def close(self) -> None:
+        self._driver.close()
+
+    @abstractmethod
+    def _greet(self) -> None:
+        """Make a first request, without retries, that fails if the login or the database is wrong."""
+
+    @abstractmethod
+    def _lacks_memory(self, error: Neo4jError) -> bool: ...
+
+    @abstractmethod
+    def _explain_answer(self, error: Neo4jError) -> GraphError:
+        """The server's error in our words."""
+
+    def _require_unchanged(self, result: neo4j.Result) -> None:  # noqa: B027
+        """Raise if a user's statement, which ran in read mode and has given all its rows, changed the graph."""
+
+    def _pages(
+        self, statement: Statement, size: int, has_values: bool, at_end: Callable[[neo4j.Result], None], **options: Any
+    ) -> Iterator[Page]:
+        """It is never committed. Once some rows are given it is not retried, as they would come twice."""
+        stack, has_more = ExitStack(), True
+
+        def read(result: neo4j.Result) -> list[tuple[Any, ...]]:
+            nonlocal has_more
+            rows, held = [], 0
+            for record in result:
+                rows.append(row := tuple(record))
+                held += size_of(row) if has_values else 0
+                if len(rows) == size or held >= PAGE_BYTES:
+                    return rows
+            at_end(result)
+            stack.close()
+            has_more = False
+            return rows
+
+        def start() -> tuple[neo4j.Result, Page]:
+            stack.close()
+            result = stack.enter_context(self._session(fetch_size=size, **options)).begin_transaction().run(*statement)
+            return result, (list(result.keys()), read(result))
+
+        try:
+            result, (names, rows) = self._retried(start)
+            yield names, rows
+            while has_more:
+                with self._watchdog.watching():
+                    rows = read(result)
+                yield names, rows
+        except (DriverError, Neo4jError) as error:
+            raise self._explain(error) from None
+        finally:
+            with suppress(GraphUnavailable, DriverError, Neo4jError), stack, self._watchdog.watching():
+                stack.close()
+
+    def _new_driver(self, seconds: float) -> neo4j.Driver:
+        config = self._config
+        return neo4j.GraphDatabase.driver(
+            config.endpoint.strip(),
+            auth=(config.username or "", config.password) if config.password else None,
+            connection_timeout=seconds,
+            connection_acquisition_timeout=seconds,
+            # The driver's own 30 s would cut off a large batch on a slow line.
+            connection_write_timeout=MOST_SECONDS,
+            telemetry_disabled=True,
+            # Only on our side: a server before Bolt 5.2 cannot be asked to send no notifications.
+            warn_notification_severity="OFF",
+        )
+
+    def _ping(self, seconds: float) -> bool:
+        try:
+            with suppress(Neo4jError), self._new_driver(seconds) as driver:
+                driver.verify_connectivity()
+        except Exception:
+            return False
+        return True
+
+    def _abort(self) -> None:
+        # The driver has no way to end a request from another thread, and its `close` writes to the sockets.
+        pool: Any = self._driver._pool
+        for connections in list(pool.connections.values()):
+            for connection in list(connections):
+                with suppress(OSError):
+                    socket.socket.shutdown(connection.socket._socket, socket.SHUT_RDWR)
+
+    def _session(self, **options: Any) -> neo4j.Session:
+        # The bookmarks make every member of a cluster show what was written before.
+        bookmarks = self._driver.execute_query_bookmark_manager
+        return self._driver.session(database=self._database, bookmark_manager=bookmarks, **options)
+
+    def _auto_commit(self, statement: Statement) -> list[neo4j.Record]:
+        with self._session() as session:
+            return list(session.run(*statement))
+
+    def _transact(self, statement: Statement, check: Check) -> None:
+        with self._session() as session, session.begin_transaction() as transaction:
+            check(list(transaction.run(*statement)))
+
+    def _retried(self, act: Callable[[], T]) -> T:
+        try:
+            return self._retrying.copy()(self._watchdog.watching()(act))
+        except (DriverError, Neo4jError, *_UNPACKABLE) as error:
+            raise self._explain(error) from None
+
+    def _log_retry(self, state: tenacity.RetryCallState) -> None:
+        error = state.outcome.exception() if state.outcome else None
+        level = logging.DEBUG if short_code(error) == "DeadlockDetected" else logging.WARNING
+        log.log(level, "%s at %s: %s. Trying again.", self.product, self._place, short_code(error))
+
+    def _may_pass(self, error: BaseException) -> bool:
+        """Whether a repeat may succeed. Unlike the driver's own rule, this includes a commit of unknown outcome."""
+        if isinstance(error, Neo4jError):
+            return error.is_retryable() and not self._lacks_memory(error)
+        return isinstance(error, DriverError) and (error.is_retryable() or isinstance(error, ServiceUnavailable))
+
+    def _explain(self, error: Exception) -> GraphError:
+        if isinstance(error, DriverError):
+            return GraphUnavailable(
+                f"Cannot reach {self.product} at {self._place}. Check that it is running, and that EKG_TARGET_ENDPOINT "
+                "has its Bolt port and the right scheme: bolt+s or neo4j+s if the server needs TLS."
+            )
+        return self._explain_answer(error) if isinstance(error, Neo4jError) else self._bad_value()
+
+    def _bad_value(self) -> GraphError:
+        return GraphRefused(
+            f"{self.product} cannot take a value: it is not valid Unicode, is beyond 64 bits or is of the wrong type. "
+            "Correct it in the source or with transform_expr."
+        )
+
+    def _bad_login(self, code: str) -> GraphError:
+        return GraphUnavailable(
+            f"{self.product} at {self._place} turned the login down ({code}). "
+            "Check the username and password in the secret that EKG_TARGET_SECRET_REF names."
+        )
+
+    def _busy(self, code: str) -> GraphError:
+        return GraphUnavailable(
+            f"{self.product} at {self._place} cannot do the work now ({code}). Check its log, then run again."
+        )
+
+    def _no_database(self) -> GraphError:
+        return GraphConfigError(f"{self.product} has no database {self._database!r}. Correct EKG_TARGET_DATABASE.")
+
+
+def broken_constraint(constraint: str) -> GraphRefused:
+    """`constraint` describes it by names from the schema, and never by a value."""
+    return GraphRefused(f"An element breaks {constraint}. Correct the row, or drop that constraint.")
+
+
+def short_code(error: BaseException | None) -> str:
+    return (error.code or "").rpartition(".")[2] if isinstance(error, Neo4jError) else type(error).__name__
+
+
+def host_and_port(endpoint: str) -> str:
+    try:
+        url = urlsplit(endpoint.strip())
+        host, port = url.hostname, url.port or _DEFAULT_PORT
+    except ValueError:
+        host = None
+    if not host or url.scheme not in _SCHEMES:
+        raise GraphConfigError("EKG_TARGET_ENDPOINT is not a Bolt URI. Set it like bolt://host:7687 or neo4j+s://host.")
+    if "@" in url.netloc:
+        raise GraphConfigError("EKG_TARGET_ENDPOINT holds a login. Move it to the secret EKG_TARGET_SECRET_REF names.")
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

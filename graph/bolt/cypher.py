@@ -1,0 +1,228 @@
+"""Cypher statements for servers that speak Bolt. Pure: names are quoted, and values travel as parameters.
+
+A batch has the columns `ids`, for edges `from_ids` and `to_ids`, then `v0`, `v1`, ... for the properties.
+In every statement `i` stands for the row, `e` is the element, and `a` and `b` are an edge's ends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from graph.errors import GraphError
+from graph.records import ID_PROPERTY, Batch, Kind, link_id
+
+
+class Statement(NamedTuple):
+    text: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Where servers differ in the statements that they share."""
+
+    backslash: str
+    """How a backslash is written between backticks."""
+
+    is_text: str
+    """A test that `{}` is text, which must not fail on another type."""
+
+    temporal: Mapping[str, tuple[type, str]]
+    """By data type, the class that is sent as ISO text, and the function that parses it."""
+
+    by_column: bool
+    """Whether each column is a parameter and `i` a position in them. Otherwise `i` is a map from `$rows`."""
+
+    def quote(self, name: str) -> str:
+        """A label or property name as Cypher must be given it."""
+        if not name or "\0" in name:
+            raise GraphError(f"The label or property name {name!r} is empty or holds a NUL. Rename it in the mapping.")
+        return "`" + name.replace("\\", self.backslash).replace("`", "``") + "`"
+
+    @property
+    def unwind(self) -> str:
+        return "UNWIND range(0, size($ids) - 1) AS i" if self.by_column else "UNWIND $rows AS i"
+
+    @property
+    def position(self) -> str:
+        return "i" if self.by_column else "i.position"
+
+    def cell(self, column: str) -> str:
+        return f"${column}[i]" if self.by_column else f"i.{column}"
+
+    def parameters(self, columns: dict[str, list[Any]]) -> dict[str, Any]:
+        if self.by_column:
+            return columns
+        rows = enumerate(zip(*columns.values(), strict=True))
+        return {"rows": [dict(zip(columns, row, strict=True), position=position) for position, row in rows]}
+
+
+NEO4J = Dialect(
+    # The server decodes \uXXXX before it parses, even between backticks.
+    backslash="\\u005C",
+    is_text="{} STARTS WITH ''",
+    # The driver packs a date in Python, many times slower than text, so the server makes it from ISO text.
+    temporal={"Date": (date, "date"), "DateTime": (datetime, "datetime")},
+    by_column=True,
+)
+
+# Its STARTS WITH fails on a number, its parsers of dates are not Neo4j's, and its manual batches by row.
+MEMGRAPH = Dialect(backslash="\\", is_text="valueType({}) = 'STRING'", temporal={}, by_column=False)
+
+
+def create(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
+    """Add the elements without looking for them. It returns how many rows were written."""
+    values, parameters = _values(batch, dialect)
+    pattern = _pattern(batch.kind, dialect, *(f"{name}: {value}" for name, value in values.items()))
+    return Statement(f"{_rows(batch.kind, dialect)} CREATE {pattern} RETURN count(*)", parameters)
+
+
+def merge(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
+    """Upsert the elements. It returns how many rows were written."""
+    values, parameters = _values(batch, dialect)
+    changes = " SET " + ", ".join(f"e.{name} = {value}" for name, value in values.items()) if values else ""
+    text = f"{_rows(batch.kind, dialect)} MERGE {_pattern(batch.kind, dialect)}{changes}"
+    return Statement(f"{text} RETURN count(DISTINCT {dialect.position})", parameters)
+
+
+def select(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
+    """The row number and properties of each element that is there."""
+    return _on_matches(batch, dialect, f"RETURN {dialect.position}, properties(e)")
+
+
+def delete(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
+    return _on_matches(batch, dialect, "DELETE e" if batch.kind.is_edge else "DETACH DELETE e")
+
+
+def delete_strays(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
+    """Delete edges whose ends may lack an id or a label. No index finds those, so it reads every edge of the type."""
+    ends = {"a": batch.kind.from_label, "b": batch.kind.to_label}
+    labelled = " AND ".join(
+        f"{end}:{dialect.quote(label)}" if label else f"labels({end}) = []" for end, label in ends.items()
+    )
+    key = f"[e.{ID_PROPERTY}, {_id_or_blank('a', dialect)}, {_id_or_blank('b', dialect)}]"
+    keys = [list(row) for row in zip(batch.ids, batch.from_ids, batch.to_ids, strict=True)]
+    # With the ends in the pattern, the planner would look for those without a label among all nodes.
+    edges = f"MATCH ()-[e:{dialect.quote(batch.kind.label)}]->() WITH e, startNode(e) AS a, endNode(e) AS b"
+    text = f"{edges} WHERE {labelled} AND {key} IN $keys DELETE e"
+    return Statement(text, {"keys": keys})
+
+
+def detach(batch: Batch, limit: int, dialect: Dialect = NEO4J) -> Statement:
+    """Delete up to `limit` edges of these nodes. It returns less than `limit` when none is left."""
+    action = "MATCH (e)-[edge]-() WITH edge LIMIT $limit DELETE edge RETURN count(*)"
+    text, parameters = _on_matches(batch, dialect, action)
+    return Statement(text, {**parameters, "limit": limit})
+
+
+def delete_edge_by_id(edge_id: str) -> Statement:
+    return Statement(f"MATCH ()-[e]->() WHERE e.{ID_PROPERTY} = $id DELETE e", {"id": edge_id})
+
+
+def adopt(label: str, edges: bool, name: str, limit: int, dialect: Dialect = NEO4J) -> Statement:
+    """Give an id to at most `limit` elements that lack one, from the nodes' property `name`. It returns how many."""
+    keys = {f"key_{node}": f"{node}.{dialect.quote(name)} AS key_{node}" for node in ("ab" if edges else "e")}
+    escaped = [f"replace(replace({key}, '%', '%25'), '|', '%7C')" for key in keys]
+    wanted = " AND ".join([f"e.{ID_PROPERTY} IS NULL", *map(dialect.is_text.format, keys)])
+    text = (
+        f"MATCH {_every(label, edges, dialect)} WITH e, {', '.join(keys.values())} WHERE {wanted} "
+        f"WITH e, {', '.join(keys)} LIMIT $limit "
+        f"SET e.{ID_PROPERTY} = {' + $between + '.join(escaped if edges else keys)} RETURN count(*)"
+    )
+    return Statement(text, {"limit": limit, "between": link_id("", label, "")})
+
+
+def labels_of(ids: Iterable[str], labels: Iterable[str], dialect: Dialect = NEO4J) -> Statement:
+    """The id and label of each of these nodes that has one of these labels."""
+    names = sorted(labels)
+    seeks = (
+        f"{dialect.unwind} MATCH {_pattern(Kind(label), dialect)} "
+        f"RETURN {dialect.cell('ids')} AS id, $labels[{index}] AS label"
+        for index, label in enumerate(names)
+    )
+    return Statement(" UNION ALL ".join(seeks), {**dialect.parameters({"ids": list(ids)}), "labels": names})
+
+
+def scan(label: str, edges: bool, keyed: Iterable[str], dialect: Dialect = NEO4J) -> Statement:
+    """Every id of ours. For an edge, then its ends' ids and their labels, those in `keyed` by preference.
+
+    For a node, then its labels if it has several.
+    """
+    returned = [f"e.{ID_PROPERTY}"]
+    if edges:
+        returned += [_id_or_blank(end, dialect) for end in "ab"]
+        returned += [f"coalesce([l IN labels({end}) WHERE l IN $keyed][0], labels({end})[0], '')" for end in "ab"]
+    else:
+        returned += ["CASE WHEN size(labels(e)) > 1 THEN labels(e) END"]
+    text = f"MATCH {_every(label, edges, dialect)} WHERE {_has_id('e', dialect)} RETURN {', '.join(returned)}"
+    return Statement(text, {"keyed": list(keyed)})
+
+
+def count(label: str, edges: bool) -> Statement:
+    """Neo4j answers this from its counters."""
+    return Statement(f"MATCH {_every(label, edges, NEO4J)} RETURN count(e)", {})
+
+
+def first(label: str, edges: bool) -> Statement:
+    """One row if there is such an element. Memgraph would count by reading them all."""
+    return Statement(f"MATCH {_every(label, edges, MEMGRAPH)} RETURN 1 LIMIT 1", {})
+
+
+def _has_id(element: str, dialect: Dialect) -> str:
+    # Another program may have put a number there.
+    return dialect.is_text.format(f"{element}.{ID_PROPERTY}")
+
+
+def _id_or_blank(node: str, dialect: Dialect) -> str:
+    return f"CASE WHEN {_has_id(node, dialect)} THEN {node}.{ID_PROPERTY} ELSE '' END"
+
+
+def _every(label: str, edges: bool, dialect: Dialect) -> str:
+    return f"(a)-[e:{dialect.quote(label)}]->(b)" if edges else f"(e:{dialect.quote(label)})"
+
+
+def _pattern(kind: Kind, dialect: Dialect, *props: str) -> str:
+    entries = ", ".join([f"{ID_PROPERTY}: {dialect.cell('ids')}", *props])
+    element = f"e:{dialect.quote(kind.label)} {{{entries}}}"
+    return f"(a)-[{element}]->(b)" if kind.is_edge else f"({element})"
+
+
+def _rows(kind: Kind, dialect: Dialect) -> str:
+    if kind.from_label is None or kind.to_label is None:
+        return dialect.unwind
+    # With both ends found first, Neo4j walks the edges of the end that has fewer. It plans across a plain WITH, and
+    # may then walk a hub for each row. It cannot plan across a SKIP.
+    return (
+        f"{dialect.unwind} "
+        f"MATCH (a:{dialect.quote(kind.from_label)} {{{ID_PROPERTY}: {dialect.cell('from_ids')}}}) WITH i, a "
+        f"MATCH (b:{dialect.quote(kind.to_label)} {{{ID_PROPERTY}: {dialect.cell('to_ids')}}}) WITH i, a, b SKIP 0"
+    )
+
+
+def _on_matches(batch: Batch, dialect: Dialect, action: str) -> Statement:
+    text = f"{_rows(batch.kind, dialect)} MATCH {_pattern(batch.kind, dialect)} {action}"
+    return Statement(text, dialect.parameters(_keys(batch)))
+
+
+def _keys(batch: Batch) -> dict[str, list[Any]]:
+    ends = {"from_ids": list(batch.from_ids), "to_ids": list(batch.to_ids)} if batch.kind.is_edge else {}
+    return {"ids": list(batch.ids), **ends}
+
+
+def _values(batch: Batch, dialect: Dialect) -> tuple[dict[str, str], dict[str, Any]]:
+    """Each property's expression by its quoted name, and all the parameters."""
+    if ID_PROPERTY in batch.columns:
+        raise GraphError(f"The property {ID_PROPERTY} holds the element's id. Map the column to another name.")
+    expressions, columns = {}, _keys(batch)
+    for index, (name, values) in enumerate(batch.columns.items()):
+        expression = dialect.cell(f"v{index}")
+        value_class, function = dialect.temporal.get(batch.types.get(name, ""), (None, ""))
+        if function and set(map(type, values)) <= {value_class, type(None)}:
+            expression = f"{function}({expression})"
+            values = [value and value.isoformat() for value in values]
+        expressions[dialect.quote(name)] = expression
+        columns[f"v{index}"] = list(values)
+    return expressions, dialect.parameters(columns)

@@ -1,0 +1,220 @@
+"""What the Neo4j and Memgraph targets share: batched Cypher over Bolt, with each node found by label and id."""
+
+from __future__ import annotations
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from functools import partial
+from typing import Any, ClassVar
+
+import neo4j
+from neo4j.graph import Node, Path, Relationship
+from neo4j.time import Date, DateTime, Time
+
+from graph.base import GraphTargetConfig
+from graph.batch_target import BatchTarget
+from graph.bolt import cypher
+from graph.bolt.client import BoltServer, OutOfMemory, Page, host_and_port
+from graph.bolt.cypher import Dialect, Statement
+from graph.errors import GraphError
+from graph.record_target import missing_end, scanned, scanned_nodes
+from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord, Kind
+
+_EDGES_PER_DELETE = 10_000
+_ADOPTED_AT_ONCE = 50_000
+_LIST_ITEMS = (str, int, float, bool, date, datetime)
+
+
+class BoltTarget(BatchTarget):
+    """Logs in at construction. A batch is one transaction, unless the server lacks the memory. Threads may share it."""
+
+    reads_back = True
+    batch_size = 10_000
+
+    _server_class: ClassVar[type[BoltServer]]
+    _dialect: ClassVar[Dialect]
+
+    def __init__(self, config: GraphTargetConfig) -> None:
+        super().__init__(config)
+        self._server = self._server_class(config)
+        self._keyed: frozenset[str] = frozenset()
+        self._trusts_new = True
+        self._part_sizes: dict[Kind, int] = {}
+
+    @classmethod
+    def address(cls, config: GraphTargetConfig) -> str:
+        return f"{host_and_port(config.endpoint)}/{cls._server_class.database_name(config)}"
+
+    def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
+        # A stamp is written several times in a run, and a schema statement waits for other transactions.
+        if not kind.is_edge and not (kind.label == STAMP_LABEL and kind.label in self._keyed):
+            with self._lock:
+                self.make_unique(kind.label, ID_PROPERTY)
+                self._keyed |= {kind.label}
+
+    def adopt(self, label: str, edges: bool, name: str) -> None:
+        if not edges:
+            self.prepare(Kind(label), {})
+        statement = cypher.adopt(label, edges, name, _ADOPTED_AT_ONCE, self._dialect)
+        while self._server.run(statement)[0][0]:
+            pass
+
+    def write_batch(self, batch: Batch) -> None:
+        if not batch.ids:
+            return
+        for label in _node_labels(batch.kind):
+            if label not in self._keyed:
+                self.prepare(Kind(label), {})
+        columns = {name: _storable_column(values) for name, values in batch.columns.items()}
+        self._in_parts(self._upsert, replace(batch, columns=columns))
+
+    def delete_batch(self, batch: Batch) -> None:
+        self._in_parts(self._delete, batch)
+
+    def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
+        if not (batch.ids and all(_node_labels(batch.kind))):
+            return
+        given = set()
+        for rows in self._server.stream(cypher.select(batch, self._dialect), self.batch_size, has_values=True):
+            for index, props in rows:
+                if index not in given:
+                    given.add(index)
+                    ends = (batch.from_ids[index], batch.to_ids[index]) if batch.kind.is_edge else (None, None)
+                    del props[ID_PROPERTY]
+                    yield BulkRecord(batch.ids[index], batch.kind.label, _native(props), *ends)
+
+    def scan(self, label: str, edges: bool) -> Iterator[Batch]:
+        statement = cypher.scan(label, edges, self._read_keyed() if edges else (), self._dialect)
+        for rows in self._server.stream(statement, self.batch_size):
+            yield from scanned(label, rows) if edges else scanned_nodes(label, rows)
+
+    def stored_form(self, value: Any, data_type: str) -> Any:
+        return _storable(value)
+
+    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The column names and rows of one Cypher statement. One that would write is a GraphError."""
+        pages = list(self.query_pages(text, parameters))
+        return pages[0][0], [row for _, rows in pages for row in rows]
+
+    def query_pages(self, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Page]:
+        """The same in one page or more, so that the whole answer need not fit in memory."""
+        for names, rows in self._server.ask(Statement(text, dict(parameters or {}))):
+            yield names, [tuple(map(_native, row)) for row in rows]
+
+    def delete_edge(self, edge_id: str) -> None:
+        """This reads every edge of the graph. `delete_batch` is told the ends, and does not."""
+        self._server.run(cypher.delete_edge_by_id(edge_id))
+
+    def close(self) -> None:
+        self._server.close()
+
+    @abstractmethod
+    def make_unique(self, label: str, name: str) -> None: ...
+
+    @abstractmethod
+    def _keyed_labels(self) -> list[str]:
+        """The node labels whose ids the server has indexed."""
+
+    def _in_parts(self, act: Callable[[Batch], None], batch: Batch) -> None:
+        """Act on the batch, in parts once the server has lacked the memory for its kind."""
+        start = 0
+        while start < len(batch):
+            size = self._part_sizes.get(batch.kind, len(batch))
+            part = batch.take(range(start, min(start + size, len(batch)))) if start or size < len(batch) else batch
+            try:
+                act(part)
+            except GraphError as error:
+                if isinstance(error, OutOfMemory) and len(part) > 1:
+                    self._part_sizes[batch.kind] = len(part) // 2
+                    continue
+                # What is in the graph now may come again as new, while the engine looks for the refused element.
+                if start:
+                    self._trusts_new = False
+                raise
+            start += len(part)
+            if len(part) == size and batch.kind in self._part_sizes:
+                # One large row must not keep the parts small for the rest of the run.
+                self._part_sizes[batch.kind] = size + size // 32 + 1
+
+    def _upsert(self, batch: Batch) -> None:
+        def require_all(rows: list[neo4j.Record]) -> None:
+            if rows[0][0] < len(batch):
+                raise missing_end(batch.kind.label)
+
+        # An attempt that seemed to fail may have been committed, so only the first one creates.
+        creates = batch.new and self._trusts_new
+        if creates and self._server.try_once(cypher.create(batch, self._dialect), require_all):
+            return
+        try:
+            self._server.run_checked(cypher.merge(batch, self._dialect), require_all)
+        except OutOfMemory:
+            if creates:  # Nor may the halves of this batch create.
+                self._trusts_new = False
+            raise
+
+    def _delete(self, batch: Batch) -> None:
+        limit = _EDGES_PER_DELETE
+        while not batch.kind.is_edge:
+            try:
+                if self._server.run(cypher.detach(batch, limit, self._dialect))[0][0] < limit:
+                    break
+            except OutOfMemory:
+                limit //= 2
+                if not limit:
+                    raise
+        stray = batch.kind.is_edge and not all((*_node_labels(batch.kind), *batch.from_ids, *batch.to_ids))
+        self._server.run(cypher.delete_strays(batch, self._dialect) if stray else cypher.delete(batch, self._dialect))
+
+    def _labels_of(self, ids: set[str]) -> dict[str, str]:
+        """By one index seek per label."""
+        seek = partial(cypher.labels_of, ids, dialect=self._dialect)
+        known = self._keyed
+        found = {row[0]: row[1] for row in self._server.run(seek(known))} if known else {}
+        if len(found) < len(ids) and (others := self._read_keyed() - known):
+            found |= {row[0]: row[1] for row in self._server.run(seek(others))}
+        return found
+
+    def _read_keyed(self) -> frozenset[str]:
+        with self._lock:
+            self._keyed = frozenset(self._keyed_labels())
+            return self._keyed
+
+
+def _node_labels(kind: Kind) -> list[str]:
+    """A node's label, or those of an edge's ends. `scan` gives "" for an end that has none."""
+    return [label for label in (kind.from_label, kind.to_label) if label is not None] or [kind.label]
+
+
+def _storable_column(values: Sequence[Any]) -> Sequence[Any]:
+    return list(map(_storable, values)) if list in set(map(type, values)) else values
+
+
+def _storable(value: Any) -> Any:
+    """Neo4j holds a list only if its items are scalars of one type. Any other list becomes JSON text."""
+    if not isinstance(value, list) or all(type(item) is type(value[0]) in _LIST_ITEMS for item in value):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _native(value: Any) -> Any:
+    """Plain Python values in place of the driver's."""
+    if type(value) in (str, int, float):
+        return value
+    match value:
+        case Date() | DateTime() | Time():
+            return value.to_native()
+        case list():
+            return [_native(item) for item in value]
+        case dict():
+            return {name: _native(item) for name, item in value.items()}
+        case Node():
+            return {**_native(dict(value)), "_ID": value.element_id, "_LABEL": ":".join(sorted(value.labels))}
+        case Relationship():
+            start, end = (None if node is None else node.element_id for node in value.nodes)
+            return {**_native(dict(value)), "_ID": value.element_id, "_LABEL": value.type, "_SRC": start, "_DST": end}
+        case Path():
+            return {"_NODES": _native(list(value.nodes)), "_RELS": _native(list(value.relationships))}
+    return value

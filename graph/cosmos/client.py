@@ -1,0 +1,296 @@
+"""The connection to Cosmos DB: its address, retries, splitting, and errors put in our words."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import tenacity
+from gremlin_python.driver.aiohttp.transport import AiohttpTransport
+from gremlin_python.driver.client import Client
+from gremlin_python.driver.protocol import GremlinServerError
+from gremlin_python.driver.serializer import GraphSONSerializersV2d0
+
+from graph.base import GraphTargetConfig
+from graph.cosmos.scripts import Script, fits, packed, ping, together
+from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
+from graph.gremlin import Bindings
+from graph.options import retry_seconds, stall_limit
+from graph.sizes import PAGE_BYTES
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_PORTS = {"wss": 443, "ws": 80}
+_ATTEMPTS = 3
+# The service ends a request after 30 s, so no healthy one is silent for longer than the least of these.
+LEAST_ANSWER_SECONDS, _MOST_ANSWER_SECONDS = 35, 90
+_ANSWER_BYTES = 2 * PAGE_BYTES
+_FRAME_BYTES = 256 * 2**20
+_PAGE = 2000
+
+_THROTTLED = 429
+_RACES = (404, 409, 412, 449)
+_LOST = (None, 503, 1007, 1008)
+_TOO_MUCH = (_THROTTLED, 408, 1003, 1009)
+
+_TIME_SPAN = re.compile(r"(?:(\d+)\.)?(\d+):(\d+):(\d+(?:\.\d+)?)")
+_BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, max=5)
+
+WRONG_KEY = (
+    "The graph is not partitioned by the property that EKG_TARGET_PARTITION_KEY names. "
+    "Set it to the graph's partition key, without the leading slash."
+)
+
+
+class TooMuch(GraphError):
+    """The request passed a limit of the service. A smaller one may not."""
+
+
+class AnswerTooLarge(GraphError):
+    """The answer was dropped, as it would take too much memory. Ask for fewer elements."""
+
+
+class _Failure(Exception):
+    """One failed request. `code` is the service's own, or None if it gave no answer."""
+
+    is_timeout = False
+
+    def __init__(self, code: int | None, message: str = "", delay: float | None = None) -> None:
+        self.code, self.message, self.delay = code, message, delay
+
+
+class _Serializer(GraphSONSerializersV2d0):  # type: ignore[misc]
+    """The service answers in plain JSON, which the driver would rebuild value by value in search of types."""
+
+    received = 0
+    """The bytes of the answer so far. The driver keeps them all."""
+
+    def deserialize_message(self, message: bytes) -> Any:
+        self.received += len(message)
+        if self.received > _ANSWER_BYTES:
+            raise AnswerTooLarge("Many vertices or edges in Cosmos DB share one id. Delete the copies.")
+        return json.loads(message) if b'"@type"' not in message else super().deserialize_message(message)
+
+
+class Server:
+    """Runs scripts that are safe to repeat, one at a time. No error holds a value, and so none is chained."""
+
+    def __init__(self, config: GraphTargetConfig) -> None:
+        self._place = host_and_port(config.endpoint)
+        self._graph = graph_path(config)
+        if not config.password:
+            raise GraphConfigError("The secret for Cosmos DB has no password. Set it to a key of the account.")
+        self._seconds = retry_seconds(config)
+        self._stall_limit = stall_limit(config)
+        self._answer_seconds = min(max(self._stall_limit, LEAST_ANSWER_SECONDS), _MOST_ANSWER_SECONDS)
+        self._serializer = _Serializer()
+        self._config = config
+        self._client: Client | None = None
+        self._open = ExitStack()
+        self._has_answered = False
+        # At DEBUG the driver logs every binding, and at ERROR each answer that a retry mends.
+        logging.getLogger("gremlinpython").setLevel(logging.CRITICAL)
+        try:
+            self.run(ping)
+        except GraphError:
+            self.close()
+            raise
+
+    def run(self, script: Script, can_shrink: bool = False) -> list[Any]:
+        """The script's results. With `can_shrink`, throttling that lasts is TooMuch, so that less is sent at once."""
+
+        def gives_up(state: tenacity.RetryCallState) -> bool:
+            failure = _failure(state)
+            if failure.code in _LOST and not self._has_answered:
+                return True
+            if failure.is_timeout and (state.seconds_since_start or 0) >= self._stall_limit:
+                return True
+            if failure.code in _LOST or (failure.delay is not None and not can_shrink):
+                return state.attempt_number >= _ATTEMPTS and (state.seconds_since_start or 0) >= self._seconds
+            if failure.code in _RACES or failure.delay is not None:
+                return state.attempt_number >= _ATTEMPTS
+            return True
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Failure),
+            stop=gives_up,
+            wait=lambda state: _failure(state).delay or _BACK_OFF(state),
+            before_sleep=self._log_retry,
+            reraise=True,
+        )
+        bindings = Bindings()
+        try:
+            return retrying(self._send, f"g.{script(bindings)}", bindings)
+        except _Failure as failure:
+            if can_shrink and failure.delay:
+                tenacity.sleep(failure.delay)
+            raise self._explain(failure, can_shrink) from None
+
+    def each(self, build: Callable[[Sequence[T]], Script], items: Sequence[T], fit: bool = False) -> list[Any]:
+        """The results of `build` on the items, or on halves of them for as long as they are too much.
+
+        `fit` says that the script is known to be within the limits on size.
+        """
+        if len(items) < 2:
+            return self.run(build(items)) if items else []
+        script = build(items)
+        try:
+            if fit or fits(script):
+                return self.run(script, can_shrink=True)
+        except TooMuch:
+            log.debug("Cosmos DB will not take %d elements at once. Sending halves.", len(items))
+        half = len(items) // 2
+        return self.each(build, items[:half], fit) + self.each(build, items[half:], fit)
+
+    def apply(self, branches: Sequence[Script]) -> int:
+        """Run branches that do not depend on each other, in as few requests as fit. Gives the count of results."""
+        return sum(count for group in packed(branches) for count in self.each(together, group, fit=True))
+
+    def page(self, build: Callable[[int], Script]) -> tuple[list[Any], int]:
+        """The results of `build` with the greatest limit that the service copes with, and that limit."""
+        limit = _PAGE
+        while True:
+            try:
+                return self.run(build(limit), can_shrink=limit > 3), limit
+            except (TooMuch, AnswerTooLarge):
+                if limit <= 3:
+                    raise
+                limit //= 2
+
+    def close(self) -> None:
+        self._client = None
+        self._open.close()
+
+    def _send(self, text: str, bindings: Bindings) -> list[Any]:
+        client = self._client = self._client or self._connect()
+        self._serializer.received = 0
+        try:
+            results: list[Any] = client.submit(text, dict(bindings)).all().result()
+        except GremlinServerError as error:
+            facts = error.status_attributes or {}
+            code = facts.get("x-ms-status-code", 401 if error.status_code == 401 else None)
+            failure = _Failure(code, str(error.status_message), _seconds(facts.get("x-ms-retry-after-ms")))
+        except AnswerTooLarge:
+            self.close()  # The rest of the answer is still on its way.
+            raise
+        except Exception as error:  # A socket that is refused or closed gives a bare Exception or RuntimeError.
+            failure = _Failure(None)
+            failure.is_timeout = isinstance(error, TimeoutError)
+        else:
+            self._has_answered = True
+            return results
+        if failure.code in _LOST:
+            self.close()  # The driver would keep a closed socket in its pool for ever.
+        raise failure
+
+    def _connect(self) -> Client:
+        # Made here, since the client does not close a transport that failed to connect.
+        transport = AiohttpTransport(
+            read_timeout=self._answer_seconds, write_timeout=_MOST_ANSWER_SECONDS, max_content_length=_FRAME_BYTES
+        )
+        self._open.enter_context(closing(transport))
+        client = Client(
+            self._config.endpoint.strip(),
+            "g",
+            transport_factory=lambda: transport,
+            pool_size=1,
+            message_serializer=self._serializer,
+            username=self._graph,
+            password=self._config.password,
+            enable_user_agent_on_connect=False,
+        )
+        return self._open.enter_context(closing(client))
+
+    def _log_retry(self, state: tenacity.RetryCallState) -> None:
+        code = _failure(state).code
+        # Throttling is how the service paces any load, so it is no cause for a warning.
+        level = logging.WARNING if code in _LOST else logging.DEBUG
+        log.log(
+            level,
+            "Cosmos DB at %s: %s. Trying again in %.2f s.",
+            self._place,
+            code or "no answer",
+            state.upcoming_sleep,
+        )
+
+    def _explain(self, failure: _Failure, can_shrink: bool) -> GraphError:
+        code = failure.code
+        if failure.is_timeout:
+            return GraphUnavailable(
+                f"Cosmos DB at {self._place} gave no answer in time (EKG_STALL_LIMIT). "
+                "Check the account's health and the network, then run again."
+            )
+        if code in _LOST:
+            return GraphUnavailable(
+                f"Cannot reach Cosmos DB at {self._place}. Check EKG_TARGET_ENDPOINT and the account's firewall."
+            )
+        if code in (401, 403):
+            return GraphUnavailable(
+                f"Cosmos DB at {self._place} turned the request down ({code}). "
+                "Check that the secret's password is a read-write key of the account, and the account's firewall."
+            )
+        if code == 404 and "Owner resource" in failure.message:
+            return GraphConfigError(
+                f"Cosmos DB at {self._place} has no graph {self._graph}. Create it, or correct the secret's username."
+            )
+        if failure.delay is not None and not can_shrink:
+            return GraphUnavailable(
+                f"Cosmos DB still throttles the smallest request after {self._seconds} s. "
+                "Raise the graph's throughput or EKG_TARGET_RETRY_SECONDS."
+            )
+        if code in _TOO_MUCH:
+            return TooMuch(f"The smallest request passes a limit of Cosmos DB ({code}). Raise the graph's throughput.")
+        if code == 409:
+            return GraphRefused(
+                "Another vertex or edge has this id in the same partition. Delete it, or change the id."
+            )
+        if code == 413:
+            return GraphRefused("The element would pass Cosmos DB's 2 MB. Cut its values with transform_expr.")
+        if "partition key property" in failure.message.lower():
+            return GraphConfigError(WRONG_KEY)
+        return GraphError(
+            f"Cosmos DB failed a request with status {code}. The account's diagnostic log has the reason."
+        )
+
+
+def host_and_port(endpoint: str) -> str:
+    try:
+        url = urlsplit(endpoint.strip())
+        if url.scheme in _PORTS and url.hostname and not url.username:
+            return f"{url.hostname}:{url.port or _PORTS[url.scheme]}"
+    except ValueError:
+        pass
+    raise GraphConfigError(
+        "EKG_TARGET_ENDPOINT is not a Gremlin endpoint of Cosmos DB. "
+        "Set it to wss://<account>.gremlin.cosmos.azure.com:443/."
+    )
+
+
+def graph_path(config: GraphTargetConfig) -> str:
+    path = (config.username or "").strip()
+    if not re.fullmatch("/dbs/[^/]+/colls/[^/]+", path):
+        raise GraphConfigError(
+            "The username for Cosmos DB must name the graph. "
+            "Set EKG_TARGET_SECRET_REF to a secret whose username is /dbs/<database>/colls/<graph>."
+        )
+    return path
+
+
+def _failure(state: tenacity.RetryCallState) -> _Failure:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, _Failure)
+    return error
+
+
+def _seconds(time_span: object) -> float | None:
+    """Despite its name, x-ms-retry-after-ms is a .NET TimeSpan, such as 00:00:01.2500000."""
+    if found := _TIME_SPAN.fullmatch(str(time_span)):
+        return sum(float(part or 0) * unit for part, unit in zip(found.groups(), (86400, 3600, 60, 1), strict=True))
+    return None

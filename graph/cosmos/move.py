@@ -1,0 +1,95 @@
+"""Moves vertices to other partitions, with all their properties and edges, whoever wrote them.
+
+Cosmos DB can change neither a partition key nor an edge's ends, and has no transactions. So the graph itself records
+the move: the old vertex is marked first and dropped last, and nothing is dropped before its copy exists. Whoever
+finds a marked vertex can finish the move, from wherever it stopped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from graph.cosmos import scripts
+from graph.cosmos.items import Items, Vertex, placed_edge
+from graph.cosmos.scripts import Key, Link
+from graph.cosmos.values import MOVES_TO, STANDS_FOR, Scalar, stand_in_id
+from graph.errors import GraphError
+
+Edges = list[tuple[Link, dict[str, Any]]]
+
+_MOST_ROUNDS = 10
+
+
+def mark(items: Items, moves: Sequence[tuple[Vertex, Scalar]]) -> None:
+    """Begin to move each vertex to the partition beside it."""
+    items.update([(scripts.vertex(vertex.key), {MOVES_TO: partition}) for vertex, partition in moves])
+
+
+def finish(items: Items, marked: Sequence[Vertex]) -> None:
+    """Other programs may write to the old vertices meanwhile, so each is read again just before it is dropped."""
+    new_keys = {vertex.key: Key(vertex.props[MOVES_TO], vertex.key.id) for vertex in marked}
+    is_resumed = bool(items.at(list(new_keys.values())))
+    items.add_vertices([(new_keys[v.key], v.label, _without(MOVES_TO, v.values)) for v in marked])
+    copied: dict[Key, Vertex] = {}
+    for _ in range(_MOST_ROUNDS):
+        if is_resumed or copied:
+            _renew_copies(items, marked, copied, new_keys)
+        _move_edges(items, {vertex.key: new_keys[vertex.key] for vertex in marked}, is_resumed)
+        copied = {vertex.key: vertex for vertex in marked}
+        items.drop_unconnected([vertex.key for vertex in items.at(list(copied)) if vertex == copied[vertex.key]])
+        if not (marked := items.at(list(copied))):
+            return
+    raise GraphError(
+        "Another program keeps writing to a vertex that must move to another partition. Run again when it has stopped."
+    )
+
+
+def _renew_copies(
+    items: Items, vertices: Sequence[Vertex], copied: Mapping[Key, Vertex], new_keys: Mapping[Key, Key]
+) -> None:
+    """A copy that is there may be out of date, so it is given the values again."""
+    changes = []
+    for vertex in vertices:
+        removed = dict.fromkeys(copied[vertex.key].values) if vertex.key in copied else {}
+        changes.append((scripts.vertex(new_keys[vertex.key]), _without(MOVES_TO, {**removed, **vertex.values})))
+    items.update(changes)
+
+
+def _move_edges(items: Items, new_keys: Mapping[Key, Key], is_resumed: bool) -> None:
+    swap = partial(_replace, items, is_resumed=is_resumed)
+    for edges in _pages(items, list(new_keys), "outE"):
+        swap(edges, [(replace(link, source=new_keys[link.source]), props) for link, props in edges])
+
+    # An incoming edge stays in its partition, where its id cannot be twice. A stand-in holds it in the meantime.
+    for edges in _pages(items, list(new_keys), "inE"):
+        stand_ins = [
+            (replace(link, id=stand_in_id(link.id), sink=new_keys[link.sink]), {STANDS_FOR: link.id, **props})
+            for link, props in edges
+        ]
+        swap(edges, stand_ins)
+    for edges in _pages(items, list(new_keys.values()), "inE", stand_ins=True):
+        swap(edges, [(replace(link, id=props[STANDS_FOR]), _without(STANDS_FOR, props)) for link, props in edges])
+
+
+def _replace(items: Items, edges: Edges, copies: Edges, is_resumed: bool) -> None:
+    items.add_edges(copies)
+    # An interrupted move may have left a copy, and another program may have written to the edge since.
+    items.update([(scripts.edge(link), props) for link, props in copies if is_resumed])
+    items.drop_edges(link for link, _ in edges)
+
+
+def _pages(items: Items, keys: Sequence[Key], step: str, stand_ins: bool = False) -> Iterator[Edges]:
+    """The vertices' edges. The caller drops each page before it asks for the next."""
+    for group in scripts.key_groups(keys):
+        while True:
+            rows, limit = items.server.page(partial(scripts.edges_at, group, step, items.key_name, stand_ins))
+            yield [placed_edge(row) for row in rows]
+            if len(rows) < limit:
+                break
+
+
+def _without(name: str, props: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in props.items() if key != name}

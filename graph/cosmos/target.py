@@ -1,0 +1,247 @@
+"""The Azure Cosmos DB target: Gremlin scripts over WebSocket, on a partitioned graph."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from graph.base import GraphTargetConfig
+from graph.cosmos import move as cosmos_move
+from graph.cosmos import scripts
+from graph.cosmos.client import AnswerTooLarge, Server, graph_path, host_and_port
+from graph.cosmos.items import Items, Vertex, ours, placed_edge
+from graph.cosmos.scripts import Key, Link
+from graph.cosmos.values import MOVES_TO, RESERVED, Names, Scalar, check_item, item_id, same, spare_partition, stored
+from graph.errors import GraphConfigError, GraphError, GraphRefused
+from graph.record_target import RecordTarget, missing_end, scanned
+from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord
+
+T = TypeVar("T")
+
+_DEFAULT_KEY = "partitionKey"
+
+
+class CosmosTarget(RecordTarget):
+    """Logs in at construction. A write reads its elements first, and sends only what differs. For one thread."""
+
+    reads_back = True
+    needs_login = True
+    batch_size = 500
+
+    def __init__(self, config: GraphTargetConfig) -> None:
+        super().__init__(config)
+        self._key_name = str(config.options.get("partition_key", _DEFAULT_KEY)).removeprefix("/")
+        if not self._key_name or "/" in self._key_name or self._key_name in RESERVED:
+            raise GraphConfigError(
+                f"{self._key_name!r} cannot be a graph's partition key. "
+                "Set EKG_TARGET_PARTITION_KEY to the name of the property that the graph is partitioned by."
+            )
+        if self._key_name == self._stamp_property:
+            self._stamp_property += "_"
+        # An edge's item holds its source's partition under the key's name.
+        self._node_names, self._edge_names = Names(), Names(self._key_name)
+        self._part_size = self.batch_size
+        self._server = Server(config)
+        self._items = Items(self._server, self._key_name)
+
+    @classmethod
+    def address(cls, config: GraphTargetConfig) -> str:
+        return host_and_port(config.endpoint) + graph_path(config)
+
+    def delete_batch(self, batch: Batch) -> None:
+        list(self._in_parts(lambda part: self._delete(batch.take(part)), len(batch)))
+
+    def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
+        fetch = self._fetch_edges if batch.kind.is_edge else self._fetch_nodes
+        for records in self._in_parts(lambda part: list(fetch(batch.take(part))), len(batch)):
+            yield from records
+
+    def scan(self, label: str, edges: bool) -> Iterator[Batch]:
+        # The service has no cursors. A range of ids that fills a page is split at the middle of what came.
+        ranges: list[tuple[str | None, str | None]] = [(None, None)]
+        while ranges:
+            start, stop = ranges.pop()
+            rows, limit = self._server.page(partial(scripts.id_range, label, edges, start, stop))
+            if len(rows) < limit:
+                names = ("id", "from", "to", "from_label", "to_label") if edges else ("id",)
+                yield from scanned(label, ([row[name] for name in names] for row in rows))
+                continue
+            ids = sorted({row["id"] for row in rows} - {start})
+            if not ids:
+                raise GraphError(f"{limit} or more {label!r} elements have one {ID_PROPERTY}. Delete the copies.")
+            ranges += [(ids[len(ids) // 2], stop), (start, ids[len(ids) // 2])]
+
+    def labels(self, edges: bool) -> list[str]:
+        known: list[str] = []
+        while found := self._server.page(partial(scripts.other_labels, edges, known))[0]:
+            known += found
+        return [label for label in known if label != STAMP_LABEL]
+
+    def is_empty(self, label: str, edges: bool) -> bool:
+        return not self._server.run(scripts.one_of(label, edges))
+
+    def stored_form(self, value: Any, data_type: str) -> Any:
+        try:
+            return stored(value)
+        except GraphRefused:
+            return value
+
+    def delete_vertex(self, node_id: str) -> None:
+        self._delete_nodes(self._items.vertices([node_id]))
+
+    def delete_edge(self, edge_id: str) -> None:
+        self._delete_edges([edge_id], lambda _: True)
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
+        write = self._write_edges if edges else self._write_nodes
+        list(self._in_parts(lambda part: write(records[part.start : part.stop]), len(records)))
+
+    def _delete(self, batch: Batch) -> None:
+        if batch.kind.is_edge:
+            doomed = {(batch.kind.label, *edge) for edge in zip(batch.ids, batch.from_ids, batch.to_ids, strict=True)}
+            self._delete_edges(batch.ids, doomed.__contains__)
+        else:
+            self._delete_nodes(v for v in self._items.vertices(batch.ids) if v.label == batch.kind.label)
+
+    def _in_parts(self, act: Callable[[range], T], count: int) -> Iterator[T]:
+        """Act on ranges of positions. Every act reads whole items, so the ranges shrink while those are large."""
+        start = 0
+        while start < count:
+            part = range(start, min(start + self._part_size, count))
+            try:
+                result = act(part)
+            except AnswerTooLarge:
+                if len(part) == 1:
+                    raise
+                self._part_size = max(1, len(part) // 4)
+                continue
+            yield result
+            start = part.stop
+            self._part_size = min(self._part_size + self._part_size // 8 + 1, self.batch_size)
+
+    def _settled(self, node_ids: Collection[str]) -> list[Vertex]:
+        """The vertices with these ids, once any move of theirs is finished."""
+        vertices = self._items.vertices(node_ids)
+        if marked := [vertex for vertex in vertices if MOVES_TO in vertex.props]:
+            cosmos_move.finish(self._items, marked)
+            return self._items.vertices(node_ids)
+        return vertices
+
+    def _write_nodes(self, records: Sequence[BulkRecord]) -> None:
+        wanted = {record.id: _to_store(record, self._node_names) for record in records}
+        partitions: dict[str, Scalar] = {}
+        for node_id, props in wanted.items():
+            check_item(node_id, props, props.get(self._key_name))
+            if self._key_name in props:
+                value = props.pop(self._key_name)
+                partitions[node_id] = spare_partition(node_id) if value is None else value
+
+        vertices = self._settled(wanted)
+        held, taken = ours(vertices), {vertex.key: vertex for vertex in vertices}
+        adds, moves, updates = [], [], []
+        for record in records:
+            props, vertex = wanted[record.id], held.get(record.id)
+            unchanged = vertex.key.partition if vertex else spare_partition(record.id)
+            key = Key(partitions.get(record.id, unchanged), item_id(record.id))
+            # Another program's vertex in the very place is taken over, so a graph that it loaded can be kept.
+            vertex = vertex or taken.get(key)
+            if vertex is None:
+                adds.append((key, record.label, _changes({}, props)))
+                continue
+            if vertex.label != record.label:
+                raise GraphRefused(
+                    f"A {vertex.label!r} vertex has this id, and Cosmos DB cannot change a label. "
+                    "Delete that vertex, or change the id."
+                )
+            if vertex.key != key:
+                if key in taken:
+                    raise GraphRefused("Another vertex has this id in the new partition. Delete it, or change the id.")
+                moves.append((vertex, key.partition))
+            if changes := _changes(vertex.props, props):
+                check_item(record.id, vertex.props | changes, key.partition)
+                updates.append((scripts.vertex(key), changes))
+
+        if moves:
+            cosmos_move.mark(self._items, moves)
+            self._settled([vertex.props[ID_PROPERTY] for vertex, _ in moves])
+        self._items.add_vertices(adds)
+        self._items.update(updates)
+
+    def _write_edges(self, records: Sequence[BulkRecord]) -> None:
+        wanted = {record.id: _to_store(record, self._edge_names) for record in records}
+        for edge_id, props in wanted.items():
+            check_item(edge_id, props, None)
+        ends, moving = self._items.places(end or "" for record in records for end in (record.from_id, record.to_id))
+        ends |= {node_id: vertex.key for node_id, vertex in ours(self._settled(moving)).items()}
+        held = defaultdict(list)
+        for item in self._server.each(partial(scripts.with_ids, "E"), [item_id(edge_id) for edge_id in wanted]):
+            held[item["id"]].append(item)
+
+        adds, updates, elsewhere = [], [], []
+        for record in records:
+            source, sink = ends.get(record.from_id or ""), ends.get(record.to_id or "")
+            if source is None or sink is None:
+                raise missing_end(record.label)
+            link, props = Link(item_id(record.id), record.label, source, sink), wanted[record.id]
+            place = (link.label, link.source.id, link.sink.id)
+            there = [e.get("properties", {}) for e in held[link.id] if (e["label"], e["outV"], e["inV"]) == place]
+            if there:
+                check_item(record.id, there[0] | props, None)
+                updates.append((scripts.edge(link), _changes(there[0], props)))
+            else:
+                adds.append((link, _changes({}, props)))
+                elsewhere += [record.id] if held[link.id] else []
+        self._delete_edges(elsewhere, lambda _: True)
+        self._items.add_edges(adds)
+        self._items.update(updates)
+
+    def _delete_nodes(self, vertices: Iterable[Vertex]) -> None:
+        self._items.drop_vertices([vertex.key for vertex in vertices if ID_PROPERTY in vertex.props])
+
+    def _delete_edges(self, ids: Sequence[str], is_doomed: Callable[[tuple[str, str, str, str]], bool]) -> None:
+        """By our id and not the item's, which also finds the copies that an unfinished move has made."""
+        rows = self._server.each(partial(scripts.edges_known_as, key_name=self._key_name), ids)
+        self._items.drop_edges(
+            link
+            for row, (link, props) in zip(rows, map(placed_edge, rows), strict=True)
+            if is_doomed((link.label, props[ID_PROPERTY], row["from"], row["to"]))
+        )
+
+    def _fetch_nodes(self, batch: Batch) -> Iterator[BulkRecord]:
+        # During a move it is the marked vertex that is whole, so it comes last and wins.
+        vertices = sorted(self._items.vertices(batch.ids), key=lambda vertex: MOVES_TO in vertex.props)
+        for node_id, vertex in ours(v for v in vertices if v.label == batch.kind.label).items():
+            props = vertex.props
+            if vertex.key.partition != spare_partition(node_id):
+                props = {**props, self._key_name: vertex.key.partition}
+            yield BulkRecord(node_id, vertex.label, _as_written(props, self._node_names))
+
+    def _fetch_edges(self, batch: Batch) -> Iterator[BulkRecord]:
+        def read(records: Sequence[BulkRecord]) -> scripts.Script:
+            sources = [item_id(record.from_id or "") for record in records]
+            return scripts.edges_from(sources, batch.kind.label, [record.id for record in records])
+
+        records = [record for record in batch.records() if record.from_id and record.to_id]
+        held = {(e["properties"][ID_PROPERTY], e["outV"], e["inV"]): e for e in self._server.each(read, records)}
+        for record in records:
+            if item := held.get((record.id, item_id(record.from_id or ""), item_id(record.to_id or ""))):
+                props = _as_written(item["properties"], self._edge_names)
+                yield BulkRecord(record.id, record.label, props, record.from_id, record.to_id)
+
+
+def _to_store(record: BulkRecord, names: Names) -> dict[str, Scalar | None]:
+    props = {names.stored(name): None if value is None else stored(value) for name, value in record.props.items()}
+    return {ID_PROPERTY: record.id, **props}
+
+
+def _as_written(props: Mapping[str, Any], names: Names) -> dict[str, Any]:
+    return {name: stored(value) if isinstance(value, float) else value for name, value in names.given(props).items()}
+
+
+def _changes(held: Mapping[str, Any], wanted: Mapping[str, Scalar | None]) -> dict[str, Scalar | None]:
+    return {name: value for name, value in wanted.items() if not same(held.get(name), value)}

@@ -1,0 +1,90 @@
+"""Who may use a LadybugDB file: the lock between processes, and the mode of the files that are made."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from graph.errors import GraphBusy
+
+_umask_lock = threading.Lock()
+_umasks: list[int] = []
+
+
+class LockedFile:
+    """The graph's file, locked for one writer or for any number of readers. A writer creates it if it is absent.
+
+    The library locks the file only to write. This is the same kind of lock, so it keeps out other programs' writers
+    too. The system drops it when the process closes any descriptor of the file: read through `read`, and call
+    `lock` again after the library has closed its own.
+    """
+
+    def __init__(self, path: Path, read_only: bool, wait_seconds: float) -> None:
+        self.path = path
+        self._kind = fcntl.LOCK_SH if read_only else fcntl.LOCK_EX
+        self._file = open(path, "rb" if read_only else "a+b", buffering=0, opener=_open_private)  # noqa: SIM115
+        try:
+            self.lock(wait_seconds)
+        except BaseException:
+            self.close()
+            raise
+
+    def lock(self, wait_seconds: float = 0) -> None:
+        deadline = time.monotonic() + wait_seconds
+        while not self._try_lock():
+            if time.monotonic() >= deadline:
+                raise busy(self.path)
+            time.sleep(0.05)
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self._file.fileno()).st_size
+
+    def read(self, start: int, length: int) -> Iterator[bytes]:
+        """These bytes, or as many of them as there are, a part at a time."""
+        end = min(start + length, self.size)
+        for offset in range(start, end, 1 << 20):
+            yield os.pread(self._file.fileno(), min(1 << 20, end - offset), offset)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _try_lock(self) -> bool:
+        try:
+            fcntl.lockf(self._file, self._kind | fcntl.LOCK_NB)
+        except OSError as error:
+            # Some read-only and network mounts have no locks. The library will not write to those.
+            if self._kind == fcntl.LOCK_SH and error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                return True
+            if error.errno not in (errno.EACCES, errno.EAGAIN):
+                raise
+            return False
+        return True
+
+
+def busy(path: Path) -> GraphBusy:
+    return GraphBusy(
+        f"The graph {path} is open in another process. Close that program, or try again when it has ended."
+    )
+
+
+@contextmanager
+def private_files() -> Iterator[None]:
+    """Files made within it are for their owner alone. The library takes no mode, so the process's umask must do."""
+    with _umask_lock:
+        _umasks.append(os.umask(0o077))
+    try:
+        yield
+    finally:
+        with _umask_lock:
+            os.umask(_umasks.pop())  # Whichever thread leaves last gets the first entry, the user's own.
+
+
+def _open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

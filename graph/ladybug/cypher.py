@@ -1,0 +1,195 @@
+"""LadybugDB's names and statements. Pure: values travel apart, in the Arrow table `$rows`.
+
+`$rows` has the columns `src` and `dst` (edges only), `id`, then `v0`, `v1`, ... for the properties.
+In every statement `e` is the element, and `a` and `b` are an edge's ends.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from urllib.parse import unquote
+
+from graph.errors import GraphError
+from graph.records import ID_PROPERTY
+
+# COPY fills an edge's `from` and `to` with the ids of its ends, without a word. The rest are LadybugDB's own.
+ROWID = "rowid"
+RESERVED_COLUMNS = (
+    *(ID_PROPERTY, ROWID, "from", "to", "_id", "_label", "_src", "_dst"),
+    *("_nodes", "_rels", "_length", "_direction", "_place_holder", "_row_offset", "_src_offset", "_dst_offset"),
+)
+
+_UNSAFE = re.compile(r"[\x00-\x1f`.*~'\"\\]|%(?=[0-9A-Fa-f]{2})")
+
+
+def stored_name(name: str, taken: Iterable[str]) -> str:
+    """A table or column name that `given_name` turns back into `name`, and that LadybugDB tells from those taken."""
+    if not name:
+        raise GraphError("A label or property name is empty. Give it a name in the mapping.")
+    escaped = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
+    used = {other.encode().lower() for other in taken}  # LadybugDB folds the case of ASCII letters only.
+    candidates = chain([escaped], (f"{escaped}~{number}" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate.encode().lower() not in used)
+
+
+def given_name(stored: str) -> str:
+    return unquote(stored.partition("~")[0])
+
+
+def quote(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def literal(name: str) -> str:
+    return "'" + name.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A node table, or an edge table between two node tables, by their stored names."""
+
+    table: str
+    ends: tuple[str, str] | None = None
+
+
+def create_table(place: Place) -> str:
+    if place.ends is None:
+        return f"CREATE NODE TABLE {quote(place.table)} ({ID_PROPERTY} STRING PRIMARY KEY)"
+    return f"CREATE REL TABLE {quote(place.table)} ({_between(place.ends)}, {ID_PROPERTY} STRING)"
+
+
+def get_comment(table: str) -> str:
+    return f"CALL show_tables() WHERE name = {literal(table)} RETURN comment"
+
+
+def set_comment(table: str, comment: str) -> str:
+    return f"COMMENT ON TABLE {quote(table)} IS {literal(comment)}"
+
+
+def add_ends(table: str, ends: tuple[str, str]) -> str:
+    return f"ALTER TABLE {quote(table)} ADD {_between(ends)}"
+
+
+def add_column(table: str, column: str, stored_as: str) -> str:
+    return f"ALTER TABLE {quote(table)} ADD {quote(column)} {stored_as}"
+
+
+def rename_column(table: str, column: str, name: str) -> str:
+    return f"ALTER TABLE {quote(table)} RENAME {quote(column)} TO {quote(name)}"
+
+
+def replace_column(table: str, column: str, replacement: str) -> list[str]:
+    return [f"ALTER TABLE {quote(table)} DROP {quote(column)}", rename_column(table, replacement, column)]
+
+
+def log_name(name: str) -> list[str]:
+    """Put a name into the write-ahead log, and leave nothing in the graph."""
+    return [f"CREATE SEQUENCE {quote(name)}", f"DROP SEQUENCE {quote(name)}"]
+
+
+def stored_chunks(table: str) -> str:
+    """The node group, column, type and length of each stored chunk. A column's text is in chunks of UINT8."""
+    returned = "node_group_id, column_name, data_type, num_values"
+    return f"CALL storage_info({literal(table)}) WHERE table_type = 'NODE' RETURN {returned}"
+
+
+def skip_rows(table: str, count: int, prefix: str) -> str:
+    """Use up the next `count` positions of a node table."""
+    node = f"(e:{quote(table)} {{{ID_PROPERTY}: concat({literal(prefix)}, CAST(i AS STRING))}})"
+    return f"UNWIND range(1, {count}) AS i CREATE {node} DELETE e"
+
+
+def copy(place: Place, columns: Sequence[str]) -> str:
+    """Add all of `$rows`. It fails if a node is there already or an end is missing."""
+    ends = f" (from={literal(place.ends[0])}, to={literal(place.ends[1])})" if place.ends else ""
+    return f"COPY {quote(place.table)} ({', '.join([ID_PROPERTY, *map(quote, columns)])}) FROM $rows{ends}"
+
+
+def select(place: Place, columns: Sequence[str], condition: str = "") -> str:
+    """The id and these columns of each element of `$rows` that is there, and meets the condition."""
+    values = map(_value, columns)
+    if not condition:
+        return f"{_match_rows(place)} RETURN {', '.join(['id', *values])}"
+    return f"{_match_rows(place)} WITH id, e WHERE {condition} RETURN {', '.join(['id', *values])}"
+
+
+def size_of(columns: Iterable[tuple[str, str]]) -> str:
+    """An expression for about how many bytes an element has in these columns, given with their types, if any vary."""
+    sizes = []
+    for column, stored_as in columns:
+        if stored_as in ("STRING", "JSON", "STRING[]"):
+            text = _value(column) if stored_as == "STRING" else f"CAST({_value(column)} AS STRING)"
+            sizes.append(f"octet_length(encode({text}))")
+        elif stored_as.endswith("[]"):
+            sizes.append(f"32 * size({_value(column)})")
+    return f"list_sum([0, {', '.join(sizes)}])" if sizes else ""
+
+
+def select_sizes(place: Place, size: str) -> str:
+    return f"{_match_rows(place)} RETURN id, {size}"
+
+
+def update(place: Place, columns: Sequence[str]) -> str:
+    changes = ", ".join(f"e.{quote(column)} = v{index}" for index, column in enumerate(columns))
+    return f"{_match_rows(place)} SET {changes}"
+
+
+def delete(place: Place) -> str:
+    return f"{_match_rows(place)} {'DELETE' if place.ends else 'DETACH DELETE'} e"
+
+
+def delete_strays(place: Place, end_keys: Sequence[bool]) -> str:
+    """Delete the edges of `$rows`, whose ends are as `scan` gave them."""
+    src, dst = _end_ids(end_keys)
+    where = f"e.{ID_PROPERTY} = id AND {src} = src AND {dst} = dst"
+    return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE {where} DELETE e"
+
+
+def scan(place: Place, end_keys: Sequence[bool] = ()) -> str:
+    """Every id of ours. `end_keys` says of each end's table whether it has our id column."""
+    returned = ", ".join(f"{item} AS c{index}" for index, item in enumerate([f"e.{ID_PROPERTY}", *_end_ids(end_keys)]))
+    return f"MATCH {_pattern(place)} WHERE e.{ID_PROPERTY} IS NOT NULL RETURN {returned}"
+
+
+def any_element(place: Place) -> str:
+    return f"MATCH {_pattern(place)} RETURN 1 LIMIT 1"
+
+
+def column_values(place: Place, column: str) -> str:
+    """Each value that is set, after its element's offset, which other programs' elements have too."""
+    return f"MATCH {_pattern(place)} WHERE e.{quote(column)} IS NOT NULL RETURN offset(id(e)), e.{quote(column)}"
+
+
+def set_by_offset(place: Place, column: str) -> str:
+    return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE offset(id(e)) = id SET e.{quote(column)} = v0"
+
+
+def delete_edge_by_id(place: Place) -> str:
+    return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE e.{ID_PROPERTY} = id DELETE e"
+
+
+def _value(column: str) -> str:
+    """`e.rowid` is the element's position, even in a table that has a column of that name."""
+    return f"struct_extract(e, {literal(column)})" if column.lower() == ROWID else f"e.{quote(column)}"
+
+
+def _end_ids(end_keys: Sequence[bool]) -> list[str]:
+    return [f"coalesce({end}.{ID_PROPERTY}, '')" if keyed else "''" for end, keyed in zip("ab", end_keys, strict=False)]
+
+
+def _between(ends: tuple[str, str]) -> str:
+    return f"FROM {quote(ends[0])} TO {quote(ends[1])}"
+
+
+def _pattern(place: Place) -> str:
+    if place.ends is None:
+        return f"(e:{quote(place.table)})"
+    return f"(a:{quote(place.ends[0])})-[e:{quote(place.table)}]->(b:{quote(place.ends[1])})"
+
+
+def _match_rows(place: Place) -> str:
+    ends = f" AND a.{ID_PROPERTY} = src AND b.{ID_PROPERTY} = dst" if place.ends else ""
+    return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE e.{ID_PROPERTY} = id{ends}"

@@ -1,0 +1,268 @@
+"""An open LadybugDB file: it runs statements, and starts afresh from the disk when the machine fails one."""
+
+from __future__ import annotations
+
+import errno
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
+
+import ladybug
+import pyarrow as pa
+
+from graph.errors import GraphConfigError, GraphError, GraphUnavailable
+from graph.ladybug import cypher, recovery
+from graph.ladybug.access import LockedFile, busy, private_files
+from graph.ladybug.errors import StorageError, disk_full, statement_error, storage_error
+from graph.ladybug.memory import Memory
+from graph.ladybug.read_only import require_reading
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Rows = list[list[Any]]
+
+_INDEX_ENTRY_BYTES = 100
+_CHECKPOINT_BYTES = 128 << 20
+
+# The file's lock keeps out other processes only, and a second writer in this one would corrupt it.
+_OPEN: WeakValueDictionary[Path, LadybugFile] = WeakValueDictionary()
+
+
+class LadybugFile:
+    """Opens the file, and creates it if it is absent. With `read_only` it does not, and other readers may share it.
+
+    `failures` counts the times that the library was closed without saving, after which it may lack the last statement.
+    """
+
+    def __init__(self, endpoint: str, memory_mb: int | None, read_only: bool, wait_seconds: float) -> None:
+        self._path = self._opened_path = path = _checked_path(endpoint, read_only)
+        self.read_only = self._opened_read_only = read_only
+        self.failures = 0
+        self._is_mapped = True
+        self._connection: ladybug.Connection | None = None
+        self._streams: dict[ladybug.QueryResult, Rows] = {}
+        self._has_written = self._in_transaction = self._is_closed = False
+        with ExitStack() as held:
+            try:
+                self._file = held.enter_context(closing(LockedFile(path, read_only, wait_seconds)))
+                self._memory = Memory.at_first(memory_mb, self._file.size)
+                if not read_only:
+                    recovery.clear_for_writing(self._file, self._memory)
+                elif not recovery.is_tidy(self._file):
+                    folder = Path(held.enter_context(TemporaryDirectory(prefix="ekg-")))
+                    self._opened_path, is_copy = recovery.view_for_reading(self._file, self._memory, folder)
+                    self._opened_read_only = not is_copy
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT) and not read_only:
+                    raise disk_full(path, os.strerror(error.errno)) from None
+                raise self._cannot_open(f"{error.strerror}: {error.filename or 'TMPDIR'}.") from None
+            self.with_enough_memory(self._connect)
+            self._held = held.pop_all()
+        _OPEN[path] = self
+
+    def run(self, statement: str, rows: pa.Table | None = None) -> Rows:
+        """Run one statement, with `rows` as `$rows`. One that changes the graph goes through `write`."""
+        with closing(self._execute(statement, {} if rows is None else {"rows": rows})) as result:
+            return cast("Rows", result.get_all())
+
+    def write(self, statement: str, rows: pa.Table | None = None) -> None:
+        self._before_writing(rows)
+        self.run(statement, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """The writes within it take effect all together, or not at all."""
+        self._before_writing()
+        with self._transaction():
+            yield
+
+    def stream(self, statement: str, size: int) -> Iterator[Rows]:
+        """The statement's rows, `size` at a time. Writes made meanwhile do not change them."""
+        result = self._execute(statement, {})
+        self._streams[result] = []
+        return self._pages(result, self._streams[result], size)
+
+    def ask(self, text: str, parameters: dict[str, Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """Run a user's statement, which may only read."""
+        require_reading(text)
+        self.run("BEGIN TRANSACTION READ ONLY")
+        try:
+            with closing(self._execute(text, parameters)) as result:
+                return result.get_column_names(), [tuple(row) for row in result.get_all()]
+        finally:
+            self._roll_back()
+
+    def with_enough_memory(self, work: Callable[[], T]) -> T:
+        """Do work that is safe to repeat. If memory runs out and more may be had, do it again with more."""
+        while True:
+            try:
+                return work()
+            except StorageError as error:
+                memory = self._memory.after(error, self._file.size, self._is_mapped)
+                if memory is None:
+                    raise
+                log.debug("Opening the graph again with %s", memory)
+                self._memory = memory
+
+    def close(self) -> None:
+        try:
+            if self._connection and not self.read_only and recovery.beside(self._path, recovery.WAL).exists():
+                self._require_room(0)
+                self.with_enough_memory(lambda: self.run("CHECKPOINT"))
+        except StorageError as error:
+            log.warning("%s Until then, the latest changes are safe in %s%s.", error, self._path, recovery.WAL)
+        finally:
+            self._is_closed = True
+            self._disconnect()
+            self._held.close()
+            if _OPEN.get(self._path) is self:
+                del _OPEN[self._path]
+
+    def _pages(self, result: ladybug.QueryResult, rescued: Rows, size: int) -> Iterator[Rows]:
+        """`rescued` gets the rows that are left, if the library has to be closed meanwhile."""
+        try:
+            while result in self._streams and (rows := result.get_n(size)):
+                yield cast("Rows", rows)
+        finally:
+            self._streams.pop(result, None)
+            result.close()
+        yield from (rescued[start : start + size] for start in range(0, len(rescued), size))
+
+    def _before_writing(self, rows: pa.Table | None = None) -> None:
+        if self.read_only:
+            raise GraphError("The graph was opened only to be read. Open it without read_only to write.")
+        self._require_room(2 * rows.nbytes + _INDEX_ENTRY_BYTES * len(rows) if rows else 0)
+        if not self._in_transaction:
+            self._mark_log()
+
+    def _require_room(self, adding: int) -> None:
+        """Stop short of a full disk. If it fills at one point of a checkpoint, the library aborts the process."""
+        disk = os.statvfs(self._path.parent)
+        free = disk.f_frsize * (disk.f_bavail if os.geteuid() else disk.f_bfree)
+        needed = adding + min(self._file.size + (2 << 20), _CHECKPOINT_BYTES)
+        if disk.f_blocks and free < needed:
+            reason = f"{os.strerror(errno.ENOSPC)} ({free >> 20} MB are free, and the next write needs {needed >> 20})"
+            raise disk_full(self._path, reason)
+
+    def _mark_log(self) -> None:
+        """See that the write-ahead log names the state of the file that it continues."""
+        self._connect()
+        if not self._has_written:
+            # A checkpoint writes partly into the file itself, so it must not be replayed onto a backup that was made
+            # before this process began. This one, which only rewrites the catalog, sets the file apart from those.
+            self._write_mark()
+            self.run("CHECKPOINT")
+            self._has_written = True
+        if not recovery.beside(self._path, recovery.WAL).exists():
+            self._write_mark()
+
+    def _write_mark(self) -> None:
+        with self._transaction():
+            for statement in cypher.log_name(recovery.mark(self._file)):
+                self.run(statement)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self.run("BEGIN TRANSACTION")
+        self._in_transaction = True
+        try:
+            yield
+        except BaseException:
+            self._roll_back()
+            raise
+        finally:
+            self._in_transaction = False
+        self.run("COMMIT")
+
+    def _roll_back(self) -> None:
+        if self._connection:
+            with suppress(GraphError):  # A statement that fails has rolled back already.
+                self.run("ROLLBACK")
+
+    def _execute(self, statement: str, parameters: dict[str, Any]) -> ladybug.QueryResult:
+        connection = self._connect()
+        prepared: ladybug.PreparedStatement | None
+        try:
+            with private_files():
+                # Given plain text, the library caches the plan for good: that keeps every batch in memory, and running
+                # a COPY's plan twice crashes the process. Preparing also refuses a second statement in the text.
+                prepared = ladybug.PreparedStatement(connection, statement, parameters)
+                return cast("ladybug.QueryResult", connection.execute(prepared, parameters))
+        except RuntimeError as error:
+            failure = statement_error(str(error), self._path)
+        prepared = None  # It must not outlive the database.
+        if isinstance(failure, StorageError):
+            self.failures += 1
+            self._has_written = False
+            recovery.stop_logging(self._opened_path)
+            self._disconnect()
+            self._file.lock()
+        raise failure  # Outside the handler, so that the library's error is not chained.
+
+    def _connect(self) -> ladybug.Connection:
+        if self._connection:
+            return self._connection
+        if self._is_closed:
+            raise GraphError(f"The graph {self._path} was closed. Open the target again.")
+        try:
+            # A killed writer leaves half a record at the end of the log. It was never confirmed, so it may go.
+            with private_files():
+                self._database = ladybug.Database(
+                    self._opened_path,
+                    read_only=self._opened_read_only,
+                    buffer_pool_size=self._memory.pool,
+                    max_db_size=self._memory.map,
+                    throw_on_wal_replay_failure=False,
+                )
+        except RuntimeError as error:
+            message = str(error)
+            self._is_mapped = "Mmap for size" not in message
+            if "set lock" in message:
+                raise busy(self._path) from None
+            self._file.lock()
+            raise storage_error(message, self._path) or self._cannot_open(message) from None
+        self._is_mapped = True
+        self._connection = ladybug.Connection(self._database)
+        # The checkpoint that the library makes as it closes would hide its errors, and save a failed statement.
+        self.run("CALL force_checkpoint_on_close=false")
+        self._file.lock()
+        return self._connection
+
+    def _disconnect(self) -> None:
+        while self._streams:
+            result, rescued = self._streams.popitem()
+            if not self._is_closed:
+                rescued.extend(cast("Rows", result.get_all()))
+            result.close()
+        if connection := self._connection:
+            self._connection = None
+            with private_files():
+                connection.close()
+                self._database.close()
+
+    def _cannot_open(self, reason: str) -> GraphConfigError:
+        kind = "readable" if self.read_only else "writable"
+        return GraphConfigError(
+            f"Cannot open the graph {self._path}: {reason} Check that EKG_TARGET_ENDPOINT is a {kind} LadybugDB file."
+        )
+
+
+def _checked_path(endpoint: str, read_only: bool) -> Path:
+    if not endpoint or "://" in endpoint:
+        raise GraphConfigError("The ladybug target keeps the graph in a file. Set EKG_TARGET_ENDPOINT to its path.")
+    path = Path(endpoint).expanduser().resolve()
+    if not path.parent.is_dir():
+        raise GraphConfigError(f"The folder {path.parent} does not exist. Create it or change EKG_TARGET_ENDPOINT.")
+    if path.is_dir():
+        raise GraphConfigError(f"{path} is a folder. Set EKG_TARGET_ENDPOINT to a file, such as graph.lbug.")
+    if read_only and not path.exists():
+        raise GraphError(f"There is no graph at {path} yet. Load it with: ekg-etl --mode full")
+    if path in _OPEN:
+        raise GraphUnavailable(f"The graph {path} is already open in this process. Close that target first.")
+    return path

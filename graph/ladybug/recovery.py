@@ -1,0 +1,168 @@
+"""What a killed process left beside a LadybugDB file, and whether it belongs to the file that is there now.
+
+The library replays a write-ahead log onto any copy of its database, and corrupts an older one. So each log that we
+start opens with a mark, which names the state of the file that it continues.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import re
+import shutil
+import signal
+import struct
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from graph.ladybug.access import LockedFile
+from graph.ladybug.errors import storage_error
+from graph.ladybug.memory import Memory
+
+log = logging.getLogger(__name__)
+
+WAL = ".wal"
+_LOGS = (".wal.checkpoint", WAL)  # Oldest first: a checkpoint renames the log that it works through.
+_SHADOW = ".shadow"
+_RECOVERED = (*_LOGS, _SHADOW)
+_SCRATCH = (".tmp", ".checkpoint.intent.lock", ".checkpoint.apply.lock")
+
+_PAGE = 4096
+# The file's first page: its magic and version, then the first page and the page count of catalog and metadata.
+_HEADER = struct.Struct("<12x4I")
+_DATABASE_ID_BYTES = 16
+_MARK = re.compile(rb"ekg_follows_[0-9a-f]{32}")
+
+_TRIAL = """
+import sys, ladybug
+try:
+    database = ladybug.Database(
+        sys.argv[1], buffer_pool_size=int(sys.argv[2]), max_db_size=int(sys.argv[3]), throw_on_wal_replay_failure=False
+    )
+    ladybug.Connection(database).execute("CHECKPOINT")
+except RuntimeError as error:
+    print(error)
+"""
+_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+def mark(file: LockedFile) -> str:
+    """A name for the file's state at its last checkpoint. It holds until the next one."""
+    header = _first_page(file)
+    digest = hashlib.blake2b(header, digest_size=16)
+    catalog, catalog_pages, metadata, metadata_pages = _HEADER.unpack_from(header.ljust(_PAGE))
+    for first, count in (catalog, catalog_pages), (metadata, metadata_pages):
+        for part in file.read(first * _PAGE, count * _PAGE):
+            digest.update(part)
+    return f"ekg_follows_{digest.hexdigest()}"
+
+
+def clear_for_writing(file: LockedFile, memory: Memory) -> None:
+    """Leave beside the file only what the library should replay. A log of another file is kept under a new name."""
+    if file.size and not _first_page(file).startswith(b"LBUG"):
+        return
+    if _logs(file.path) and not _logs_belong(file, memory):
+        ending = f".orphaned-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
+        for suffix in reversed(_left(file.path, _RECOVERED)):
+            beside(file.path, suffix).rename(beside(file.path, suffix + ending))
+        log.warning(
+            "The write-ahead log beside %s is from a graph that has since been replaced or deleted. "
+            "It was renamed to end in %s. Delete it, unless you want that graph back.",
+            *(file.path, ending),
+        )
+    for suffix in _left(file.path, _SCRATCH if _logs(file.path) else _SCRATCH + _RECOVERED):
+        beside(file.path, suffix).unlink()
+
+
+def is_tidy(file: LockedFile) -> bool:
+    """Whether a reader can open the file where it is."""
+    return file.size > 0 and not _left(file.path, _RECOVERED + _SCRATCH)
+
+
+def view_for_reading(file: LockedFile, memory: Memory, folder: Path) -> tuple[Path, bool]:
+    """The graph as a writer would recover it, under a name in `folder`, and whether it is a copy.
+
+    Nothing beside the file is changed. A copy is made only where recovery has to write, and must be opened to write.
+    """
+    has_log = bool(_logs(file.path)) and _logs_belong(file, memory)
+    needed = _left(file.path, _RECOVERED) if has_log else []
+    if not file.size or needed not in ([], [WAL]):
+        return _copy(file, needed, folder), True
+    view = folder / file.path.name
+    for suffix in "", *needed:
+        beside(view, suffix).symlink_to(beside(file.path, suffix))
+    return view, False
+
+
+def stop_logging(path: Path) -> None:
+    """Send to nowhere what the library still has to add to its log, none of which was confirmed.
+
+    It writes that when it closes, and aborts the process if the disk has no room.
+    """
+    logs = [beside(path, suffix).stat() for suffix in _left(path, _LOGS)]
+    with open(os.devnull, "wb") as nowhere:
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            with suppress(OSError):
+                if any(os.path.samestat(os.fstat(descriptor), stat) for stat in logs):
+                    os.dup2(nowhere.fileno(), descriptor, inheritable=False)
+
+
+def _logs_belong(file: LockedFile, memory: Memory) -> bool:
+    with _logs(file.path)[0].open("rb") as stream:
+        start = stream.read(256)
+    header = _first_page(file)
+    if len(start) < _DATABASE_ID_BYTES or start[:_DATABASE_ID_BYTES] not in header:
+        return False
+    if found := _MARK.search(start):
+        return found[0].decode() == mark(file) or _is_in_shadow(file.path, header)
+    return _replays(file, memory)
+
+
+def _is_in_shadow(path: Path, header: bytes) -> bool:
+    """Whether a checkpoint had got as far as replacing the file's first page."""
+    with suppress(FileNotFoundError), beside(path, _SHADOW).open("rb") as shadow:
+        return header in iter(partial(shadow.read, _PAGE), b"")
+    return False
+
+
+def _replays(file: LockedFile, memory: Memory) -> bool:
+    """Try another program's log, which has no mark, on a copy and in a process that may crash. In doubt, it stays."""
+    with suppress(OSError), TemporaryDirectory(prefix="ekg-") as folder:
+        copy = _copy(file, _left(file.path, _RECOVERED), Path(folder))
+        command = [sys.executable, "-P", "-c", _TRIAL, str(copy), str(memory.pool), str(memory.map)]
+        trial = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=folder, check=False)
+        if trial.stdout:
+            return storage_error(trial.stdout, copy) is not None and "Cannot read from file" not in trial.stdout
+        return -trial.returncode not in _CRASHES or "IOException" in trial.stderr or "bad_alloc" in trial.stderr
+    return True
+
+
+def _copy(file: LockedFile, suffixes: list[str], folder: Path) -> Path:
+    copy = folder / file.path.name
+    with copy.open("wb") as stream:
+        stream.writelines(file.read(0, file.size))
+    for suffix in suffixes:
+        shutil.copyfile(beside(file.path, suffix), beside(copy, suffix))
+    return copy
+
+
+def _first_page(file: LockedFile) -> bytes:
+    return b"".join(file.read(0, _PAGE))
+
+
+def _logs(path: Path) -> list[Path]:
+    return [beside(path, suffix) for suffix in _left(path, _LOGS) if beside(path, suffix).stat().st_size]
+
+
+def _left(path: Path, suffixes: tuple[str, ...]) -> list[str]:
+    return [suffix for suffix in suffixes if beside(path, suffix).exists()]

@@ -1,0 +1,5 @@
+"""Memgraph."""
+
+from graph.memgraph.target import MemgraphTarget
+
+__all__ = ["MemgraphTarget"]

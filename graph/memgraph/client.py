@@ -1,0 +1,142 @@
+"""The connection to Memgraph. It has one code for nearly every error, so they are told apart by their text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+
+from neo4j import Record, Result
+from neo4j.exceptions import Neo4jError
+
+from graph.base import GraphTargetConfig
+from graph.bolt.client import ONLY_READ, SHARED_ID, BoltServer, OutOfMemory, Page, broken_constraint, short_code
+from graph.bolt.cypher import Statement
+from graph.errors import GraphConfigError, GraphError, GraphUnavailable
+
+_ANALYTICAL = (
+    "Memgraph is in analytical mode, where it neither rolls back nor keeps ids unique. "
+    "Run on it: STORAGE MODE IN_MEMORY_TRANSACTIONAL"
+)
+
+# These speak of the statement or the account; the rest may quote a value.
+_QUOTABLE = re.compile(
+    r"Error on line \d|line \d+:\d|Unbound variable|Redeclaring variable|Parameter \$\w+ not provided"
+    r"|You are not authorized|Write operations on nodes are forbidden|[\w ]+ not allowed in multicommand transactions"
+)
+_VIOLATION = re.compile(
+    r"(?:Unable to commit due to (\w+) constraint|(IS TYPED [A-Z_ ]+)) violation on :?(.+\))", re.DOTALL
+)
+# What a later try may overcome, though Memgraph calls some of these client errors: the text, the cause and the fix.
+_TRANSIENT = (
+    (
+        "Write queries currently forbidden on the main|Cannot commit because instance is not main",
+        "the cluster is choosing a new main instance",
+        "Check SHOW INSTANCES on a coordinator",
+    ),
+    (
+        "At least one (STRICT_)?SYNC replica has not confirmed|Failed to replicate to (STRICT_)?SYNC replica",
+        "a synchronous replica does not confirm commits",
+        "Check SHOW REPLICAS",
+    ),
+    ("Cannot resolve conflicting transactions", "conflicting transactions", "Pause the other writer"),
+    (r"Cannot get [\w -]+ access (to the )?storage", "other queries hold the storage", "Check SHOW TRANSACTIONS"),
+    (
+        "asked to abort because of transaction timeout",
+        "a transaction passed its time limit",
+        "Raise --query-execution-timeout-sec",
+    ),
+)
+
+
+class MemgraphServer(BoltServer):
+    product = "Memgraph"
+
+    @staticmethod
+    def database_name(config: GraphTargetConfig) -> str:
+        return config.database or "memgraph"
+
+    def ask(self, statement: Statement) -> Iterator[Page]:
+        # An older server lets a query write, and only the rollback undoes that. The mode can be changed at any time.
+        self._check_storage(self.run)
+        return super().ask(statement)
+
+    def _greet(self) -> None:
+        self._check_storage(self._auto_commit)
+
+    def _check_storage(self, run: Callable[[Statement], list[Record]]) -> None:
+        storage = {row[0]: row[1] for row in run(Statement("SHOW STORAGE INFO", {}))}
+        # Since 3.11 that describes the instance, and its mode is only the one that the server was started with.
+        if "global_storage_mode" in storage:
+            storage = {row[0]: row[1] for row in run(Statement("SHOW STORAGE INFO ON CURRENT DATABASE", {}))}
+        # The Community edition ignores the database that a session asks for.
+        if storage.get("name", self._database) != self._database:
+            raise self._no_database()
+        if storage.get("storage_mode") == "IN_MEMORY_ANALYTICAL":
+            raise GraphConfigError(_ANALYTICAL)
+        if storage.get("storage_mode") == "ON_DISK_TRANSACTIONAL":
+            raise GraphConfigError(
+                "Memgraph uses on-disk storage, which has no index of edges. "
+                "Start it with --storage-mode=IN_MEMORY_TRANSACTIONAL."
+            )
+
+    def _require_unchanged(self, result: Result) -> None:
+        # Where read mode does not stop a write, it is rolled back, and must not seem to have worked.
+        if result.consume().counters.contains_updates:
+            raise GraphError(ONLY_READ)
+
+    def _lacks_memory(self, error: Neo4jError) -> bool:
+        return "Memory limit exceeded" in (error.message or "")
+
+    def _may_pass(self, error: BaseException) -> bool:
+        if isinstance(error, Neo4jError):
+            message = error.message or ""
+            if self._lasting_error(message):
+                return False
+            if any(re.search(text, message) for text, _, _ in _TRANSIENT):
+                return True
+        return super()._may_pass(error)
+
+    def _explain_answer(self, error: Neo4jError) -> GraphError:
+        message = error.message or ""
+        if short_code(error) == "Unauthenticated":
+            return self._bad_login("Unauthenticated")
+        if self._lacks_memory(error):
+            return OutOfMemory("Memgraph lacks the memory for a transaction. Raise its --memory-limit.")
+        if lasting := self._lasting_error(message):
+            return lasting
+        for text, cause, fix in _TRANSIENT:
+            if re.search(text, message):
+                return GraphUnavailable(
+                    f"Memgraph at {self._place} cannot do the work now ({cause}). {fix}, then run again."
+                )
+        if self._may_pass(error):
+            return self._busy("TransientError")
+        return GraphError(
+            "Memgraph failed the statement. Its message is withheld, as it may quote a value. Look in Memgraph's log."
+        )
+
+    def _lasting_error(self, message: str) -> GraphError | None:
+        """What no repeat overcomes, even where Memgraph calls it transient."""
+        if _QUOTABLE.match(message):
+            return GraphError(f"Memgraph: {message}")
+        if violation := _VIOLATION.match(message):
+            return broken_constraint(f"the {violation[1] or violation[2]} constraint on {violation[3]}")
+        if "unknown database" in message.lower():
+            return self._no_database()
+        if re.search("properties[ -]on[ -]edges", message, re.IGNORECASE):
+            return GraphConfigError(
+                "Memgraph keeps no properties on edges, and each needs its id. "
+                "Start it with --storage-properties-on-edges=true."
+            )
+        if "forbidden on the replica" in message:
+            return GraphConfigError(
+                f"Memgraph at {self._place} is a replica, and takes no writes. "
+                "Set EKG_TARGET_ENDPOINT to the main instance."
+            )
+        if re.match("Accessor type .* misaligned", message):
+            return GraphError(ONLY_READ)
+        if "not supported in analytical storage mode" in message:
+            return GraphConfigError(_ANALYTICAL)
+        if "existing node violates" in message:
+            return GraphError(SHARED_ID)
+        return None

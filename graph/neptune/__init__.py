@@ -1,0 +1,5 @@
+"""Amazon Neptune."""
+
+from graph.neptune.target import NeptuneTarget
+
+__all__ = ["NeptuneTarget"]

@@ -1,0 +1,5 @@
+"""Google Cloud Spanner."""
+
+from graph.spanner.target import SpannerTarget
+
+__all__ = ["SpannerTarget"]
