@@ -6,27 +6,27 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "Answer": "ekg.query",
+    "Answer": "ekg.commands.query",
     "EKGETLPipeline": "ekg.pipeline",
     "EkgError": "ekg.errors",
-    "Findings": "ekg.check",
+    "Findings": "ekg.commands.check",
     "MetaRepository": "ekg.store.meta",
     "RunRepository": "ekg.store.runs",
     "RunResult": "ekg.model.results",
     "Settings": "ekg.settings",
     "SourceConnectionFactory": "ekg.sources.factory",
-    "SqlRegistry": "ekg.store.registry",
-    "Status": "ekg.status",
+    "SqlRegistry": "ekg.db.registry",
+    "Status": "ekg.commands.status",
     "VerifyResult": "ekg.model.results",
-    "check_setup": "ekg.check",
-    "explain": "ekg.inquiry",
-    "export_graph": "ekg.export",
-    "list_rejects": "ekg.inquiry",
+    "check_setup": "ekg.commands.check",
+    "explain": "ekg.commands.explain",
+    "export_graph": "ekg.commands.export",
+    "list_rejects": "ekg.commands.explain",
     "load_settings": "ekg.settings",
     "main": "ekg.cli",
-    "query_graph": "ekg.query",
-    "read_status": "ekg.status",
-    "write_report": "ekg.report",
+    "query_graph": "ekg.commands.query",
+    "read_status": "ekg.commands.status",
+    "write_report": "ekg.commands.report",
 }
 __all__ = list(_HOMES)
 

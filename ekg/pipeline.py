@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ekg.authoring.last_applied import require_applied
+from ekg.commands.status.upkeep import after_run
 from ekg.errors import SettingsError
 from ekg.model.results import RunResult, VerifyResult
 from ekg.model.stages import Stages
 from ekg.settings import Settings, load_settings
-from ekg.status.upkeep import after_run
+from ekg.sync.cycle import Sync
 from ekg.sync.identity import identify
 from ekg.sync.job import Progress
-from ekg.sync.steps import Sync
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 
 log = logging.getLogger(__name__)
 

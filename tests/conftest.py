@@ -146,8 +146,8 @@ def neo4j(neo4j_server):
 
 @pytest.fixture(scope="session")
 def graphviz():
+    from ekg.commands.report import require_packages
     from ekg.errors import SettingsError
-    from ekg.report import require_packages
 
     try:
         require_packages()

@@ -13,12 +13,12 @@ import pytest
 import ekg_etl
 import graph
 import logging_
-from ekg.credentials import Credentials
 from ekg.errors import EkgError
 from ekg.root import root_file
 from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
 from ekg.store.connect import open_database
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 from graph.neptune.settings import read_settings
 from tests.kit import CLIENT, INST, Site
 

@@ -10,7 +10,8 @@ import typer
 import graph
 from docs import reference
 from ekg.cli import app
-from ekg.model import limits, operations
+from ekg.model import limits
+from ekg.model.expressions import operations
 from ekg.settings import Settings
 
 ROOT = Path(__file__).parent.parent

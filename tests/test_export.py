@@ -5,9 +5,9 @@ from datetime import date
 import networkx as nx
 import pytest
 
+from ekg.commands.export import export_graph, gml, graphml
 from ekg.errors import EkgError, LockHeld, SettingsError
-from ekg.export import export_graph, gml, graphml
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 from graph.conformance import AWKWARD_NAMES, AWKWARD_TEXT, VALUES
 from graph.errors import GraphError
 from graph.ladybug import LadybugTarget

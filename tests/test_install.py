@@ -91,7 +91,7 @@ def test_the_root_files_come_along(installed, repository, tmp_path, name):
 def test_secrets_resolve_and_the_standard_module_stays_in_place(installed, tmp_path):
     (tmp_path / "credentials.ini").write_text("[db]\nusername = reader\n")
     code = (
-        "import pathlib, secrets; from ekg.credentials import Credentials; "
+        "import pathlib, secrets; from ekg.settings.credentials import Credentials; "
         "print(Credentials(['ini'], pathlib.Path.cwd()).resolve('db')['username'], pathlib.Path(secrets.__file__).name)"
     )
     assert run(installed / "python", "-c", code, cwd=tmp_path).split() == ["reader", "secrets.py"]

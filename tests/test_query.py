@@ -10,9 +10,9 @@ from importlib import import_module
 
 import pytest
 
+from ekg.commands.query import Edge, Node, query_graph
+from ekg.commands.query.formats import as_cell, as_text
 from ekg.errors import SettingsError
-from ekg.query import Edge, Node, query_graph
-from ekg.query.spelling import as_cell, as_text
 from graph.errors import GraphError
 from graph.ladybug.read_only import require_reading
 from tests.cli.program import document, ekg, only_error

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import SettingsError
 from ekg.root import root_file
-from ekg.store.registry import SqlRegistry
 
 CLIENT = "11111111-1111-1111-1111-111111111111"
 INST = "22222222-2222-2222-2222-222222222222"

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from ekg.credentials import Credentials
 from ekg.errors import EkgError
 from ekg.settings import load_settings
+from ekg.settings.credentials import Credentials
 
 ROOT = Path(__file__).parent.parent
 REF = "prod/meta-db"
@@ -213,7 +213,7 @@ def test_the_diagnostic_one_liner(checkout):
 
 ASK_MY_PROVIDER = """
 from pathlib import Path
-from ekg.credentials import Credentials
+from ekg.settings.credentials import Credentials
 credentials = Credentials(["myprovider"], Path.cwd())
 print(credentials.resolve("known"), credentials.find("unknown") or credentials.find("locked"))
 try:

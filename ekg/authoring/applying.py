@@ -13,9 +13,9 @@ from ekg.authoring.document import Document
 from ekg.authoring.passwords import hide_passwords, restore_passwords
 from ekg.authoring.rows import write_rows
 from ekg.authoring.stored import stored_document
-from ekg.credentials import Credentials
 from ekg.errors import EkgError, MassDeleteError
 from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
 from ekg.store.connect import is_unmade, open_database
 from ekg.store.database import Database
 from ekg.store.meta import data_source

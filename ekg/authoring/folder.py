@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
-from ekg.credentials import Credentials
 from ekg.errors import SettingsError
 from ekg.settings import ENV_FILE, Settings, load_settings
+from ekg.settings.credentials import Credentials
 from ekg.store.connect import open_database
 
 GRAPH_FILE = "graph.lbug"

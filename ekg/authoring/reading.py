@@ -17,8 +17,8 @@ from ekg.errors import SettingsError, did_you_mean
 from ekg.model.faults import find_faults
 from ekg.model.file_terms import in_file_terms
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable, Tag
-from ekg.model.shaping import check_names
 from ekg.model.watermark import naive_utc
+from ekg.shape.shaper import check_names
 from ekg.sources.drivers import DRIVERS, driver_advice
 
 if TYPE_CHECKING:

@@ -16,13 +16,13 @@ from ekg.authoring.inference import Choice, Draft, draft_mappings
 from ekg.authoring.inference.address import Address
 from ekg.authoring.last_applied import record_applied
 from ekg.authoring.reading import read_document
+from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError, MappingError, SettingsError
 from ekg.model.mapping import DataSource
+from ekg.settings.tls import Mode, mode_of
 from ekg.sources.factory import open_session
 from ekg.sources.session import Session
 from ekg.store.connect import Role, migrate_database
-from ekg.store.registry import SqlRegistry
-from ekg.tls import Mode, mode_of
 
 TO_DRAFT_AGAIN = "To see a new draft, add --dry-run."
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import count
 
 from ekg.authoring.document import Document
-from ekg.credentials import Credentials
 from ekg.model.mapping import Mapping
 from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
 from ekg.store.connect import open_database
 from ekg.store.database import Database
 from ekg.store.meta import MetaRepository

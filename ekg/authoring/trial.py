@@ -13,10 +13,10 @@ from ekg.errors import EkgError
 from ekg.model.faults import Fault, find_faults, refusals
 from ekg.model.file_terms import in_file_terms
 from ekg.model.mapping import Mapping, Scope
-from ekg.model.shaping import Shaper
 from ekg.settings import Settings
+from ekg.shape.shaper import Shaper
 from ekg.store.runs import utc_now
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from ekg.errors import SettingsError
 from logging_ import LoggingConfigError
 
 if TYPE_CHECKING:
-    from ekg.check import Findings
+    from ekg.commands.check import Findings
 
 
 def check(context: typer.Context, as_json: Json = False, env_file: EnvFile = None, debug: Debug = False) -> int:
@@ -45,7 +45,7 @@ def check(context: typer.Context, as_json: Json = False, env_file: EnvFile = Non
 
 
 def _find(invocation: Invocation) -> Findings:
-    from ekg.check import Findings, check_setup
+    from ekg.commands.check import Findings, check_setup
     from ekg.settings import load_settings
 
     invocation.log_to(("console",))

@@ -31,10 +31,10 @@ def demo(
     invocation = Invocation.of(context, debug, env_file, as_json)
     invocation.log_to(("console",))
     from ekg.authoring.document import MAPPING_FILE
-    from ekg.demo import shop, site
-    from ekg.demo.folder import drafting
+    from ekg.commands.demo import shop, site
+    from ekg.commands.demo.folder import drafting
+    from ekg.commands.query import query_graph
     from ekg.pipeline import EKGETLPipeline
-    from ekg.query import query_graph
 
     variables = site.forget_variables()
     with drafting(folder) as draft:

@@ -14,7 +14,7 @@ from ekg.cli.rejects import say_rejects
 from ekg.errors import EkgError
 
 if TYPE_CHECKING:
-    from ekg.inquiry import Origin
+    from ekg.commands.explain import Origin
 
 
 def explain(
@@ -33,7 +33,7 @@ def explain(
     invocation = Invocation.of(context, debug, env_file, as_json)
     require_text(element_id, "The id")
     settings = invocation.start()
-    from ekg import inquiry
+    from ekg.commands import explain as inquiry
 
     found = inquiry.explain(settings, element_id)
     if not (found.origins or found.rejects):

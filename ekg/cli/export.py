@@ -30,7 +30,7 @@ def export(
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
-    from ekg.export import export_graph
+    from ekg.commands.export import export_graph
 
     done = export_graph(settings, file, file_format)
     if invocation.as_json:

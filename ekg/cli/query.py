@@ -62,7 +62,7 @@ def query(
     parameters = named_values(param, "--param", "id=Cust_7")
     invocation.prints_data = True
     settings = invocation.start()
-    from ekg.query import query_pages
+    from ekg.commands.query import query_pages
 
     write = _write_json if invocation.as_json else _write_csv if form is Form.CSV else _write_table
     # Nothing is printed until the statement has ended well. A large answer waits in a file that has no name.
@@ -77,7 +77,7 @@ def query(
 
 
 def _write_json(columns: list[str], rows: Rows) -> None:
-    from ekg.query.spelling import as_json
+    from ekg.commands.query.formats import as_json
 
     def indented(value: Any, depth: int) -> str:
         return json.dumps(value, indent=2).replace("\n", "\n" + "  " * depth)
@@ -91,14 +91,14 @@ def _write_json(columns: list[str], rows: Rows) -> None:
 
 
 def _write_csv(columns: list[str], rows: Rows) -> None:
-    from ekg.query.spelling import as_cell
+    from ekg.commands.query.formats import as_cell
 
     csv.writer(sys.stdout).writerows(map(as_cell, row) for row in chain([columns], rows))
 
 
 def _write_table(columns: list[str], rows: Rows) -> None:
     """A table is aligned in memory, so a very large one is printed in parts, each with the headings."""
-    from ekg.query.spelling import as_text
+    from ekg.commands.query.formats import as_text
 
     # A Decimal is set to the right with all its digits, where a float would be rounded.
     numbers = (int, float, Decimal)

@@ -29,7 +29,7 @@ def report(
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
-    from ekg.report import write_report
+    from ekg.commands.report import write_report
 
     done = write_report(settings, file)
     if invocation.as_json:

@@ -11,7 +11,7 @@ from ekg.cli.output import counted, printable, say, say_bytes, say_json, say_tab
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
-    from ekg.status import Status
+    from ekg.commands.status import Status
 
 _RUN_COUNTS = ("read", "written", "deleted", "rejected")
 
@@ -39,8 +39,8 @@ def status(
         raise SettingsError("--json and --prometheus ask for different things. Give one of them.")
     invocation.prints_data = prometheus
     settings = invocation.start()
-    from ekg.status import read_status
-    from ekg.status.metrics import RUNS_NEEDED, as_metrics
+    from ekg.commands.status import read_status
+    from ekg.commands.status.metrics import RUNS_NEEDED, as_metrics
 
     found = read_status(settings, RUNS_NEEDED if prometheus else runs)
     if prometheus:
@@ -54,7 +54,7 @@ def status(
 
 
 def _say_status(found: Status) -> None:
-    from ekg.status import spoken
+    from ekg.commands.status import spoken
 
     def ago(seconds: float | None) -> str:
         return "-" if seconds is None else f"{spoken(seconds)} ago"

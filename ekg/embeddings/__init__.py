@@ -12,7 +12,7 @@ from ekg.embeddings.store import VectorStore
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
-    from ekg.workspace import Workspace
+    from ekg.sync.session import Workspace
 
 __all__ = ["EMBEDDERS", "STORES", "Embedder", "TextRefused", "VectorStore", "open_embedder", "open_store"]
 

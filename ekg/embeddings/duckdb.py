@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ekg.db.registry import SqlRegistry
 from ekg.embeddings.sql import SqlStore
 from ekg.store.database import Database
 from ekg.store.embedded import EmbeddedDatabase
-from ekg.store.registry import SqlRegistry
 
 
 class DuckDbStore(SqlStore):

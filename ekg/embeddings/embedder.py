@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, ClassVar
 from ekg.errors import EkgError
 
 if TYPE_CHECKING:
-    from ekg.credentials import Credentials
     from ekg.settings import Settings
+    from ekg.settings.credentials import Credentials
 
 Vector = list[float]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ekg.errors import SettingsError
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 
 
 class Question(NamedTuple):

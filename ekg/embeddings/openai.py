@@ -12,15 +12,15 @@ from urllib.parse import urlsplit
 import orjson
 from urllib3.exceptions import HTTPError
 
+from ekg.db.http import Retries, Unreachable, fetch
 from ekg.embeddings.embedder import Embedder, TextRefused, Vector
 from ekg.errors import EkgError, SettingsError
-from ekg.web import Retries, Unreachable, fetch
 
 if TYPE_CHECKING:
     from requests import Response
 
-    from ekg.credentials import Credentials
     from ekg.settings import Settings
+    from ekg.settings.credentials import Credentials
 
 OPENAI = "https://api.openai.com/v1"
 ATTEMPTS = 8

@@ -10,13 +10,13 @@ from heapq import nsmallest
 from typing import Any
 
 from ekg.embeddings import open_embedder, open_store
+from ekg.embeddings.backfill import checked
 from ekg.embeddings.embedder import Vector
-from ekg.embeddings.making import checked
 from ekg.errors import EkgError, SettingsError, did_you_mean
 from ekg.model.mapping import Attribute
 from ekg.store.ledger import Ledger
-from ekg.sync.scratch import id_table
-from ekg.workspace import Workspace
+from ekg.sync.plan.scratch import id_table
+from ekg.sync.session import Workspace
 from graph.records import Batch, Kind
 
 log = logging.getLogger(__name__)

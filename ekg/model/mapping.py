@@ -10,7 +10,7 @@ from typing import Any, Literal
 import orjson
 
 from ekg.model.file_terms import in_file_terms
-from ekg.model.footprint import Footprint, Property, types_of
+from ekg.model.output_schema import Footprint, Property, types_of
 
 ChangeMode = Literal["timestamp", "hash", "full"]
 SCOPE_COLUMNS = frozenset({"gsr_client_id", "gsr_inst_id", "gsr_sdts"})

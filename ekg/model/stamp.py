@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from ekg.model.footprint import Footprint
+from ekg.model.output_schema import Footprint
 
 
 @dataclass(frozen=True)

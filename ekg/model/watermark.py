@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from ekg.model.temporal import NanoDatetime
+from ekg.model.values.temporal import NanoDatetime
 
 _NUMBER_OFFSET = Decimal(10) ** 19
 # The last zone on Earth to reach each hour.

@@ -15,7 +15,7 @@ from threading import Event, Thread, current_thread
 from time import monotonic
 from typing import Any, TypeVar
 
-from ekg.stall import Stalled, deadline
+from ekg.db.stall import Stalled, deadline
 
 T = TypeVar("T")
 _Call = tuple[Callable[[], Any], Future[Any]]

@@ -7,20 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ekg.db.registry import SqlRegistry
+from ekg.db.stall import DEFAULT_LIMIT
 from ekg.errors import EkgError, MappingError, SourceUnavailable
 from ekg.model.mapping import DataSource, Mapping, Scope
+from ekg.settings.tls import TlsError
 from ekg.sources.drivers import session_class
-from ekg.sources.reader import Reader
 from ekg.sources.relation import Relation
 from ekg.sources.server import ServerSession
 from ekg.sources.session import Session
 from ekg.sources.tls import with_tls
-from ekg.stall import DEFAULT_LIMIT
-from ekg.store.registry import SqlRegistry
-from ekg.tls import TlsError
+from ekg.sync.capture.reader import Reader
 
 if TYPE_CHECKING:
-    from ekg.credentials import Credentials
+    from ekg.settings.credentials import Credentials
 
 
 def open_session(

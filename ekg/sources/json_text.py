@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from ekg.model.refusal import Refusal
-from ekg.model.scalars import to_json
+from ekg.model.values.scalars import to_json
 
 
 class RepeatedKey(ValueError):

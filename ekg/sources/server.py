@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import Any, TypeVar, cast, get_args
 
+from ekg.db.stall import with_grace, with_growing_timeout
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.model.mapping import SCOPE_COLUMNS, Mapping, SourceTable
 from ekg.model.watermark import SourceClock, moment, naive_utc
@@ -22,7 +23,6 @@ from ekg.sources.driver_thread import DriverThread, OnThread
 from ekg.sources.postgres_types import PostgresTypes
 from ekg.sources.reloads import MySqlReloadCheck, PostgresReloadCheck, ReloadCheck
 from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Session, SourceStalled, StatementError
-from ekg.stall import with_grace, with_growing_timeout
 
 T = TypeVar("T")
 

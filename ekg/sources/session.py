@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import IO, Any, ClassVar, Literal
 from uuid import UUID
 
+from ekg.db.registry import SqlRegistry
+from ekg.db.stall import DEFAULT_LIMIT, Stalled
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.chunk import Chunk
 from ekg.model.mapping import DataSource, Mapping, SourceTable
-from ekg.model.shaping import Columns
 from ekg.model.watermark import SourceClock
+from ekg.shape.shaper import Columns
 from ekg.sources.batches import CHUNK_ROWS as CHUNK_ROWS
 from ekg.sources.batches import Rows as Rows
 from ekg.sources.batches import bounded
 from ekg.sources.dialects import DIALECTS, Dialect
 from ekg.sources.paramstyles import MARK, Escape, bind, doubled
-from ekg.stall import DEFAULT_LIMIT, Stalled
-from ekg.store.registry import SqlRegistry
 
 VALUE_ERRORS = (TypeError, ValueError, OverflowError)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from datetime import date, datetime, time, timedelta
 
-from ekg.model.temporal import Interval, NanoDatetime
+from ekg.model.values.temporal import Interval, NanoDatetime
 
 _FINER = re.compile(r"\.\d{6}(0*[1-9]\d*?)0*(?!\d)")
 _INTERVAL = re.compile(

@@ -13,8 +13,8 @@ from typing import Any
 
 from ekg.model.mapping import DataSource
 from ekg.secrets import keys
+from ekg.settings.tls import Mode, Tls, TlsError, secured_url, system_ca_file, tls_of
 from ekg.sources.connect_options import driver_family, options_of, url_options
-from ekg.tls import Mode, Tls, TlsError, secured_url, system_ca_file, tls_of
 
 Arguments = dict[str, Any]
 

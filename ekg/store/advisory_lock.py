@@ -13,9 +13,9 @@ from typing import Any
 import psycopg2
 from psycopg2 import extensions
 
+from ekg.db.registry import SqlRegistry
+from ekg.db.stall import Stalled, cut_socket, deadline, with_grace
 from ekg.errors import EkgError
-from ekg.stall import Stalled, cut_socket, deadline, with_grace
-from ekg.store.registry import SqlRegistry
 
 HEARTBEAT_SECONDS = 2
 

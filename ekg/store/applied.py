@@ -12,8 +12,8 @@ import orjson
 import pyarrow as pa
 
 from ekg.model import watermark
-from ekg.model.footprint import Footprint
 from ekg.model.mapping import Mapping
+from ekg.model.output_schema import Footprint
 from ekg.store.database import Database
 from ekg.store.directory import Neighbours
 from ekg.store.runs import utc_now

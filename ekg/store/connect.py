@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import closing
 from typing import Any, Literal
 
-from ekg.credentials import Credentials
+from ekg.db.registry import SqlRegistry
 from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
+from ekg.settings.tls import TlsError, refuse_misspelt, tls_of
 from ekg.store.database import Database
 from ekg.store.migrations import Migration, check_version, migrate, newest_version
-from ekg.store.registry import SqlRegistry
-from ekg.tls import TlsError, refuse_misspelt, tls_of
 
 Role = Literal["meta", "run"]
 

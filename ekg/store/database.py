@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError
-from ekg.store.registry import SqlRegistry
 
 if TYPE_CHECKING:
     import pyarrow as pa

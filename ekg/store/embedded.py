@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from filelock import BaseFileLock, FileLock, Timeout
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError, LockHeld, SettingsError
 from ekg.store.database import Database
 from ekg.store.migrations import migrate
-from ekg.store.registry import SqlRegistry
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ekg.model.footprint import Footprint
+from ekg.model.output_schema import Footprint
 from ekg.store.database import Database
 from ekg.store.directory import Neighbours
 

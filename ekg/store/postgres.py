@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import psycopg2
 from psycopg2 import errors, extensions
 
+from ekg.db.registry import SqlRegistry
+from ekg.db.retry import patiently
+from ekg.db.stall import DEFAULT_LIMIT, Stalled, cut_socket, deadline, with_grace, with_growing_timeout
 from ekg.errors import EkgError
-from ekg.retry import patiently
-from ekg.stall import DEFAULT_LIMIT, Stalled, cut_socket, deadline, with_grace, with_growing_timeout
 from ekg.store.advisory_lock import AdvisoryLock
 from ekg.store.database import Database
-from ekg.store.registry import SqlRegistry
 
 if TYPE_CHECKING:
     import pyarrow as pa

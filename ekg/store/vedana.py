@@ -7,10 +7,10 @@ import re
 import psycopg2
 from psycopg2 import errors, extensions
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError, SettingsError
 from ekg.settings import Settings
 from ekg.store.postgres import PostgresDatabase
-from ekg.store.registry import SqlRegistry
 
 _FORM = "postgresql://user:password@host:5432/name"
 

@@ -11,7 +11,7 @@ from ekg.store.applied import AppliedState
 from ekg.store.directory import LedgerDirectory, LedgerRecord, Neighbours
 from ekg.store.ledger import Ledger
 from ekg.sync.presence import absent_ledgers
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 from graph.base import GraphTarget
 
 log = logging.getLogger(__name__)

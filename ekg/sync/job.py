@@ -13,7 +13,7 @@ from ekg.settings import Settings
 from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger
 from ekg.sync.owners import Owners
-from ekg.sync.scratch import Scratch
+from ekg.sync.plan.scratch import Scratch
 from ekg.sync.tasks import Errand
 from ekg.sync.workers import Workers
 from logging_ import log_context

@@ -9,11 +9,11 @@ from enum import StrEnum
 import pyarrow as pa
 
 from ekg.errors import SettingsError, did_you_mean
-from ekg.model.footprint import Footprint
 from ekg.model.mapping import Mapping
+from ekg.model.output_schema import Footprint
 from ekg.model.results import MappingResult
 from ekg.store.applied import AppliedMapping, Bookmark
-from ekg.sync.slots import Slots
+from ekg.sync.plan.slots import Slots
 
 
 class Role(StrEnum):

@@ -9,7 +9,7 @@ from ekg.store.applied import AppliedMapping
 from ekg.store.ledger import Ledger
 from ekg.sync.job import Job
 from ekg.sync.owners import Owner
-from ekg.sync.scratch import id_table
+from ekg.sync.plan.scratch import id_table
 from graph.base import GraphTarget
 from graph.records import TAG_LABEL, TAGGED_AS, Batch, Kind, tagged_as_id
 

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError
 from ekg.model.chunk import Chunk
 from ekg.model.mapping import Mapping, Scope
@@ -16,8 +17,7 @@ from ekg.model.watermark import HighWater
 from ekg.settings import Settings
 from ekg.sources.factory import SourceConnectionFactory
 from ekg.sources.relation import Condition
-from ekg.store.registry import SqlRegistry
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 from graph.errors import GraphRefused
 from graph.records import Batch
 

@@ -10,7 +10,7 @@ from ekg.vedana.model import DataModel
 from ekg.vedana.notices import Notices
 
 if TYPE_CHECKING:
-    from ekg.workspace import Workspace
+    from ekg.sync.session import Workspace
 
 __all__ = ["DataModel", "Edge", "Node", "golden_set"]
 

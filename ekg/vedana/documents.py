@@ -5,14 +5,14 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, closing
 from typing import Literal
 
-from ekg.credentials import Credentials
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError, SettingsError
 from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
 from ekg.sources.grist.api import Api
 from ekg.sources.grist.document import Document
 from ekg.sources.grist.file import FileDocument
 from ekg.sources.grist.server import fetch_document
-from ekg.store.registry import SqlRegistry
 from ekg.vedana.model import DataModel
 from ekg.vedana.notices import Notices
 from ekg.vedana.sheets import GOLDEN, MODEL, Row

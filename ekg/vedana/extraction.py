@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ekg.errors import MappingError, did_you_mean
-from ekg.model.scalars import to_string
+from ekg.model.values.scalars import to_string
 from ekg.sources.grist.cells import Fault
 from ekg.sources.grist.coverage import Outline, outline_of
 from ekg.sources.grist.document import Column, Document, Table, hint

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ekg.errors import EkgError, MappingError, SettingsError
-from ekg.metadata import Metadata
 from ekg.model.mapping import DataSource, Definitions, Mapping, Scope
 from ekg.model.results import MappingResult, RunResult
 from ekg.model.stages import Stages
@@ -19,6 +18,7 @@ from ekg.sources.session import Session
 from ekg.store.applied import AppliedMapping
 from ekg.store.ledger import Ledger
 from ekg.store.meta import MetaRepository
+from ekg.sync.metadata import Metadata
 from ekg.vedana.documents import NO_GOLDEN_SET, Documents
 from ekg.vedana.model import KEY, SOURCE, DataModel, mapping_id
 from ekg.vedana.notices import Notices
@@ -26,7 +26,7 @@ from ekg.vedana.sheets import GOLDEN, MODEL, Row, Sheet
 from ekg.vedana.source import Data, DataSession
 
 if TYPE_CHECKING:
-    from ekg.workspace import Workspace
+    from ekg.sync.session import Workspace
 
 _NO_SNAPSHOT = datetime(1970, 1, 1)
 

@@ -10,8 +10,8 @@ from ekg.authoring.folder import NewWorkspace, configured, new_workspace
 from ekg.errors import MappingError, SettingsError
 from ekg.settings import ENV_FILE, export_variables
 from ekg.settings.grist import VEDANA_ENV_FILE
+from ekg.sync.session import Workspace
 from ekg.vedana.job import VedanaJob
-from ekg.workspace import Workspace
 
 _FILES = ("GRIST_DATA_MODEL_FILE", "GRIST_DATA_FILE", "GRIST_TEST_SET_FILE")
 _KEPT = ("GRIST_SERVER_URL", "GRIST_DATA_MODEL_DOC_ID", "GRIST_DATA_DOC_ID", "GRIST_TEST_SET_DOC_ID", "GDS_TABLE_NAME")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ekg.errors import MappingError
-from ekg.model import scalars
 from ekg.model.refusal import Refusal
+from ekg.model.values import scalars
 from ekg.sources.grist.cells import Fault
 from ekg.sources.grist.document import Table, hint
 from ekg.vedana.notices import Notices

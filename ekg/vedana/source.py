@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError, SettingsError
 from ekg.model.mapping import SourceTable
 from ekg.model.refusal import Refusal
@@ -12,14 +13,13 @@ from ekg.settings import Settings
 from ekg.sources.grist.cells import Fault
 from ekg.sources.grist.coverage import emptied_loss, hidden_loss, row_count
 from ekg.sources.grist.memory import MemorySession
-from ekg.store.registry import SqlRegistry
+from ekg.vedana.deduplicate import Settled
 from ekg.vedana.documents import Documents
 from ekg.vedana.elements import Edge, Node
 from ekg.vedana.extensions import Extension
 from ekg.vedana.extraction import Extract, Extraction
 from ekg.vedana.model import SOURCE, DataModel
 from ekg.vedana.notices import Notices
-from ekg.vedana.settling import Settled
 from ekg.vedana.values import cast, cleaned
 
 

@@ -12,7 +12,15 @@ import sys
 from importlib import import_module
 
 IMPORTED = (
-    *("ekg.cli", "ekg.pipeline", "ekg.check", "ekg.export", "ekg.inquiry", "ekg.query", "ekg.status"),
+    *(
+        "ekg.cli",
+        "ekg.pipeline",
+        "ekg.commands.check",
+        "ekg.commands.export",
+        "ekg.commands.explain",
+        "ekg.commands.query",
+        "ekg.commands.status",
+    ),
     *("ekg.authoring.applying", "ekg.authoring.writing", "graph.ladybug", "ekg.store.embedded", "ekg.sources.sqlite"),
     *("ekg.sources.factory", "ekg.sources.postgres", "psycopg2.extras", "pyarrow.compute"),
 )

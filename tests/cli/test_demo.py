@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from ekg.demo.shop import create_shop
+from ekg.commands.demo.shop import create_shop
 from graph import GraphTargetConfig, create_graph_target
 from tests.cli.program import document, environment, fresh, only_error, program
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ekg.commands.explain import Explanation, Waiting, explain, list_rejects, list_waiting
 from ekg.errors import SettingsError
-from ekg.inquiry import Explanation, Waiting, explain, list_rejects, list_waiting
 from tests.cli.program import document, ekg, line_of, only_error
 
 

@@ -7,7 +7,7 @@ from ekg.errors import MappingError
 from ekg.store.applied import AppliedState
 from ekg.store.directory import LedgerDirectory
 from ekg.store.ledger import Ledger
-from ekg.sync.scratch import Scratch
+from ekg.sync.plan.scratch import Scratch
 from graph.errors import GraphError
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ekg.check import check_setup
+from ekg.commands.check import check_setup
 
 
 def errors(shop):

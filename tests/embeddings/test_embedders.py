@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 from ekg import embeddings
-from ekg.credentials import Credentials
-from ekg.embeddings.making import checked
+from ekg.db.http import LONGEST_WAIT
+from ekg.embeddings.backfill import checked
 from ekg.embeddings.onnx import OnnxEmbedder, download
 from ekg.errors import EkgError, SettingsError
 from ekg.root import root_file
 from ekg.settings import Settings
-from ekg.web import LONGEST_WAIT
+from ekg.settings.credentials import Credentials
 from tests.kit import CLIENT, INST
 from tests.servers.openai import vector_of
 

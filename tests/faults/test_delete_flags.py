@@ -8,7 +8,7 @@ import pytest
 from ekg.model.chunk import Outcome
 from ekg.model.expressions import Expression
 from ekg.model.mapping import DataSource, Mapping, SourceTable
-from ekg.model.shaping import Shaper
+from ekg.shape.shaper import Shaper
 from tests.files.reading import file_site
 from tests.kit import Site
 

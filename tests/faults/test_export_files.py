@@ -5,9 +5,9 @@ import os
 import networkx as nx
 import pytest
 
+from ekg.commands.export import export_graph
+from ekg.commands.report import write_report
 from ekg.errors import EkgError
-from ekg.export import export_graph
-from ekg.report import write_report
 from graph.records import TAG_LABEL, Batch, Kind
 from tests.kit import Site
 from tests.test_export import FORMATS, loaded_shop, read

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 import psycopg2
 import pytest
 
-from ekg.check import check_setup
+from ekg.commands.check import check_setup
 from ekg.errors import MassDeleteError
 from ekg.sources.relation import Relation
 from tests.conftest import running

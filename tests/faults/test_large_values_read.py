@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from ekg.export import export_graph
+from ekg.commands.export import export_graph
 from tests.cli.program import ROOT, environment
 from tests.kit import Site
 

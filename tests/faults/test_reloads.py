@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import SourceUnavailable
 from ekg.sources.factory import SourceConnectionFactory
-from ekg.store.registry import SqlRegistry
 from tests.sources.conftest import mariadb, only, seen, source  # noqa: F401
 from tests.sources.kinds import ON_MARIADB, ON_POSTGRES, SCOPE
 

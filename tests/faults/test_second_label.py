@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ekg.export import export_graph
+from ekg.commands.export import export_graph
 from graph.records import Batch, Kind
 from tests.kit import Site
 from tests.servers.memgraph import MemgraphStandIn

@@ -15,10 +15,10 @@ from threading import Thread
 import pytest
 
 from ekg.authoring.inference import Choice, draft_mappings
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.sources.drivers import session_class
 from ekg.sources.factory import open_session
-from ekg.store.registry import SqlRegistry
 from tests.conftest import running
 from tests.servers.pgbouncer import PgBouncer
 from tests.servers.process import HOST

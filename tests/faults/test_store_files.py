@@ -9,11 +9,11 @@ from contextlib import closing
 
 import pytest
 
+from ekg.db.registry import SqlRegistry
 from ekg.embeddings import open_store
 from ekg.errors import LockHeld
 from ekg.store.embedded import EmbeddedDatabase
-from ekg.store.registry import SqlRegistry
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 from tests.cli.program import TIMEOUT
 from tests.conftest import lacking
 from tests.kit import Site
@@ -35,7 +35,7 @@ sql = SELECT count(*) AS n FROM t
 HOLD_THE_LOCK = """
 import pathlib, sys
 from ekg.store.embedded import EmbeddedDatabase
-from ekg.store.registry import SqlRegistry
+from ekg.db.registry import SqlRegistry
 database = EmbeddedDatabase("run", SqlRegistry(schema="run"), True, pathlib.Path(sys.argv[1]))
 print(database.try_lock("verify"), flush=True)
 sys.stdin.read()

@@ -8,15 +8,15 @@ from types import SimpleNamespace
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from ekg.credentials import Credentials
+from ekg.db.registry import SqlRegistry
 from ekg.embeddings import open_store
 from ekg.errors import EkgError, MappingError, SettingsError
 from ekg.model.mapping import DataSource
 from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
 from ekg.sources.factory import SourceConnectionFactory, open_session
 from ekg.store.connect import migrate_database
-from ekg.store.registry import SqlRegistry
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 from tests.cli.program import ekg, program
 from tests.conftest import lacking, running
 from tests.kit import CLIENT, INST, Site

@@ -6,10 +6,10 @@ from pkgutil import resolve_name
 import psycopg2
 import pytest
 
-from ekg.check import Findings, check_setup
+from ekg.commands.check import Findings, check_setup
 from ekg.errors import MappingError
 from ekg.model.mapping import DataSource, Definitions, Mapping, Scope, SourceTable
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 from tests.faults.test_tls import write_secrets
 from tests.faults.test_tls_stand_ins import listening
 from tests.kit import CLIENT, INST, Site
@@ -30,7 +30,7 @@ def judged(site, definitions=None, **settings):
     """The part of `check` that opens no connection."""
     findings = Findings()
     with Workspace(site.settings(**settings), read_only=True) as workspace:
-        resolve_name("ekg.check.tls:check_tls")(workspace, definitions or workspace.definitions, findings)
+        resolve_name("ekg.commands.check.tls:check_tls")(workspace, definitions or workspace.definitions, findings)
     assert not findings.errors
     return findings
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError
 from ekg.model.mapping import DataSource
 from ekg.sources.factory import open_session
-from ekg.store.registry import SqlRegistry
 from tests.servers.certificates import Authority
 from tests.servers.process import HOST
 from tests.sources.kinds import installed

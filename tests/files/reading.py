@@ -6,12 +6,12 @@ from pathlib import Path
 
 import openpyxl
 
+from ekg.db.registry import SqlRegistry
 from ekg.model.chunk import Outcome
 from ekg.model.mapping import Attribute, DataSource, Mapping, Scope, SourceTable
 from ekg.sources.files import FilesSession
-from ekg.sources.reader import Reader
 from ekg.sources.relation import Relation
-from ekg.store.registry import SqlRegistry
+from ekg.sync.capture.reader import Reader
 from tests.kit import CLIENT, INST, Site
 
 REJECTED = "rejected"

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ekg.commands.explain import list_rejects
 from ekg.errors import EkgError
-from ekg.inquiry import list_rejects
 from tests.grist.conftest import SHOP, VedanaSite, notices, shop_data, shop_model
 from tests.grist.documents import ERROR, link, model, replies, table
 

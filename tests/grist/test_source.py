@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ekg.credentials import Credentials
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError
 from ekg.model.mapping import Attribute, DataSource, Mapping, Scope, SourceTable
+from ekg.settings.credentials import Credentials
 from ekg.sources.factory import SourceConnectionFactory
 from ekg.sources.grist import api, document
 from ekg.sources.grist.blobs import cell_of
 from ekg.sources.grist.cells import DAMAGED, value_of
-from ekg.store.registry import SqlRegistry
 from tests.grist.conftest import recorded, shop_data
 from tests.grist.documents import ERROR, replies, save, table
 from tests.kit import CLIENT, INST, Site

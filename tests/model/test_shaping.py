@@ -6,8 +6,8 @@ from ekg.errors import MappingError
 from ekg.model.chunk import KEYS, Outcome
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable
-from ekg.model.shaping import Shaper
 from ekg.model.watermark import version_key
+from ekg.shape.shaper import Shaper
 
 TABLE = SourceTable(DataSource("shop", "sqlite3"), table_name="t")
 EDGE = {"is_edge": True, "from_id_column_expr": "'A' + str(a)", "to_id_column_expr": "f'B{b}-{c}'"}

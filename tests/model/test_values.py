@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ekg.errors import MappingError
-from ekg.model.flags import is_set
 from ekg.model.limits import MAX_VALUE_BYTES
 from ekg.model.values import DATA_TYPES, convert_column, id_column, plain_column
+from ekg.shape.delete_flags import is_set
 
 KEY = "0f8fad5b-d9cb-469f-a165-70867728950e"
 EAST = timezone(timedelta(hours=2))

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ekg.check import check_setup
+from ekg.commands.check import check_setup
 from tests.authoring.shop import dump
 from tests.cli.program import document, ekg
 from tests.datasets import northwind

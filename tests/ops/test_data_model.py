@@ -1,8 +1,8 @@
 """Mappings that come from a Grist data model are checked and reported as stored ones are."""
 
-from ekg.check import check_setup
-from ekg.report import write_report
-from ekg.status import read_status
+from ekg.commands.check import check_setup
+from ekg.commands.report import write_report
+from ekg.commands.status import read_status
 from tests.grist.conftest import VedanaSite, shop_data, shop_model
 
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from ekg.commands.status import read_status, spoken
+from ekg.commands.status.metrics import MEANINGS
 from ekg.errors import MassDeleteError
 from ekg.root import root_file
-from ekg.status import read_status, spoken
-from ekg.status.metrics import MEANINGS
-from ekg.workspace import Workspace
+from ekg.sync.session import Workspace
 from tests.cli.program import document, ekg, line_of
 from tests.kit import Site
 

@@ -8,12 +8,12 @@ import traceback
 import pytest
 from moto.core import enable_iam_authentication
 
-from ekg.credentials import Credentials, CredentialsError
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError
 from ekg.model.mapping import DataSource
 from ekg.root import root_file
+from ekg.settings.credentials import Credentials, CredentialsError
 from ekg.sources.factory import SourceConnectionFactory
-from ekg.store.registry import SqlRegistry
 from tests.kit import Site
 from tests.servers.process import HOST
 
@@ -130,7 +130,7 @@ def test_a_secret_that_is_not_a_json_object_stops_the_lookup_unquoted(store, cha
 def test_providers_that_are_not_set_up_are_skipped_without_their_clients():
     code = """
 import pathlib, sys
-from ekg.credentials import Credentials
+from ekg.settings.credentials import Credentials
 try:
     Credentials(["aws", "azure", "google", "vault"], pathlib.Path.cwd()).resolve("db")
 except RuntimeError as error:

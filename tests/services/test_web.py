@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import pytest
 
-from ekg.web import Retries, Unreachable, fetch
+from ekg.db.http import Retries, Unreachable, fetch
 from tests.servers.grist import GristStandIn
 from tests.servers.process import HOST
 from tests.servers.web_service import identity, serving

@@ -15,10 +15,10 @@ from unittest.mock import patch
 
 import duckdb
 
-from ekg.credentials import Credentials
+from ekg.db.registry import SqlRegistry
 from ekg.model.mapping import Attribute, DataSource, Mapping, Scope, SourceTable
+from ekg.settings.credentials import Credentials
 from ekg.sources.factory import SourceConnectionFactory
-from ekg.store.registry import SqlRegistry
 from tests.conftest import lacking
 from tests.servers.maven import SHORT_LIVED, classpath
 

@@ -8,12 +8,12 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.chunk import Outcome
 from ekg.model.mapping import Attribute
 from ekg.model.watermark import HighWater
 from ekg.sources.factory import open_session
-from ekg.store.registry import SqlRegistry
 from tests.servers.process import free_port
 
 from .conftest import only, seen

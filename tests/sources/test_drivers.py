@@ -36,7 +36,7 @@ def in_own_process(source, secret, **variables):
     code = """
         import pathlib, pickle, sys, threading
         from ekg.sources.factory import open_session
-        from ekg.store.registry import SqlRegistry
+        from ekg.db.registry import SqlRegistry
         def count():
             session = open_session(*pickle.load(sys.stdin.buffer), SqlRegistry(), pathlib.Path())
             print(session.dialect, [number for (number,) in session.summary("SELECT count(*) FROM t")])

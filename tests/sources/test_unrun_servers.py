@@ -11,13 +11,13 @@ import sqlglot
 from pymssql import _mssql
 from sqlglot import exp
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.mapping import Attribute, DataSource
 from ekg.model.watermark import HighWater
 from ekg.sources.dialects import DIALECTS
 from ekg.sources.factory import open_session
 from ekg.sources.fragments import enclosed
-from ekg.store.registry import SqlRegistry
 from tests.servers.process import HOST, free_port
 
 from .kinds import SCOPE, Source, installed

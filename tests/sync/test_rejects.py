@@ -4,8 +4,8 @@ import logging
 
 import pytest
 
+from ekg.commands.explain import explain, list_rejects
 from ekg.errors import SettingsError
-from ekg.inquiry import explain, list_rejects
 from tests.sync.customers import LATER, LATEST, create_tables, held, map_customers, map_sales
 
 SECRET = "s3cr3t"

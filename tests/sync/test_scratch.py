@@ -10,7 +10,7 @@ from tests.kit import Site
 
 @pytest.fixture
 def cramped(tmp_path, monkeypatch):
-    monkeypatch.setattr("ekg.sync.scratch.MEMORY_MB", 4)
+    monkeypatch.setattr("ekg.sync.plan.scratch.MEMORY_MB", 4)
     site = Site(tmp_path)
     site.sql("""
         CREATE TABLE t AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT 30000)
@@ -22,7 +22,7 @@ def cramped(tmp_path, monkeypatch):
 
 
 def test_a_plan_with_too_little_memory_still_ends_right(cramped, caplog):
-    with caplog.at_level(logging.DEBUG, "ekg.sync.scratch"):
+    with caplog.at_level(logging.DEBUG, "ekg.sync.plan.scratch"):
         totals = cramped.run().totals
     assert "MB of memory" in caplog.text
     assert (totals["written"], totals["waiting"]) == (59_999, 1)
@@ -30,6 +30,6 @@ def test_a_plan_with_too_little_memory_still_ends_right(cramped, caplog):
 
 
 def test_past_the_limit_the_run_stops_with_the_remedy(cramped, monkeypatch):
-    monkeypatch.setattr("ekg.sync.scratch.MOST_MEMORY_MB", 4)
+    monkeypatch.setattr("ekg.sync.plan.scratch.MOST_MEMORY_MB", 4)
     with pytest.raises(EkgError, match="out of working space"):
         cramped.run()

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ekg.commands.explain import explain, list_rejects
 from ekg.errors import LockHeld, SettingsError
-from ekg.inquiry import explain, list_rejects
 from ekg.pipeline import EKGETLPipeline
 from tests.kit import Site
 from tests.sync.customers import LATER, create_tables, held, map_customers, map_sales, named

@@ -6,9 +6,9 @@ from itertools import combinations
 import pytest
 
 from ekg.errors import EkgError, SettingsError
+from ekg.sync.apply.writer import cells
+from ekg.sync.session import Workspace
 from ekg.sync.tasks import Errand, release
-from ekg.sync.writer import cells
-from ekg.workspace import Workspace
 from graph.records import Batch, Kind
 from tests.kit import Site
 from tests.servers.dask import DaskCluster

@@ -21,12 +21,12 @@ from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Name, Notes
 from ekg.authoring.inference.screening import Screening
 from ekg.authoring.writing import write_document
+from ekg.db.registry import SqlRegistry
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.faults import refusals
 from ekg.model.mapping import DataSource
 from ekg.sources.files import FilesSession
 from ekg.sources.session import Session
-from ekg.store.registry import SqlRegistry
 
 MAX_TABLES = 2_000
 

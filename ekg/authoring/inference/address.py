@@ -14,8 +14,8 @@ from ekg.authoring.passwords import hide_passwords
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.mapping import DataSource
 from ekg.secrets import keys
+from ekg.settings.tls import TlsError, tls_of
 from ekg.sources.files.formats import format_of
-from ekg.tls import TlsError, tls_of
 
 SERVERS = {
     "postgresql+psycopg2": "psycopg2",

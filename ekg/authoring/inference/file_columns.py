@@ -16,7 +16,7 @@ from ekg.sources.files.engine import Engine, literal, literals, quoted
 from ekg.sources.files.loading import Loaded
 from ekg.sources.files.options import of_column
 from ekg.sources.files.sheet import UNCLEAR_TEXT
-from ekg.sources.files.spelling import WITNESSES, Spelling
+from ekg.sources.files.text_parsing import WITNESSES, Spelling
 from ekg.sources.json_text import json_or_text
 
 # Digits that are no quantity. Tomorrow's may have a leading zero, even if none has today.

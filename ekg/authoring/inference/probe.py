@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from ekg.authoring.inference.schema import Columns, Reference, Table
+from ekg.db.registry import SqlRegistry
 from ekg.model.faults import refusals
 from ekg.model.mapping import Mapping, Scope, SourceTable
 from ekg.model.values import convert_column, id_column, plain_column
 from ekg.sources.paramstyles import MARK
-from ekg.sources.reader import Reader
 from ekg.sources.relation import Relation
 from ekg.sources.session import Rows, Session
-from ekg.store.registry import SqlRegistry
+from ekg.sync.capture.reader import Reader
 
 SAMPLE_ROWS = 5_000
 SEARCHED_ROWS = 1_000_000

@@ -9,8 +9,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from ekg.db.registry import SqlRegistry
 from ekg.sources.duckdb import MEMORY_LIMIT, OFFLINE
-from ekg.store.registry import SqlRegistry
 
 
 class Engine:

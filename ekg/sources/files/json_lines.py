@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from ekg.errors import MappingError
 from ekg.model.refusal import Refusal
-from ekg.model.scalars import to_json
+from ekg.model.values.scalars import to_json
 from ekg.sources.batches import CHUNK_BYTES, CHUNK_ROWS
 from ekg.sources.files.coverage import outline_of
 from ekg.sources.files.engine import Engine

@@ -11,14 +11,14 @@ from typing import Any
 from ekg.errors import MappingError
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, Mapping, SourceTable
-from ekg.model.shaping import DELETE_FLAG
+from ekg.shape.shaper import DELETE_FLAG
 from ekg.sources.duckdb import DuckDbSession
 from ekg.sources.files.catalog import Catalog
 from ekg.sources.files.coverage import Outline, sign_of_cut
 from ekg.sources.files.engine import Engine, quoted
 from ekg.sources.files.json_lines import LIKE_JSON
-from ekg.sources.files.shelf import Shelf
-from ekg.sources.files.spelling import Spelling, checked_moment, checked_number
+from ekg.sources.files.table_cache import Shelf
+from ekg.sources.files.text_parsing import Spelling, checked_moment, checked_number
 from ekg.sources.json_text import json_or_text
 from ekg.sources.session import Field, Parser
 

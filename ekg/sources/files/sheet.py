@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from ekg.errors import MappingError
-from ekg.model.temporal import iso_duration
+from ekg.model.values.temporal import iso_duration
 from ekg.sources.batches import CHUNK_ROWS
 from ekg.sources.files.engine import Engine
 from ekg.sources.files.file import File

@@ -45,7 +45,7 @@ class Api:
             raise self.foreign_reply() from None
 
     def save(self, path: str, file: IO[bytes]) -> None:
-        from ekg import web  # A .grist file needs no HTTP client.
+        from ekg.db import http as web  # A .grist file needs no HTTP client.
 
         retries = web.Retries.of(self.title, ATTEMPTS, BACKOFF, _RETRIED)
         try:

@@ -9,10 +9,10 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+from ekg.db.registry import SqlRegistry
 from ekg.errors import MappingError
 from ekg.sources.grist.blobs import cell_of
 from ekg.sources.grist.document import Column, Document, Table
-from ekg.store.registry import SqlRegistry
 
 _MAGIC = b"SQLite format 3\0"
 _LIST_TYPES = ("RefList", "ChoiceList", "Attachments")

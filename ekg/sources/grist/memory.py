@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from ekg.model.chunk import KEYS, Chunk, Outcome
-from ekg.model.shaping import Columns
+from ekg.shape.shaper import Columns
 from ekg.sources.grist.cells import Fault
 from ekg.sources.session import Field, Parser
 from ekg.sources.sqlite import SqliteSession, add_functions

@@ -10,10 +10,10 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 from urllib.parse import quote
 
+from ekg.db.registry import SqlRegistry
 from ekg.sources.grist.api import Api, Forbidden, Withheld
 from ekg.sources.grist.document import Column, Document, Table
 from ekg.sources.grist.file import FileDocument
-from ekg.store.registry import SqlRegistry
 
 log = logging.getLogger(__name__)
 

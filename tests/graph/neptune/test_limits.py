@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from ekg.export import export_graph
+from ekg.commands.export import export_graph
 from graph.errors import GraphUnavailable
 from graph.records import ALL_LABELS
 from tests.graph.large import check_large_values

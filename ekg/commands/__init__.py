@@ -1,0 +1,1 @@
+"""What each command computes. Only `ekg.cli` prints."""

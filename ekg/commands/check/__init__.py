@@ -1,0 +1,55 @@
+"""Finds all that is wrong in a set-up at one go, and writes nothing."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ekg.commands.check.connections import check_graph, check_meta, check_metrics_file, check_run_database
+from ekg.commands.check.embeddings import check_embeddings
+from ekg.commands.check.findings import Findings, Problem
+from ekg.commands.check.mapping_file import check_mapping_file
+from ekg.commands.check.mappings import MappingCheck
+from ekg.commands.check.model import check_model
+from ekg.commands.check.tls import check_tls
+from ekg.model.file_terms import in_file_terms
+from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
+from ekg.sync.session import Workspace
+from graph import target_class
+
+__all__ = ["Findings", "Problem", "check_setup"]
+
+
+def check_setup(settings: Settings) -> Findings:
+    """Check the stores, the graph and each mapping. It raises only `LockHeld`, if an embedded store is in use."""
+    findings = Findings()
+    with findings.about("settings"):
+        target_class(settings.ekg_graph_target)
+    has_target = not findings.problems
+    credentials = None
+    with findings.about("settings"):
+        credentials = Credentials.from_settings(settings)
+    if credentials is None:
+        findings.unchecked.append("all else, until the secrets providers work")
+        return findings
+    if not has_target:
+        findings.unchecked.append("the graph, until its target is known")
+    with Workspace(settings, read_only=True) as workspace:
+        workspace.credentials.warn = lambda message: findings.warn("secrets", message)
+        check_metrics_file(settings, findings)
+        definitions = check_meta(workspace, findings)
+        check_run_database(workspace, findings)
+        if has_target:
+            check_graph(workspace, findings)
+        if definitions is None:
+            findings.unchecked.append("the mappings, until they can be read")
+        else:
+            samples = MappingCheck(workspace, findings).check_all()
+            check_model(definitions.mappings, samples, findings)
+            check_mapping_file(settings, findings)
+            check_embeddings(workspace, findings)
+        check_tls(workspace, definitions, findings)
+    if definitions and all(mapping.is_from_file for mapping in definitions.mappings):
+        worded = (replace(problem, message=in_file_terms(problem.message)) for problem in findings.problems)
+        findings.problems = list(dict.fromkeys(worded))
+    return findings

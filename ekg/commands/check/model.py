@@ -1,0 +1,94 @@
+"""Checks the mappings against each other: edges' ends, ids that two labels share, and load_order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from ekg.commands.check.findings import Findings
+from ekg.commands.check.sample import Sample
+from ekg.errors import did_you_mean
+from ekg.model.expressions import Expression
+from ekg.model.mapping import Mapping
+
+
+def check_model(mappings: Sequence[Mapping], samples: dict[str, Sample], findings: Findings) -> None:
+    makers = [mapping for mapping in mappings if not (mapping.is_edge or mapping.enrich_only)]
+    active = [mapping for mapping in mappings if not mapping.is_paused]
+    for mapping in active:
+        sample = samples.get(mapping.mapping_id)
+        needs: list[tuple[str, str | None, list[str]]] = []
+        if mapping.is_edge:
+            ends = sample.ends if sample else {}
+            needs.append(("from_id_column_expr", mapping.from_label, ends.get("from", [])))
+            needs.append(("to_id_column_expr", mapping.to_label, ends.get("to", [])))
+        elif mapping.enrich_only:
+            needs.append(("id_column_expr", mapping.label, sorted(sample.ids)[:100] if sample else []))
+        for setting, label, ids in needs:
+            with findings.about(f"mapping {mapping.name}"):
+                _check_end(mapping, setting, label, ids, makers, samples, findings)
+    for first, second in combinations([mapping for mapping in active if mapping.mapping_id in samples], 2):
+        if not samples[first.mapping_id].ids.isdisjoint(samples[second.mapping_id].ids):
+            _check_sharing(first, second, findings)
+
+
+def _check_end(
+    mapping: Mapping,
+    setting: str,
+    label: str | None,
+    ids: list[str],
+    makers: list[Mapping],
+    samples: dict[str, Sample],
+    findings: Findings,
+) -> None:
+    subject = f"mapping {mapping.name}"
+    candidates = [maker for maker in makers if label in (None, maker.label)]
+    if not candidates:
+        hint = did_you_mean(label or "", (maker.label for maker in makers)) or " Add one, or correct the label."
+        nodes = f'"{label}" nodes' if label else "nodes"
+        findings.add(subject, f"no mapping makes {nodes}, so all its rows would wait.{hint}")
+        return
+    found = (samples[maker.mapping_id].has_any(ids) if maker.mapping_id in samples else None for maker in candidates)
+    if ids and all(answer is False for answer in found):
+        model = f": {candidates[0].id_column_expr}" if len(candidates) == 1 else "."
+        findings.add(
+            subject,
+            f"{setting} gives ids that no {label or 'node'} has (all {len(ids)} tried), so its rows would wait. "
+            f"Make them as the nodes' mapping does{model}",
+            # An id of the right form may only wait for a node that is yet to come.
+            is_error=all(_differ(getattr(mapping, setting), maker.id_column_expr) for maker in candidates),
+        )
+    if label and mapping.is_edge and (later := [m for m in candidates if m.load_order > mapping.load_order]):
+        findings.warn(
+            subject,
+            f"its load_order {mapping.load_order} is below the {later[0].load_order} of {later[0].name}. Nodes are "
+            "loaded before edges all the same. Raise it, so that the order reads as it runs.",
+        )
+
+
+def _differ(*expressions: str) -> bool:
+    """Whether they surely put other constant texts around their columns."""
+    ours, theirs = (Expression(text).template for text in expressions)
+    if ours is None or theirs is None:
+        return False
+    return [part for part in ours if isinstance(part, str)] != [part for part in theirs if isinstance(part, str)]
+
+
+def _check_sharing(first: Mapping, second: Mapping, findings: Findings) -> None:
+    """Of two mappings that give some of the same ids."""
+    subject = f"mappings {first.name}, {second.name}"
+    if (first.label, first.is_edge) != (second.label, second.is_edge):
+        if not (first.enrich_only or second.enrich_only):
+            findings.add(
+                subject,
+                "they give the same ids to different labels, so one's rows would be rejected. "
+                f"Start each id with text of its own, as in {second.label + '_'!r} + str(id).",
+            )
+    elif first.load_order == second.load_order:
+        ours, theirs = ({item.target_property for item in mapping.attributes} for mapping in (first, second))
+        if shared := ", ".join(f'"{name}"' for name in sorted(ours & theirs)):
+            findings.warn(
+                subject,
+                f"both give {shared} to the same elements at load_order {first.load_order}, so their mapping ids "
+                "decide which wins. Give the one that should win a higher load_order.",
+            )

@@ -1,0 +1,56 @@
+"""The first rows of a mapping, as a run would shape them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+
+from ekg.model.chunk import KEYS, Outcome
+from ekg.model.watermark import HighWater
+from ekg.sources.session import CHUNK_ROWS
+from ekg.sync.capture.reader import Reader
+
+
+@dataclass(frozen=True)
+class Sample:
+    reader: Reader
+    rows: int
+    ids: set[str]
+    ends: dict[str, list[str]]
+    """Some of the ids that an edge's `from` and `to` give."""
+    rejects: Counter[tuple[str, str]]
+    """By column and reason."""
+    conflicts: int
+    """Rows that differ from another with the same id."""
+    watermarks: HighWater
+
+    def has_any(self, ids: list[str]) -> bool | None:
+        """Whether the mapping gives one of the ids. None if only a scan of its table could tell."""
+        if not self.ids.isdisjoint(ids):
+            return True
+        if self.rows < CHUNK_ROWS:
+            return False
+        if not self.reader.is_narrow:
+            return None
+        with closing(self.reader.rows_of(ids)) as chunks:
+            return next(chunks, None) is not None
+
+
+def take_sample(reader: Reader) -> Sample:
+    watermarks = HighWater(reader.clock, reader.clock.now)
+    with closing(reader.read([[]], watermarks)) as chunks:
+        keys = next((chunk.keys for chunk in chunks), KEYS.empty_table())
+    rows = keys.to_pylist()
+    good = [row for row in rows if row["outcome"] == Outcome.OK]
+    ids = {row["id"] for row in good}
+    spread = good[:: len(good) // 100 + 1]
+    return Sample(
+        reader=reader,
+        rows=len(rows),
+        ids=ids,
+        ends={end: sorted({row[f"{end}_id"] for row in spread} - {None}) for end in ("from", "to")},
+        rejects=Counter((row["column_name"], row["reason"]) for row in rows if row["outcome"] == Outcome.REJECTED),
+        conflicts=len({(row["id"], row["fingerprint"]) for row in good}) - len(ids),
+        watermarks=watermarks,
+    )

@@ -1,0 +1,49 @@
+"""Asks the graph a question, and can change nothing in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ekg.commands.query.elements import Edge, Node, Path, typed_row
+from ekg.commands.query.formats import as_json
+from ekg.errors import SettingsError
+from ekg.settings import Settings
+from ekg.sync.session import Workspace
+
+__all__ = ["Answer", "Edge", "Node", "Path", "query_graph", "query_pages"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+    """Plain values, and `Node`, `Edge` and `Path`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"columns": self.columns, "rows": as_json(self.rows)}
+
+
+def query_graph(settings: Settings, text: str, parameters: Mapping[str, Any] | None = None) -> Answer:
+    """Run one statement on the whole graph, other tenants' elements included. One that would write is a GraphError."""
+    pages = list(query_pages(settings, text, parameters))
+    return Answer(pages[0].columns, [row for page in pages for row in page.rows])
+
+
+def query_pages(settings: Settings, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Answer]:
+    """The same in one page or more, for an answer that may not fit in memory. An error may follow some pages."""
+    if not text.strip():
+        raise SettingsError('The query is empty. Give one statement, such as "MATCH (n) RETURN count(n)".')
+    with Workspace(settings, read_only=True) as workspace:
+        if not hasattr(workspace.target_class, "query"):
+            raise SettingsError(
+                f"The target {settings.ekg_graph_target} takes no query from ekg-etl. "
+                "Ask it with its own client, or write the graph to a file with: ekg-etl export FILE"
+            )
+        target: Any = workspace.target_class(replace(workspace.target_config, read_only=True))
+        with closing(target):
+            is_paged = hasattr(target, "query_pages")
+            for columns, rows in target.query_pages(text, parameters) if is_paged else [target.query(text, parameters)]:
+                yield Answer(columns, list(map(typed_row, rows)))

@@ -1,0 +1,64 @@
+"""What the report tells: the mappings as they are defined, and counts from the ledger."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from ekg.commands.status import Status, status_of
+from ekg.model.mapping import Definitions, Mapping
+from ekg.store.applied import AppliedState
+from ekg.sync.session import Workspace
+
+MOST_RUNS = 60
+MOST_REASONS = 100
+
+_KINDS = pa.schema({"key": pa.int32(), "label": pa.string(), "is_edge": pa.bool_()})
+
+
+class Link(NamedTuple):
+    """An edge label between two node labels. An end is None while neither the mapping nor the graph names it."""
+
+    source: str | None
+    label: str
+    target: str | None
+
+    def is_made_by(self, mapping: Mapping) -> bool:
+        fits = mapping.from_label in (None, self.source) and mapping.to_label in (None, self.target)
+        return mapping.is_edge and mapping.label == self.label and fits
+
+
+@dataclass(frozen=True)
+class Facts:
+    definitions: Definitions
+    status: Status
+    nodes: dict[str, int]
+    edges: dict[Link, int]
+    rejects: list[dict[str, Any]]
+    """The commonest reasons, each with its mapping, column and count."""
+
+
+def gather(workspace: Workspace) -> Facts:
+    definitions, status = workspace.definitions, status_of(workspace, MOST_RUNS)
+    nodes = {mapping.label: 0 for mapping in definitions.mappings if not mapping.is_edge}
+    edges: dict[Link, int] = {}
+    rejects = []
+    if status.runs:
+        database, graph = workspace.run_database, workspace.graph_name
+        with database.transaction(snapshot=True):
+            owners = [
+                {"key": item.mapping_key, "label": item.footprint.label, "is_edge": item.footprint.is_edge}
+                for item in AppliedState(database, graph).mappings()
+                if not (item.is_foreign or item.footprint.enrich_only)
+            ]
+            kinds = pa.Table.from_pylist(owners, _KINDS)
+            nodes |= {row["label"]: row["count"] for row in database.run("report.nodes", kinds)}
+            for row in database.run("report.edges", kinds):
+                edges[Link(row["source"], row["label"], row["target"])] = row["count"]
+            rejects = database.run("report.rejects", graph=graph, limit=MOST_REASONS)
+    for mapping in definitions.mappings:
+        if mapping.is_edge and not any(link.is_made_by(mapping) for link in edges):
+            edges[Link(mapping.from_label, mapping.label, mapping.to_label)] = 0
+    return Facts(definitions, status, nodes, edges, rejects)

@@ -1,0 +1,61 @@
+"""A status in Prometheus's text format. Times are timestamps and not ages, so an old file cannot look fresh."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from ekg.commands.status import Status
+from ekg.settings import Settings
+
+Sample = tuple[str, dict[str, str], float | datetime | None]
+
+RUNS_NEEDED = 2
+"""One that may be running, and the one before it."""
+
+MEANINGS = {
+    "last_run_timestamp_seconds": "When the last run started.",
+    "last_run_success": "1 if the last run that is over succeeded, else 0.",
+    "last_run_duration_seconds": "How long that run took.",
+    "last_success_timestamp_seconds": "When the last run that succeeded ended, or 0.",
+    "mapping_failed": "1 if the mapping failed in its last run, else 0.",
+    "mapping_elements": "Its nodes or edges in the graph.",
+    "mapping_waiting": "Its edges or enrichments that wait for a node.",
+    "mapping_rejected": "Its rows that are rejected.",
+    "mapping_last_run_rows": "Its rows in its last run, by outcome.",
+    "mapping_synced_timestamp_seconds": "When the last run that brought it up to date started.",
+    "mapping_watermark_timestamp_seconds": "Its watermark, if that is a time.",
+    "mapping_sweep_timestamp_seconds": "When a timestamp mapping was last read whole.",
+}
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+
+
+def as_metrics(status: Status, settings: Settings) -> bytes:
+    tenant = {"client": settings.gsr_client_id, "inst": settings.gsr_inst_id, "graph": status.graph}
+    lines = {name: [f"# HELP ekg_{name} {text}", f"# TYPE ekg_{name} gauge"] for name, text in MEANINGS.items()}
+    for name, labels, value in _samples(status):
+        if value is not None:
+            pairs = ",".join(f'{key}="{text.translate(_ESCAPES)}"' for key, text in (tenant | labels).items())
+            lines[name].append(f"ekg_{name}{{{pairs}}} {value.timestamp() if isinstance(value, datetime) else value}")
+    return "".join(f"{line}\n" for family in lines.values() for line in family).encode(errors="replace")
+
+
+def _samples(status: Status) -> Iterator[Sample]:
+    yield "last_success_timestamp_seconds", {}, status.last_success or 0
+    if status.runs:
+        yield "last_run_timestamp_seconds", {}, status.runs[0].started_at
+    if last := next((run for run in status.runs if run.status != "running"), None):
+        yield "last_run_success", {}, int(last.status == "succeeded")
+        yield "last_run_duration_seconds", {}, last.seconds
+    for mapping in status.mappings:
+        # A removed mapping may share its name with the one that replaces it, and a series must be unique.
+        labels = {"mapping": mapping.name, "mapping_id": mapping.mapping_id}
+        yield "mapping_failed", labels, int(mapping.status == "failed")
+        yield "mapping_elements", labels, mapping.elements
+        yield "mapping_waiting", labels, mapping.waiting
+        yield "mapping_rejected", labels, mapping.rejected
+        for outcome in ("read", "written", "unchanged", "deleted"):
+            yield "mapping_last_run_rows", labels | {"outcome": outcome}, mapping.counts[outcome]
+        yield "mapping_synced_timestamp_seconds", labels, mapping.synced_at
+        yield "mapping_watermark_timestamp_seconds", labels, mapping.watermark
+        yield "mapping_sweep_timestamp_seconds", labels, mapping.swept_at

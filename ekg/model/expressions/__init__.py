@@ -1,0 +1,118 @@
+"""The Python expressions of a mapping: checked once, then evaluated a batch at a time. See docs/expressions.md."""
+
+import ast
+import decimal
+from collections.abc import Mapping, Sequence
+from itertools import repeat, starmap
+from types import NoneType
+from typing import Any
+
+from ekg.errors import MappingError, did_you_mean
+from ekg.model.expressions.compiler import Compiler
+from ekg.model.expressions.operations import Operation
+from ekg.model.expressions.template import Column, Template, first_column_texts, is_simple_text, read_template
+from ekg.model.limits import DECIMAL_PRECISION, MAX_EXPRESSION_CHARS, MAX_NUMBER_DIGITS, MAX_VALUE_BYTES
+from ekg.model.refusal import Reasons, Refusal, collect
+
+__all__ = ["Column", "Expression", "Template", "first_column_texts"]
+
+_ARITHMETIC = decimal.Context(
+    prec=DECIMAL_PRECISION,
+    rounding=decimal.ROUND_HALF_EVEN,
+    Emax=MAX_NUMBER_DIGITS - 1,
+    Emin=-MAX_NUMBER_DIGITS,
+    traps=[decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow],
+)
+# Python's own messages quote the value, so a failure is told by its class alone.
+_FAILURES: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str], ...] = (
+    (ZeroDivisionError, "it divides by zero. Test the divisor with a condition."),
+    ((OverflowError, decimal.Overflow), "a number or a date is out of range. Test for it with a condition."),
+    (LookupError, "an index or a key is not there. Test for it with a condition, or use get()."),
+    ((ValueError, decimal.InvalidOperation), "a value is not in the form that a step needs. Mend it, or test for it."),
+    (TypeError, "a step got the wrong type or number of values. Check its arguments, or convert them."),
+    (RecursionError, "it is nested too deeply. Make it simpler."),
+)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, Refusal):
+        return str(error)
+    known = (reason for kind, reason in _FAILURES if isinstance(error, kind))
+    return next(known, f"it raised {type(error).__name__}. Check the expression against this row.")
+
+
+class Expression:
+    """Raises MappingError at once if `text` is not a valid, allowed expression."""
+
+    text: str
+    columns: tuple[str, ...]
+    """The names that it reads, in order of first use."""
+    template: Template | None
+    """Its constant texts and columns, if it only strings them together and reads at least one column."""
+
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_EXPRESSION_CHARS:
+            raise MappingError(
+                f"an expression has {len(text):,} characters, and the limit is {MAX_EXPRESSION_CHARS:,}. "
+                "Move the work into the source query."
+            )
+        self.text = text
+        self._bare: Operation | None
+        try:
+            tree = _parse(text)
+            with decimal.localcontext(_ARITHMETIC):
+                compiler = Compiler(tree)
+            self._guarded, self._bare = compiler.strict_pair() if is_simple_text(tree) else (compiler.guarded(), None)
+            self.template = read_template(tree)
+        except Exception as error:
+            shown = text if len(text) <= 80 else text[:77] + "..."
+            raise MappingError(f"expression {shown!r}: {_explain(error)}") from None
+        self.columns = tuple(compiler.parameters)
+        self._is_column = isinstance(tree, ast.Name)
+        # No bare result can pass the size limit if no input is longer than this. A change of case may triple a text.
+        self._bare_input_chars = MAX_VALUE_BYTES // (3 * len(text)) - 1
+
+    def __repr__(self) -> str:
+        return f"Expression({self.text!r})"
+
+    def __reduce__(self) -> tuple[type["Expression"], tuple[str]]:
+        return Expression, (self.text,)
+
+    def evaluate(self, columns: Mapping[str, Sequence[Any]], count: int) -> tuple[list[Any], Reasons]:
+        """One result for each of `count` rows, whose columns have been through `plain_column`.
+
+        A row that fails gives None and a reason. A NULL that the expression does not deal with gives None and none.
+        """
+        for name in self.columns:
+            if name not in columns:
+                raise MappingError(
+                    f'expression {self.text!r}: there is no column "{name}".{did_you_mean(name, columns)}'
+                )
+        inputs = [columns[name] for name in self.columns]
+        if self._is_column:
+            return list(inputs[0]), {}
+        if self._bare and inputs and all(map(self._needs_no_guard, inputs)):
+            try:
+                return list(map(self._bare, *inputs)), {}
+            except (TypeError, AttributeError, ValueError):
+                pass  # The guarded function finds the rows, and says why.
+        rows = map(self._guarded, *inputs) if inputs else starmap(self._guarded, repeat((), count))
+        with decimal.localcontext(_ARITHMETIC):
+            return collect(rows, lambda error: f"the expression failed: {_explain(error)}", Exception)
+
+    def _needs_no_guard(self, values: Sequence[Any]) -> bool:
+        kinds = set(map(type, values)) - {NoneType}
+        if kinds == {str}:
+            return max(map(len, filter(None, values)), default=0) <= self._bare_input_chars
+        return kinds <= {int}
+
+
+def _parse(text: str) -> ast.expr:
+    try:
+        return ast.parse(text.strip(), mode="eval").body
+    except SyntaxError as error:
+        raise Refusal(
+            f"it is not valid Python ({error.msg}). Reach a column with an unusual name as row['Order ID']."
+        ) from None
+    except MemoryError:  # how the parser reports that its stack is full
+        raise RecursionError from None

@@ -1,0 +1,1 @@
+"""Raw rows in, graph elements out. No I/O."""

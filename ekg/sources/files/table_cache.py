@@ -1,0 +1,138 @@
+"""The tables of one snapshot. Each is read whole, once, when a statement first names it."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Sequence
+from typing import Any
+from unicodedata import normalize
+
+import duckdb
+
+from ekg.errors import MappingError, SourceUnavailable, did_you_mean
+from ekg.sources.files.catalog import Catalog
+from ekg.sources.files.engine import Engine, quoted
+from ekg.sources.files.loading import Loaded, Loader
+from ekg.sources.files.text_parsing import Spelling
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 10
+_MISSING = re.compile(r"Table with name (.+) does not exist!")
+
+
+class Shelf:
+    """It serves a session as its DB-API connection."""
+
+    def __init__(self, engine: Engine, catalog: Catalog) -> None:
+        self.engine = engine
+        self.catalog = catalog
+        self.is_stale = False
+        """Whether a file has changed, so that only a new snapshot can read it."""
+        self.warns = True
+        """Whether to log the files that a table passes over."""
+        self._loaded: dict[str, Loaded] = {}
+        self._faults: dict[str, str] = {}
+
+    def cursor(self) -> _Cursor:
+        return _Cursor(self)
+
+    def execute(self, statement: str) -> Any:
+        return self.engine.connection.execute(statement)
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def load(self, name: str) -> Loaded:
+        """Make a table known by this name."""
+        try:
+            table = self.catalog.get(name)
+            if table.name not in self._loaded and table.name not in self._faults:
+                try:
+                    self._loaded[table.name] = self._finished(Loader(self.engine, table).load())
+                except SourceUnavailable:
+                    raise
+                except MappingError as error:
+                    self._faults[table.name] = str(error)
+                except duckdb.Error as error:  # Its message may quote a value.
+                    self._faults[table.name] = (
+                        f'table "{table.name}" cannot be read ({type(error).__name__}). '
+                        "Check its files, its options in extra_params, and the free space in TMPDIR."
+                    )
+        except SourceUnavailable:
+            self.is_stale = True
+            raise
+        if table.name in self._faults:
+            raise MappingError(self._faults[table.name])
+        self.engine.run("publish", name=quoted(name), relation=self._loaded[table.name].relation)
+        return self._loaded[table.name]
+
+    def named_in(self, query: str) -> list[Loaded]:
+        """The tables read so far whose name is a word of a query."""
+        text = normalize("NFC", query).replace('""', '"')
+        return [read for name, read in self._loaded.items() if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text)]
+
+    def _finished(self, loaded: Loaded) -> Loaded:
+        """With the types that its options declare."""
+        engine, table, relation = self.engine, loaded.table, loaded.relation
+        kinds = engine.columns(relation)
+        names = {name.lower(): name for name in kinds}
+        for option in ("types", "nulls", "decimal", "date_format"):
+            given = getattr(table.options, option)
+            # What `init` wrote may outlive a column that no mapping reads.
+            for name in given if isinstance(given, dict) and (option == "types" or table.options.guess) else ():
+                if name.lower() not in names:
+                    hint = did_you_mean(name, names.values()) or " Correct it in extra_params."
+                    raise MappingError(
+                        f'"{option}" names the column "{name}", which is not in table "{table.name}".{hint}'
+                    )
+        spelling, changes = Spelling(engine, relation, [loaded]), []
+        for name, data_type in table.options.types.items():
+            column = quoted(name := names[name.lower()])
+            text = spelling.of(data_type, column) if kinds[name] == "VARCHAR" else column
+            value = engine.sql("typed", type=data_type, text=text)
+            if data_type == "Duration":
+                if name not in loaded.durations:
+                    raise MappingError(f'column {column} of "{table.name}" is no Parquet duration. Change "types".')
+                value = engine.sql("duration", column=column, per_second=loaded.durations[name])
+            ((unfit, row),) = engine.run("unfit", relation=relation, column=column, value=value)
+            if unfit:
+                raise MappingError(
+                    f'column {column} of table "{table.name}" is no {data_type} in {unfit:,} of its rows, first in '
+                    f'data row {row:,}. Mend them, or change "types", "nulls" or "date_format" in extra_params.'
+                )
+            changes.append(engine.sql("named", value=value, name=column))
+        if changes:
+            loaded.relation = engine.sql("retyped", relation=relation, columns=", ".join(changes))
+        if loaded.passed_over and self.warns:
+            named = [f"{name} ({reason})" for name, reason in loaded.passed_over[:_MOST_NAMED]]
+            more = f", and {count:,} more" if (count := len(loaded.passed_over) - len(named)) else ""
+            log.warning(
+                'Table "%s" leaves out %s%s. If that is right, set "ignore" or "sheet" in extra_params.',
+                *(table.name, ", ".join(named), more),
+            )
+        return loaded
+
+
+class _Cursor:
+    """DuckDB's binder says which table a statement lacks, so a user's SQL is never parsed here."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._cursor = shelf.engine.connection.cursor()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cursor, name)
+
+    def execute(self, statement: str, values: Sequence[Any] = ()) -> Any:
+        loaded = set()
+        while True:
+            try:
+                return self._cursor.execute(statement, values)
+            except duckdb.CatalogException as error:
+                missing = _MISSING.search(str(error))
+                if not missing or missing[1] in loaded:
+                    raise
+            loaded.add(missing[1])
+            self._shelf.load(missing[1])

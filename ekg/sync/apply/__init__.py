@@ -1,0 +1,1 @@
+"""Carries a change set out."""

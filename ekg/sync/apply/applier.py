@@ -1,0 +1,197 @@
+"""Carries out a change set: record the intent, change the graph, then confirm mapping by mapping."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from ekg.sync.apply.writer import GraphWriter
+from ekg.sync.job import Job, timed
+from ekg.sync.owners import Owner, Role
+from ekg.sync.plan.change_set import ChangeSet, Parcel
+from ekg.sync.plan.planner import TAKEN
+from ekg.sync.plan.scratch import id_table
+from ekg.sync.workers import ahead
+from graph.errors import GraphConfigError, GraphError, GraphUnavailable
+from graph.records import Kind
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How a run writes."""
+
+    run_id: int
+    note_bulk_job: Callable[[str], None] | None
+    """Set if the run takes the bulk path."""
+    unwanted: Mapping[str, Mapping[str, str]] | None
+    """Set in a repair: by label, the properties to remove wherever no owner gives them."""
+
+
+class Applier:
+    def __init__(self, job: Job, changes: ChangeSet, writer: GraphWriter, manner: Manner) -> None:
+        self._job = job
+        self._changes = changes
+        self._writer = writer
+        self._manner = manner
+        self._broken: dict[str, str] = {}
+
+    def apply(self) -> bool:
+        """False if the graph refused some rows. They are then marked as rejects, and a new plan must follow."""
+        owners = sorted(self._job.owners.ours, key=lambda owner: (owner.footprint.is_edge, owner.footprint.enrich_only))
+        self._record_intent(owners)
+        self._erase()
+        empty = self._empty_labels(owners)
+        for owner in owners:
+            try:
+                with timed(owner.result):
+                    if self._is_blocked(owner):
+                        continue
+                    self._clear(owner)
+                    if owner.role is Role.READ and not self._write(owner, _label(owner) in empty):
+                        return False
+                    if owner.role is not Role.FROZEN:
+                        self._confirm(owner)
+                    self._changes.count_done(owner)
+            except (GraphUnavailable, GraphConfigError):
+                raise
+            except GraphError as error:
+                log.debug("mapping %s failed", owner.result.name, exc_info=True)
+                self._fail(owner, str(error))
+        return True
+
+    def _record_intent(self, owners: list[Owner]) -> None:
+        """Put in doubt, at one stroke, every known entry that is about to change."""
+        job, run_id = self._job, self._manner.run_id
+        with job.ledger.transaction():
+            for owner in owners:
+                if owner.role is Role.READ and owner.mapping and not _is_registered(owner):
+                    job.applied.register(owner.key, owner.mapping, owner.footprint)
+                if self._changes.counts[owner.key]["entries"]:
+                    job.ledger.open(owner.key, run_id)
+            if self._total("entries"):
+                for entries in job.scratch.stream("plan.early_entries", job.ledger.batch_size):
+                    job.ledger.put(run_id, entries)
+
+    def _erase(self) -> None:
+        done = 0
+        for edges in (True, False) if self._total("erased") else ():
+            for batch, owner in self._changes.erasures(edges):
+                with timed(owner.result):
+                    self._writer.delete(batch)
+                done += len(batch)
+                self._job.progress("Deleting", done, self._total("erased"))
+
+    def _empty_labels(self, owners: list[Owner]) -> set[tuple[str, bool]]:
+        target = self._writer.target
+        labels = {_label(owner) for owner in owners if self._changes.counts[owner.key]["written"]}
+        return {label for label in labels if target.reads_back and target.is_empty(*label)}
+
+    def _clear(self, owner: Owner) -> None:
+        if self._changes.counts[owner.key]["cleared"]:
+            for batch, tags in self._changes.clears(owner):
+                if batch.columns:
+                    self._writer.write_all(batch)
+                for edges in tags:
+                    self._writer.delete(edges)
+
+    def _write(self, owner: Owner, is_empty: bool) -> bool:
+        footprint, manner = owner.footprint, self._manner
+        if not owner.is_stored and footprint.is_edge == bool(footprint.from_label and footprint.to_label):
+            self._writer.prepare(Kind(footprint.label, footprint.from_label, footprint.to_label), footprint.types)
+        total, done = self._changes.counts[owner.key]["written"], 0
+        if not total:
+            return True
+        refused: dict[str, str] = {}
+        unwanted = manner.unwanted[footprint.label] if manner.unwanted else None
+        with (
+            self._writer.bulk(manner.note_bulk_job) if manner.note_bulk_job else nullcontext(),
+            closing(self._changes.writes(owner, self._writer.parcel_size, unwanted)) as parcels,
+            closing(ahead((parcel, self._announce(parcel)) for parcel in parcels)) as announced,
+        ):
+            for parcel, taken in announced:
+                refused |= dict.fromkeys(taken, TAKEN) or self._deliver(owner, parcel, is_empty and parcel.is_alone)
+                done += len(parcel.batch)
+                self._job.progress(f"Writing {owner.result.name}", done, total)
+        if refused:
+            reasons = pa.table({"id": list(refused), "reason": list(refused.values())})
+            self._job.scratch.run("plan.refuse", reasons, key=owner.key)
+        return not refused
+
+    def _announce(self, parcel: Parcel) -> set[str]:
+        """Record the intent to write a parcel's new ids. Give those that another tenant has just taken.
+
+        Each of two tenants that race for an id records before it looks, so one at least sees the other.
+        """
+        ledger = self._job.ledger
+        if parcel.entries is not None:
+            with ledger.transaction():
+                ledger.put(self._manner.run_id, parcel.entries, replace=parcel.is_known)
+        return set() if parcel.is_known else ledger.taken(id_table(parcel.batch.ids))
+
+    def _deliver(self, owner: Owner, parcel: Parcel, is_new: bool) -> dict[str, str]:
+        batch = parcel.batch
+        self._writer.prepare(batch.kind, owner.footprint.types)
+        refused = self._writer.write(replace(batch, new=is_new), owner.footprint.properties)
+        if not refused:
+            for edges in parcel.tags:
+                self._writer.write_all(replace(edges, new=is_new))
+        return refused
+
+    def _confirm(self, owner: Owner) -> None:
+        job, key, run_id = self._job, owner.key, self._manner.run_id
+        counts, size = self._changes.counts[key], job.ledger.batch_size
+        self._writer.before_confirm()
+        total, checksums = owner.slots.to_store() if owner.slots else (None, None)
+        bookmark = owner.bookmark and replace(owner.bookmark, total=total)
+        with job.ledger.transaction():
+            for entries in job.scratch.stream("plan.waiting_entries", size, key=key) if counts["parked"] else ():
+                job.ledger.put(run_id, entries)
+            for entries in job.scratch.stream("plan.dropped", size, key=key) if counts["dropped"] else ():
+                job.ledger.drop(entries)
+            has_rejects = counts["rejected"] or counts["rejected_conflicts"]
+            rejects = job.scratch.stream("plan.rejects", size, key=key, run_id=run_id) if has_rejects else ()
+            job.ledger.replace_rejects(key, rejects)
+            if bookmark is None:
+                job.applied.withdraw(key)
+            elif checksums is not None or bookmark != owner.stored_bookmark:
+                job.applied.set_bookmark(key, bookmark, checksums or ())
+            if self._manner.unwanted is not None:
+                job.applied.set_suspect(key, False)
+            job.ledger.confirm(key)
+        owner.rewrite, owner.stored_bookmark = False, bookmark
+
+    def _is_blocked(self, owner: Owner) -> bool:
+        """Skip a mapping whose changes rest on nodes that could not be written."""
+        footprint, counts = owner.footprint, self._changes.counts[owner.key]
+        needs = {footprint.from_label, footprint.to_label} if footprint.is_edge else {footprint.label}
+        if (footprint.is_edge or footprint.enrich_only) and (counts["entries"] or counts["written"]):
+            for label, name in self._broken.items():
+                if not needs.isdisjoint({label, None}):
+                    self._fail(owner, f"It needs the nodes of mapping {name}, which failed. Mend that one.")
+                    return True
+        return False
+
+    def _fail(self, owner: Owner, error: str) -> None:
+        owner.result.status, owner.result.error = "failed", error
+        if not (owner.footprint.is_edge or owner.footprint.enrich_only):
+            self._broken[owner.footprint.label] = owner.result.name
+
+    def _total(self, count: str) -> int:
+        return sum(counts[count] for counts in self._changes.counts.values())
+
+
+def _label(owner: Owner) -> tuple[str, bool]:
+    return owner.footprint.label, owner.footprint.is_edge
+
+
+def _is_registered(owner: Owner) -> bool:
+    stored, mapping = owner.applied, owner.mapping
+    assert mapping
+    names = (mapping.name, mapping.table.source.name, mapping.table.name, False)
+    return bool(stored and (stored.mapping_name, stored.source_name, stored.table_name, stored.is_withdrawn) == names)

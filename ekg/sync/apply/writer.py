@@ -1,0 +1,113 @@
+"""Sends batches to the graph in the right size, and only while the run holds its lock."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from ekg.model.output_schema import Property
+from ekg.sync.apply.stamper import Stamper
+from ekg.sync.job import Job
+from ekg.sync.listener import Follower
+from ekg.sync.plan.change_set import PARCEL_SIZE
+from ekg.sync.tasks import write_bisecting
+from graph.base import GraphTarget
+from graph.errors import GraphRefused
+from graph.records import Batch, Kind
+
+
+class GraphWriter:
+    def __init__(self, job: Job, target: GraphTarget, follower: Follower, stamper: Stamper | None) -> None:
+        self._stamper = stamper
+        self.target = target
+        self._follower = follower
+        self._job = job
+        self._check_lock = job.ledger.check_lock
+        self._size = job.settings.ekg_batch_size or target.batch_size
+        self._in_bulk = False
+        self._prepared: dict[Kind, dict[str, str]] = {}
+
+    @property
+    def parcel_size(self) -> int:
+        """How many elements to hand to `write` at a time: whole batches, and enough for every worker."""
+        return -(-PARCEL_SIZE // self._size) * self._size * self._job.workers.count
+
+    def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
+        if kind not in self._prepared or not types.items() <= self._prepared[kind].items():
+            for end in filter(None, (kind.from_label, kind.to_label)):
+                self.prepare(Kind(end), {})
+            self._check_lock()
+            self.target.prepare(kind, types)
+            self._prepared.setdefault(kind, {}).update(types)
+
+    def write(self, batch: Batch, properties: Sequence[Property] = ()) -> dict[str, str]:
+        """Write all that the graph takes. Give the ids that it refuses, each with the reason.
+
+        `properties` are those of the mapping whose values these are.
+        """
+        self._before_write()
+        self.prepare(batch.kind, {})
+        target, workers = self.target, self._job.workers
+        can_share = target.parallel_writers and not (self._in_bulk and target.has_bulk_loader)
+        if workers.are_used and can_share and len(batch) > self._size:
+            batch = replace(batch, new=batch.new and not workers.may_repeat)
+            parts = [(locks, part) for locks, cell in cells(batch, workers.count) for part in cell.split(self._size)]
+            outcomes = workers.apart([(locks, partial(self._job.errand.write, part)) for locks, part in parts])
+        else:
+            send = target.write_bulk_batch if self._in_bulk else target.write_batch
+            outcomes = [write_bisecting(send, part, self._check_lock) for part in batch.split(self._size)]
+        refused = {element_id: reason for outcome in outcomes for element_id, reason in outcome.items()}
+        self._follower.write(batch, properties, refused)
+        return refused
+
+    def write_all(self, batch: Batch) -> None:
+        for reason in self.write(batch).values():
+            raise GraphRefused(reason)
+
+    def delete(self, batch: Batch) -> None:
+        self._before_write()
+        for part in batch.split(self._size):
+            self._check_lock()
+            self.target.delete_batch(part)
+        self._follower.delete(batch)
+
+    @contextmanager
+    def bulk(self, note_job: Callable[[str], None]) -> Iterator[None]:
+        """Within it, writes take the target's bulk path. They are in the graph once it ends."""
+        size = self._size
+        self._before_write()
+        self.target.begin_bulk()
+        self._in_bulk, self._size = True, self.target.config.bulk_batch or self.target.batch_size
+        try:
+            yield
+        finally:
+            self._in_bulk, self._size = False, size
+        self._check_lock()
+        if job_id := self.target.commit_bulk():
+            note_job(job_id)
+
+    def before_confirm(self) -> None:
+        """Call it before the run database is told that a write has landed."""
+        if self._stamper:
+            self._stamper.before_confirm()
+
+    def _before_write(self) -> None:
+        if self._stamper:
+            self._stamper.before_write()
+
+
+def cells(batch: Batch, workers: int) -> list[tuple[frozenset[int], Batch]]:
+    """The batch in parts, each with the stripes of nodes that it locks.
+
+    Parts with no stripe in common touch no node in common, so they cannot deadlock, however large a hub is.
+    """
+    if not batch.kind.is_edge:
+        return [(frozenset(), batch)]
+    stripes = 2 * workers
+    positions: dict[frozenset[int], list[int]] = defaultdict(list)
+    for position, (start, end) in enumerate(zip(batch.from_ids, batch.to_ids, strict=True)):
+        positions[frozenset((hash(start) % stripes, hash(end) % stripes))].append(position)
+    return [(locks, batch.take(cell)) for locks, cell in sorted(positions.items(), key=lambda item: -len(item[1]))]

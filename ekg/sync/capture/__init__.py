@@ -1,0 +1,1 @@
+"""Reads from each source as little as will show what changed. One file for each way of doing that."""

@@ -1,0 +1,185 @@
+"""Reads one mapping's rows from its source's snapshot, as shaped chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from datetime import date
+from itertools import compress
+from typing import Any
+
+from ekg.errors import MappingError
+from ekg.model.chunk import Chunk
+from ekg.model.expressions import Expression
+from ekg.model.mapping import Mapping
+from ekg.model.watermark import HighWater, moment, version_key, window_start
+from ekg.shape.shaper import Columns, Shaper, respelled_name
+from ekg.sources.checksums import Checksums
+from ekg.sources.key_sums import KeySums
+from ekg.sources.lookup import MOST_IDS, KeyLookup
+from ekg.sources.relation import Condition, Relation
+from ekg.sources.session import Field
+
+Chunks = Generator[Chunk, None, None]
+# The names under which row_filter's verdict and a row's bucket are read. No mapping can name a column so.
+_PASSES = ""
+_BUCKET = "\0"
+
+
+class Reader:
+    """No chunk is empty. Read each generator to its end, or close it, before starting the next."""
+
+    def __init__(self, mapping: Mapping, relation: Relation, prefix: str) -> None:
+        self._mapping = mapping
+        self._relation = relation
+        self._shaper = Shaper(mapping, prefix, _python_flag(mapping.delete_flag_column, relation))
+        self._fields = {name: relation.column(name) for name in self._shaper.variables}
+        self._fields |= {text: relation.field(text, setting) for text, setting in self._shaper.inputs.items()}
+        if not self._fields:
+            raise MappingError("it reads no column, so every row would be the same element. Use one in id_column_expr.")
+        relation.check(self._fields.values())
+        respelled = relation.respelled(mapping, self._fields)
+        self._fields |= {respelled_name(name): field for name, field in respelled.items()}
+        used = {mapping.watermark_column, mapping.delete_flag_column, *mapping.hash_columns, *self._shaper.variables}
+        used |= {a.source_column for a in mapping.attributes if a.target_property not in respelled}
+        for name in self._shaper.inputs.keys() - used:
+            del self._fields[name]
+        partition = mapping.table.partition_column
+        self._partition = relation.field(partition, "partition_column") if partition else None
+        self._lookup = KeyLookup(relation, self._shaper.id_expression, prefix)
+        self.uses_snapshot = relation.uses_snapshot
+        """Whether its rows depend on gsr_sdts."""
+        self.clock = relation.session.clock
+        self.session = relation.session
+        self.is_narrow = self._lookup.is_possible
+        """Whether `rows_of` can find ids without a full scan."""
+        self.coverage = relation.coverage
+        watermark = mapping.watermark_column or ""
+        self.watermark_type = repr(self._fields[watermark].driver_type) if watermark else None
+        self.key_sums: KeySums | None = None
+        """Set for a mapping whose keys are checked. Each of its rows comes with its bucket."""
+        if mapping.change_mode == "timestamp" and mapping.detect_deletes:
+            names = (*sorted(self._shaper.id_expression.columns), watermark)
+            self.key_sums = KeySums(relation, {name: self._fields[name] for name in names})
+            if self.key_sums.bucket:
+                self._fields[_BUCKET] = self.key_sums.bucket
+
+    def ids(self, columns: Columns) -> list[str | None]:
+        return self._shaper.ids(columns, _count(columns))
+
+    def everything(self, seen: HighWater | None = None) -> Chunks:
+        """All rows in scope that pass row_filter."""
+        yield from self.read(self.partitions(), seen)
+
+    def partitions(self) -> list[list[Condition]]:
+        """Parts that together take every row once."""
+        return self._relation.ranges(self._partition, self._mapping.table.partition_size) if self._partition else [[]]
+
+    def read(self, parts: Iterable[Sequence[Condition]], seen: HighWater | None = None) -> Chunks:
+        for columns in self._scan(parts):
+            if seen is not None and self._mapping.watermark_column:
+                seen.see(columns[self._mapping.watermark_column])
+            yield self._shape(columns)
+
+    def checksums(self) -> Checksums | None:
+        """The source's own sums of these rows, if it has them. From then on, each row comes with its bucket."""
+        if not self._relation.session.has_checksums:
+            return None
+        fields = (field for name, field in self._fields.items() if name != _BUCKET)
+        checksums = Checksums(self._relation, self._shaper.id_expression, fields)
+        self._fields[_BUCKET] = checksums.bucket
+        return checksums
+
+    def share_snapshot(self) -> str | None:
+        return self._relation.session.share_snapshot()
+
+    def since(self, watermark: Any, overlap: float | None, seen: HighWater) -> Chunks:
+        """Rows from `overlap` before the watermark, or with None after it, and rows without one.
+
+        Those that fail row_filter are FILTERED.
+        """
+        relation, name = self._relation, self._mapping.watermark_column or ""
+        field, is_text = self._fields[name], isinstance(watermark, str)
+        start, least = window_start(watermark, overlap)
+        fields = {text: relation.guarded(other) for text, other in self._fields.items()} | {name: field}
+        if relation.passes:
+            fields[_PASSES] = relation.passes
+        # Two statements, since not every planner takes an index for an OR.
+        recent = relation.condition("at_least", field, start)
+        # A later time in another spelling may sort before a text, and only the check of the keys would find that row.
+        if overlap is None and (self.key_sums or not is_text):
+            recent = relation.condition("above", field, watermark)
+        undated = relation.condition(
+            "is_undated" if is_text else "is_timeless" if isinstance(watermark, date) else "is_null", field
+        )
+        for columns in self._scan([[recent], [undated]], fields):
+            if is_text and least:
+                columns = _kept(columns, [not moment(v) or (version_key(v) or "") >= least for v in columns[name]])
+            if _count(columns):
+                seen.see(columns[name])
+                yield self._shape(columns)
+
+    def rows_of(self, ids: Collection[str], idless: bool = False) -> Chunks:
+        """Once each, the rows that pass row_filter and give these ids. With `idless`, those that give none too."""
+        for wanted, parts in self._searches(ids, idless):
+            for columns in self._scan(parts):
+                columns = _kept(columns, [found in wanted for found in self.ids(columns)])
+                if _count(columns):
+                    yield self._shape(columns)
+
+    def _searches(
+        self, ids: Collection[str], idless: bool
+    ) -> Iterator[tuple[Collection[str | None], list[list[Condition]]]]:
+        if not (ids or idless):
+            return
+        without_id = self._lookup.idless() if idless and self.is_narrow else None
+        if not self.is_narrow or len(ids) > MOST_IDS or (idless and without_id is None):
+            yield {*ids, None} if idless else set(ids), self.partitions()
+            return
+        for group, condition in self._lookup.slices(ids):
+            yield group, [[condition]]
+        if without_id:
+            yield {None}, [[without_id]]
+
+    def _shape(self, columns: Columns) -> Chunk:
+        buckets = self.key_sums.buckets(columns) if self.key_sums and not self.key_sums.bucket else None
+
+        def shape(cells: Columns) -> Chunk:
+            return self._shaper.shape(cells, _count(cells), cells.get(_PASSES), buckets or cells.get(_BUCKET))
+
+        return self.session.shape(columns, shape)
+
+    def _scan(self, parts: Iterable[Sequence[Condition]], fields: dict[str, Field] | None = None) -> Iterator[Columns]:
+        fields = fields or self._fields
+        distinct = {field.sql: field for field in fields.values()}
+        for conditions in parts:
+            with closing(self._relation.read(list(distinct.values()), conditions, _PASSES not in fields)) as batches:
+                for batch in batches:
+                    by_sql = dict(zip(distinct, batch, strict=True))
+                    yield {name: by_sql[field.sql] for name, field in fields.items()}
+
+
+def _python_flag(text: str | None, relation: Relation) -> Expression | None:
+    """The delete flag as Python, unless it is a column or SQL. Text that may be either is Python if it has `==`."""
+    if not text or relation.find(text):
+        return None
+    expression = None
+    with suppress(MappingError):
+        expression = Expression(text)
+    if expression and "==" in text and all(map(relation.find, expression.columns)):
+        return expression
+    try:
+        relation.field(text, "delete_flag_column")
+    except MappingError:
+        if expression is None or not relation.session.is_open:
+            raise
+        return expression
+    return None
+
+
+def _count(columns: Columns) -> int:
+    return len(next(iter(columns.values())))
+
+
+def _kept(columns: Columns, keep: list[bool]) -> Columns:
+    return {name: list(compress(values, keep)) for name, values in columns.items()}

@@ -1,0 +1,1 @@
+"""Decides what to change. No other package touches the scratch tables."""

@@ -1,0 +1,173 @@
+"""The stores, the sources and the graph that the settings name, each opened when it is first needed."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from ekg.db.registry import SqlRegistry
+from ekg.errors import SettingsError
+from ekg.model.mapping import Definitions
+from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
+from ekg.store.applied import AppliedMapping, AppliedState
+from ekg.store.connect import is_unmade, open_database
+from ekg.store.database import Database
+from ekg.store.directory import LedgerDirectory
+from ekg.store.meta import MetaRepository
+from ekg.store.runs import RunRepository
+from ekg.sync.metadata import Metadata
+from graph import GraphTarget, GraphTargetConfig, target_class
+
+if TYPE_CHECKING:
+    from ekg.sources.factory import SourceConnectionFactory
+
+
+class Workspace(ExitStack):
+    """A context manager that closes all it opened. With `read_only`, the run database is neither written nor made."""
+
+    def __init__(self, settings: Settings, read_only: bool) -> None:
+        super().__init__()
+        self.settings = settings
+        self.credentials = Credentials.from_settings(settings)
+        self.read_only = read_only
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        with closing(open_database("meta", self.settings, self.credentials, read_only=True)) as database:
+            meta = MetaRepository(database, self.settings.gsr_client_id, self.settings.gsr_inst_id)
+            return self.metadata.definitions(meta)
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        if self.settings.is_vedana:
+            from ekg.vedana.job import VedanaJob
+
+            return VedanaJob(self)
+        if self.settings.ekg_vedana:
+            raise SettingsError(
+                "EKG_VEDANA is true, and no Grist data model is named. Set GRIST_DATA_MODEL_DOC_ID, "
+                f"or check that Vedana's .env is in {self.settings.home} and can be read."
+            )
+        return Metadata()
+
+    @cached_property
+    def run_database(self) -> Database:
+        settings, read_only = self.settings, self.read_only
+        if read_only and is_unmade("run", settings):
+            settings, read_only = settings.model_copy(update={"run_db_path": self._throwaway("run.duckdb")}), False
+        return self.enter_context(closing(open_database("run", settings, self.credentials, read_only)))
+
+    @cached_property
+    def runs(self) -> RunRepository:
+        graph, tenant = self.graph_name, f"{self.settings.gsr_client_id} {self.settings.gsr_inst_id}"
+        return RunRepository(self.run_database, tenant, graph)
+
+    @cached_property
+    def sources(self) -> SourceConnectionFactory:
+        from ekg.sources.factory import SourceConnectionFactory
+
+        registry = SqlRegistry(self.settings.ekg_queries_file)
+        factory = SourceConnectionFactory(
+            self.credentials, registry, self.settings.home, stall_limit=self.settings.ekg_stall_limit
+        )
+        factory.provided |= self.metadata.sources()
+        return self.enter_context(closing(factory))
+
+    @cached_property
+    def loaded_mappings(self) -> list[AppliedMapping]:
+        """This tenant's mappings that the ledger had when this was first asked, removed ones too."""
+        applied = AppliedState(self.run_database, self.graph_name).mappings()
+        return [item for item in applied if not (item.is_foreign or item.is_withdrawn)]
+
+    def mappings_of(self, source: str | None, only: list[str]) -> list[str]:
+        """`only`, narrowed to the mappings of a data source if one is given."""
+        if source is None:
+            return only
+        known = {a.mapping_id: (a.source_name, a.mapping_name, a.footprint.label) for a in self.loaded_mappings}
+        known |= {m.mapping_id: (m.table.source.name, m.name, m.label) for m in self.definitions.mappings}
+        ids = [
+            key
+            for key, (name, *names) in known.items()
+            if name.lower() == source.lower() and (not only or {key, *names} & {*only})
+        ]
+        if not ids:
+            sources = ", ".join(sorted({name for name, *_ in known.values()}))
+            raise SettingsError(f'No selected mapping has the data source "{source}". The sources are: {sources}.')
+        return ids
+
+    @cached_property
+    def target_class(self) -> type[GraphTarget]:
+        return target_class(self.settings.ekg_graph_target)
+
+    @cached_property
+    def target(self) -> GraphTarget:
+        return self.enter_context(closing(self.target_class(self.target_config)))
+
+    @cached_property
+    def target_as_found(self) -> GraphTarget:
+        """The graph, for a command that must change nothing. A missing file reads as empty, and is not made."""
+        if self.is_graph_unmade:
+            config = replace(self.target_config, endpoint=str(self._throwaway("graph")))
+        else:
+            config = replace(self.target_config, read_only=True)
+        return self.enter_context(closing(self.target_class(config)))
+
+    @property
+    def target_of_run(self) -> GraphTarget:
+        return self.target_as_found if self.read_only else self.target
+
+    @property
+    def is_graph_unmade(self) -> bool:
+        """Whether the graph is a file that opening it for writing would make."""
+        path = Path(self.target_config.endpoint)
+        return self.target_class.is_file and path.parent.is_dir() and not path.exists()
+
+    @cached_property
+    def target_config(self) -> GraphTargetConfig:
+        """A secret's endpoint, dbname and region are used where the matching variable is not set."""
+        settings, ref = self.settings, self.settings.ekg_target_secret_ref
+        look_up = self.credentials.resolve if self.target_class.needs_login else self.credentials.find
+        secret = (look_up(ref) if ref else None) or {}
+        endpoint = settings.ekg_target_endpoint or secret.pop("endpoint", "")
+        secret = settings.login_at(endpoint) | secret
+        if self.target_class.is_file and endpoint:
+            endpoint = os.path.abspath(settings.home / os.path.expanduser(endpoint))
+        return GraphTargetConfig(
+            endpoint=endpoint,
+            username=secret.pop("username", None),
+            password=secret.pop("password", None),
+            database=settings.ekg_target_database or secret.get("dbname"),
+            region=secret.get("region") or settings.aws_region,
+            bulk_batch=settings.ekg_target_bulk_batch,
+            options={"stall_limit": settings.ekg_stall_limit} | secret | settings.target_options(),
+        )
+
+    @cached_property
+    def graph_name(self) -> str:
+        """What the ledger is kept under: the address at which its graph was first reached."""
+        address = self.graph_address
+        return address if is_unmade("run", self.settings) else LedgerDirectory(self.run_database).name_at(address)
+
+    def use_ledger(self, graph_name: str) -> None:
+        """Turn to the ledger that the graph's stamp names."""
+        self.graph_name = graph_name
+        for name in ("runs", "loaded_mappings"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def graph_address(self) -> str:
+        """Where the settings say that the graph is. A graph file beside an embedded ledger may be moved with it."""
+        config, ledger = self.target_config, self.settings.run_db_path
+        if self.target_class.is_file and config.endpoint and ledger:
+            relative = os.path.relpath(os.path.realpath(config.endpoint), ledger.resolve().parent)
+            config = replace(config, endpoint=Path(relative).as_posix())
+        return self.settings.ekg_graph_name or f"{self.settings.ekg_graph_target}:{self.target_class.address(config)}"
+
+    def _throwaway(self, name: str) -> Path:
+        return Path(self.enter_context(TemporaryDirectory(prefix="ekg-")), name)

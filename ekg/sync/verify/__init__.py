@@ -1,0 +1,1 @@
+"""Compares the graph itself with a fresh load."""
