@@ -42,9 +42,9 @@ class Unresolved(SecretsError):
     """No provider gave the secret."""
 
     def __init__(self, ref: str, misses: Mapping[str, ProviderUnavailable | str]) -> None:
-        self.may_pass = any(isinstance(miss, ProviderUnreachable) for miss in misses.values())
+        self.is_transient = any(isinstance(miss, ProviderUnreachable) for miss in misses.values())
         fix = "Add the secret to one of these"
-        if self.may_pass or any(isinstance(miss, AccessDenied) for miss in misses.values()):
+        if self.is_transient or any(isinstance(miss, AccessDenied) for miss in misses.values()):
             fix = "Restore the access, or add the secret to another of these"
         if "ini" not in misses:
             fix += ", or add ini to EKG_SECRET_PROVIDERS to read credentials.ini"
@@ -94,7 +94,7 @@ class ChainedSecretsProvider(SecretsProvider):
         try:
             return self.resolve(ref)
         except Unresolved as error:
-            if error.may_pass:
+            if error.is_transient:
                 raise
             return None
 

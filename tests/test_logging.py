@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from ekg.errors import EkgError
-from ekg.sync.tasks import Errand
+from ekg.sync.tasks import WorkerContext
 from ekg.sync.workers import Workers
 from logging_ import LoggingConfigError, close_logging, configure_logging, log_context
 from tests.kit import Site
@@ -156,7 +156,7 @@ def log_and_fail(number):
 
 def test_workers_log_through_the_run(tmp_path, capsys):
     configure_logging("console", debug=True, ekg_log_format="json")
-    with Workers(Errand(Site(tmp_path).settings(), None), 2) as workers, log_context(run_id=7, tenant="a/b"):
+    with Workers(WorkerContext(Site(tmp_path).settings(), None), 2) as workers, log_context(run_id=7, tenant="a/b"):
         with log_context(mapping="Person"), pytest.raises(EkgError, match="task 1 failed"):
             list(workers.in_order(partial(log_and_fail, number) for number in range(3)))
         with log_context(mapping="LIKES"):

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from ekg.errors import SettingsError, did_you_mean
-from ekg.model.output_schema import Footprint
+from ekg.model.output_schema import OutputSchema
 from ekg.settings import Settings
 from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger
@@ -84,7 +84,7 @@ def _keys(workspace: Workspace, only: list[str]) -> list[int]:
     ours = [
         item for item in AppliedState(workspace.run_database, workspace.graph_name).mappings() if not item.is_foreign
     ]
-    names = {item.mapping_key: {item.mapping_name, item.footprint.label, item.mapping_id} for item in ours}
+    names = {item.mapping_key: {item.mapping_name, item.output_schema.label, item.mapping_id} for item in ours}
     for name in only:
         if not any(name in known for known in names.values()):
             hint = did_you_mean(name, [item.mapping_name for item in ours]) or " Use a name from a run's summary."
@@ -97,14 +97,14 @@ def _reject(row: dict[str, Any]) -> Reject:
 
 
 def _origin(ledger: Ledger, element_id: str, row: dict[str, Any]) -> Origin:
-    footprint = Footprint.from_json(row["footprint"])
+    output_schema = OutputSchema.from_json(row["output_schema"])
     state, why = "in the graph", None
     if row["in_doubt"]:
         state, why = "in doubt", "The next run that reads this mapping settles it."
     elif row["is_waiting"]:
-        needs: list[tuple[str, str | None]] = [(element_id, footprint.label)]
-        if footprint.is_edge:
-            needs = [(row["from_id"], footprint.from_label), (row["to_id"], footprint.to_label)]
+        needs: list[tuple[str, str | None]] = [(element_id, output_schema.label)]
+        if output_schema.is_edge:
+            needs = [(row["from_id"], output_schema.from_label), (row["to_id"], output_schema.to_label)]
         absent = [
             f"{label or 'node'} {node}" for node, label in dict.fromkeys(needs) if not _is_there(ledger, node, label)
         ]
@@ -113,10 +113,10 @@ def _origin(ledger: Ledger, element_id: str, row: dict[str, Any]) -> Origin:
         mapping=row["mapping_name"],
         source=row["source_name"],
         table=row["table_name"],
-        label=footprint.label,
+        label=output_schema.label,
         from_id=row["from_id"],
         to_id=row["to_id"],
-        properties=[item.name for item in footprint.properties],
+        properties=[item.name for item in output_schema.properties],
         state=state,
         why=why,
         run_id=row["run_id"],
@@ -125,5 +125,5 @@ def _origin(ledger: Ledger, element_id: str, row: dict[str, Any]) -> Origin:
 
 
 def _is_there(ledger: Ledger, node_id: str, label: str | None) -> bool:
-    owners = [Footprint.from_json(row["footprint"]) for row in ledger.origins(node_id) if not row["in_doubt"]]
+    owners = [OutputSchema.from_json(row["output_schema"]) for row in ledger.origins(node_id) if not row["in_doubt"]]
     return any(not (owner.is_edge or owner.enrich_only) and label in (None, owner.label) for owner in owners)

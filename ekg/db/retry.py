@@ -13,10 +13,10 @@ FIRST_WAIT = 0.25
 log = logging.getLogger(__name__)
 
 
-def patiently(may_pass: Callable[[BaseException], bool]) -> Retrying:
-    """A caller that tries again, with back-off, after the errors that `may_pass` accepts."""
+def with_retries(is_transient: Callable[[BaseException], bool]) -> Retrying:
+    """A caller that tries again, with back-off, after the errors that `is_transient` accepts."""
     return Retrying(
-        retry=retry_if_exception(may_pass),
+        retry=retry_if_exception(is_transient),
         stop=stop_after_attempt(ATTEMPTS),
         wait=wait_exponential(FIRST_WAIT),
         before_sleep=_announce,

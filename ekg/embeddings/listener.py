@@ -21,7 +21,7 @@ from ekg.model.classification import is_protected, protected_embeddable
 from ekg.model.output_schema import Property
 from ekg.model.results import EmbeddingResult, MappingDrift
 from ekg.sync.job import Job
-from ekg.sync.listener import Follower
+from ekg.sync.listener import WriteListener
 from ekg.sync.owners import Owner, Role
 from ekg.sync.plan.change_set import elements
 from ekg.sync.session import Workspace
@@ -46,14 +46,16 @@ class _Note:
     """The label and name of each attribute whose stored texts are all marked as classified."""
 
 
-class StoreFollower(Follower):
+class VectorListener(WriteListener):
     def __init__(self, workspace: Workspace, job: Job) -> None:
         self._workspace = workspace
         self._job = job
         self._embedder = None if job.settings.embedder == "none" else open_embedder(workspace)
         self._store = open_store(workspace, workspace.read_only)
         self._labels = self._describe(job.owners.ours)
-        self._edges_have_texts = any(o.footprint.is_edge and self._follows(o.footprint.label) for o in job.owners.ours)
+        self._edges_have_texts = any(
+            o.output_schema.is_edge and self._follows(o.output_schema.label) for o in job.owners.ours
+        )
         self._note = _Note(**orjson.loads(self._store.note() or "{}"))
         self._surplus = self._shortfall = 0
         self._check_step()
@@ -63,7 +65,7 @@ class StoreFollower(Follower):
         self._to_unmark = marked - self._protected
         # A stored text may date from when its attribute read another column. Only the source can clear it.
         cleared = {label for label, _ in self._to_unmark}
-        refilled = {owner.key for owner in job.owners.ours if owner.footprint.label in cleared}
+        refilled = {owner.key for owner in job.owners.ours if owner.output_schema.label in cleared}
         self._note.filled = [key for key in self._note.filled if key not in refilled]
         self.result = None if workspace.read_only else EmbeddingResult()
 
@@ -76,7 +78,7 @@ class StoreFollower(Follower):
 
     def unfilled(self) -> list[Owner]:
         unfilled = [owner for owner in self._job.owners.having(Role.READ) if owner.key not in self._note.filled]
-        return [owner for owner in unfilled if self._follows(owner.footprint.label)]
+        return [owner for owner in unfilled if self._follows(owner.output_schema.label)]
 
     def write(self, batch: Batch, properties: Sequence[Property], refused: Collection[str]) -> None:
         if refused:
@@ -202,21 +204,21 @@ class StoreFollower(Follower):
         self._job.owners.refresh(self._job.applied.mappings())
         ours = self._job.owners.ours
         current = [owner for owner in ours if owner.role is not Role.RETIRED or owner.is_stored]
-        labels = {owner.footprint.label: Label() for owner in (*ours, *self._job.owners.having(Role.WITHDRAWN))}
+        labels = {owner.output_schema.label: Label() for owner in (*ours, *self._job.owners.having(Role.WITHDRAWN))}
         labels |= self._describe(current)
         unfilled = [owner for owner in current if owner.role is not Role.RETIRED and owner.key not in filled]
-        lacks_nodes = any(not owner.footprint.is_edge for owner in unfilled)
+        lacks_nodes = any(not owner.output_schema.is_edge for owner in unfilled)
         for owner in current:
             # An edge that only waits for a node that could not be read must not count as gone.
-            if owner in unfilled or (lacks_nodes and owner.footprint.is_edge):
-                labels[owner.footprint.label].is_filled = False
+            if owner in unfilled or (lacks_nodes and owner.output_schema.is_edge):
+                labels[owner.output_schema.label].is_filled = False
         return labels
 
     def _alive(self, labels: Collection[str] | None = None) -> Iterator[tuple[str, Batch]]:
         for owner in self._job.owners.ours:
-            label = owner.footprint.label
+            label = owner.output_schema.label
             if owner.is_stored and self._follows(label) and (labels is None or label in labels):
-                kind = Kind(label, "", "") if owner.footprint.is_edge else Kind(label)
+                kind = Kind(label, "", "") if owner.output_schema.is_edge else Kind(label)
                 for entries in self._job.ledger.of_mapping(owner.key):
                     placed = [not waits for waits in entries["waiting"].to_pylist()]
                     yield label, elements(kind, entries.filter(placed))
@@ -233,17 +235,17 @@ class StoreFollower(Follower):
     def _describe(owners: Sequence[Owner]) -> dict[str, Label]:
         labels: dict[str, Label] = {}
         for owner in owners:
-            label = labels.setdefault(owner.footprint.label, Label())
-            label.properties.update(owner.footprint.types)
-            label.embeddable.update(item.name for item in owner.footprint.properties if item.embeddable)
+            label = labels.setdefault(owner.output_schema.label, Label())
+            label.properties.update(owner.output_schema.types)
+            label.embeddable.update(item.name for item in owner.output_schema.properties if item.embeddable)
         return labels
 
 
 def _stated_earlier(owners: Sequence[Owner]) -> set[tuple[str, str]]:
     """The protected attributes of mappings before an edit. Their texts stay until the rows are read again."""
     return {
-        (owner.footprint.label, item.name)
+        (owner.output_schema.label, item.name)
         for owner in owners
-        for item in owner.footprint.properties
+        for item in owner.output_schema.properties
         if owner.mapping is None and item.embeddable and any(map(is_protected, item.companions.values()))
     }

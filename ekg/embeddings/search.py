@@ -73,7 +73,7 @@ class Searcher:
         if pending := self._store.tally().pending:
             log.warning("Texts that have no vector cannot be found. There are %d.", pending)
         self._ledger = Ledger(workspace.run_database, workspace.graph_name)
-        self._footprints = {item.mapping_key: item.footprint for item in workspace.loaded_mappings}
+        self._output_schemas = {item.mapping_key: item.output_schema for item in workspace.loaded_mappings}
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         size = self._settings.embeddings_max_batch_size
@@ -99,12 +99,12 @@ class Searcher:
         """Give each hit its first neighbours, by link and id."""
         links: dict[str, dict[tuple[str, str], set[str]]] = defaultdict(lambda: defaultdict(set))
         ids = {hit.id for hit in hits if hit.from_id is None}
-        keys = [key for key, footprint in self._footprints.items() if footprint.is_edge]
+        keys = [key for key, output_schema in self._output_schemas.items() if output_schema.is_edge]
         for entries in self._ledger.edges_at(id_table(list(ids)), keys) if ids and keys else ():
             for edge in entries.select(["key", "from_id", "to_id", "waiting"]).to_pylist():
                 for here, there, direction in (("from_id", "to_id", "out"), ("to_id", "from_id", "in")):
                     if edge[here] in ids and not edge["waiting"]:
-                        links[edge[here]][self._footprints[edge["key"]].label, edge[there]].add(direction)
+                        links[edge[here]][self._output_schemas[edge["key"]].label, edge[there]].add(direction)
         for hit in hits:
             if hit.from_id is not None and hit.to_id is not None:
                 links[hit.id][hit.label, hit.from_id].add("from")
@@ -119,11 +119,15 @@ class Searcher:
     def nodes(self, ids: Iterable[str]) -> dict[str, Node]:
         """With the properties that the mappings give, the embeddable ones first."""
         wanted = list(set(ids))
-        keys = [key for key, footprint in self._footprints.items() if not (footprint.is_edge or footprint.enrich_only)]
+        keys = [
+            key
+            for key, output_schema in self._output_schemas.items()
+            if not (output_schema.is_edge or output_schema.enrich_only)
+        ]
         by_label: dict[str, set[str]] = defaultdict(set)
         for entries in self._ledger.of_ids(id_table(wanted), keys) if wanted and keys else ():
             for key, node_id in zip(entries["key"].to_pylist(), entries["id"].to_pylist(), strict=True):
-                by_label[self._footprints[key].label].add(node_id)
+                by_label[self._output_schemas[key].label].add(node_id)
         nodes = {node_id: Node(node_id, label, {}) for label, group in by_label.items() for node_id in group}
         if not self._workspace.target_class.reads_back:
             for text in self._store.texts(list(nodes)):
@@ -131,7 +135,7 @@ class Searcher:
             return nodes
         target = self._workspace.target_as_found
         for label, group in by_label.items():
-            given = [item for f in self._footprints.values() if f.label == label for item in f.properties]
+            given = [item for f in self._output_schemas.values() if f.label == label for item in f.properties]
             names = [item.name for item in sorted(given, key=lambda item: not item.embeddable)]
             for part in Batch(Kind(label), list(group)).split(target.batch_size):
                 for record in target.fetch(part):

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import orjson
 
 from ekg.model.file_terms import in_file_terms
-from ekg.model.output_schema import Footprint, Property, types_of
+from ekg.model.output_schema import OutputSchema, Property, types_of
 
 ChangeMode = Literal["timestamp", "hash", "full"]
 SCOPE_COLUMNS = frozenset({"gsr_client_id", "gsr_inst_id", "gsr_sdts"})
@@ -112,8 +112,8 @@ class Mapping:
         return not (self.is_active and self.table.source.is_active)
 
     @property
-    def footprint(self) -> Footprint:
-        return Footprint(
+    def output_schema(self) -> OutputSchema:
+        return OutputSchema(
             label=self.label,
             is_edge=self.is_edge,
             from_label=self.from_label if self.is_edge else None,
@@ -133,10 +133,10 @@ class Mapping:
         watched = {name.lower() for name in self.hash_columns}
         if not watched or self.change_mode == "full":
             return set()
-        pairs = zip(self.attributes, self.footprint.properties, strict=True)
+        pairs = zip(self.attributes, self.output_schema.properties, strict=True)
         return set(types_of(item for attribute, item in pairs if attribute.source_column.lower() not in watched))
 
-    def recipe(self, *context: object) -> str:
+    def definition_hash(self, *context: object) -> str:
         """A digest of all that decides which rows are read and what they become, with the caller's `context`."""
         # How an attribute is searched changes no row.
         attributes = tuple(replace(a, embed_threshold=None, embed_top_n=None) for a in self.attributes)

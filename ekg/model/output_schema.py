@@ -28,7 +28,7 @@ class Property:
 
 
 @dataclass(frozen=True)
-class Footprint:
+class OutputSchema:
     """All that is needed to withdraw a mapping's elements once the mapping itself is gone."""
 
     label: str
@@ -46,14 +46,14 @@ class Footprint:
         """The data type of every graph property that the mapping writes, companions included."""
         return types_of(self.properties)
 
-    def overlaps(self, other: Footprint) -> bool:
+    def overlaps(self, other: OutputSchema) -> bool:
         return self.label == other.label and not self.types.keys().isdisjoint(other.types)
 
     def to_json(self) -> str:
         return orjson.dumps(self).decode()
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> Footprint:
+    def from_json(cls, text: str | bytes) -> OutputSchema:
         fields = orjson.loads(text)
         fields["properties"] = tuple(Property(**item) for item in fields["properties"])
         fields["tag_ids"] = tuple(fields["tag_ids"])
@@ -65,7 +65,7 @@ def types_of(properties: Iterable[Property]) -> dict[str, str]:
 
 
 def share_of(
-    index: int, owners: Sequence[Footprint], unwanted: Mapping[str, str]
+    index: int, owners: Sequence[OutputSchema], unwanted: Mapping[str, str]
 ) -> tuple[list[Property], dict[str, str]]:
     """The properties that one of an element's owners gives, and the names that it sets to None, with their types.
 
@@ -78,7 +78,7 @@ def share_of(
     return given, {name: kind for name, kind in {**unwanted, **types_of(outranked)}.items() if name not in in_use}
 
 
-def left_behind(leaver: Footprint, owners: Sequence[Footprint], mute: Sequence[Footprint]) -> dict[str, str]:
+def left_behind(leaver: OutputSchema, owners: Sequence[OutputSchema], mute: Sequence[OutputSchema]) -> dict[str, str]:
     """The properties to remove when a mapping leaves an element, with their types.
 
     A `mute` owner came before it and cannot write its own value now. The leaver's must not pass for that.
@@ -88,5 +88,5 @@ def left_behind(leaver: Footprint, owners: Sequence[Footprint], mute: Sequence[F
     return {name: data_type for name, data_type in leaver.types.items() if name not in in_use}
 
 
-def _winners(owners: Sequence[Footprint]) -> dict[str, Property]:
+def _winners(owners: Sequence[OutputSchema]) -> dict[str, Property]:
     return {item.name: item for owner in owners for item in owner.properties}

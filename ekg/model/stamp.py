@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from ekg.model.output_schema import Footprint
+from ekg.model.output_schema import OutputSchema
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class StampedMapping:
 
     mapping_id: str
     name: str
-    footprint: Footprint
+    output_schema: OutputSchema
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Stamp:
     def name(self) -> str:
         return f"ekg-sync:{self.tenant}"
 
-    def shared_label(self, footprints: Iterable[Footprint]) -> str | None:
+    def shared_label(self, output_schemas: Iterable[OutputSchema]) -> str | None:
         """A label that this writer and these mappings both write, with the same id prefix."""
-        own = {(item.footprint.label, item.footprint.id_prefix) for item in self.mappings}
-        return next((other.label for other in footprints if (other.label, other.id_prefix) in own), None)
+        own = {(item.output_schema.label, item.output_schema.id_prefix) for item in self.mappings}
+        return next((other.label for other in output_schemas if (other.label, other.id_prefix) in own), None)
 
     def to_json(self) -> str:
         return orjson.dumps(self).decode()
@@ -48,7 +48,9 @@ class Stamp:
         try:
             fields = orjson.loads(text)
             mappings = tuple(
-                StampedMapping(item["mapping_id"], item["name"], Footprint.from_json(orjson.dumps(item["footprint"])))
+                StampedMapping(
+                    item["mapping_id"], item["name"], OutputSchema.from_json(orjson.dumps(item["output_schema"]))
+                )
                 for item in fields["mappings"]
             )
             counter, tag_ids = int(fields["counter"]), tuple(fields["tag_ids"])

@@ -96,6 +96,6 @@ def _as_credentials_error() -> Iterator[None]:
         yield
     except RuntimeError as error:
         failure = CredentialsError(str(error))
-        if getattr(error, "may_pass", False):
+        if getattr(error, "is_transient", False):
             failure.exit_code = EkgError.exit_code  # An outage, and not a wrong setting.
         raise failure from error

@@ -1,4 +1,4 @@
-"""What the run database knows of a graph beside its ledger: mappings and tags as applied, and bookmarks."""
+"""What the run database knows of a graph beside its ledger: mappings and tags as applied, and checkpoints."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ekg.model import watermark
 from ekg.model.mapping import Mapping
-from ekg.model.output_schema import Footprint
+from ekg.model.output_schema import OutputSchema
 from ekg.store.database import Database
 from ekg.store.directory import Neighbours
 from ekg.store.runs import utc_now
@@ -26,7 +26,7 @@ class AppliedMapping:
     mapping_name: str
     source_name: str
     table_name: str
-    footprint: Footprint
+    output_schema: OutputSchema
     is_withdrawn: bool
     is_suspect: bool
     is_foreign: bool
@@ -59,10 +59,10 @@ class KeyTotal:
 
 
 @dataclass(frozen=True)
-class Bookmark:
-    """How far a mapping's source has been read. It holds only while the recipe stays the same."""
+class Checkpoint:
+    """How far a mapping's source has been read. It holds only while the definition_hash stays the same."""
 
-    recipe: str
+    definition_hash: str
     swept_at: datetime
     watermark: Any = None
     open_since: dict[str, datetime] = field(default_factory=dict)
@@ -83,38 +83,43 @@ class AppliedState:
     def mappings(self) -> list[AppliedMapping]:
         """Those of every tenant that writes this graph."""
         rows = self._database.run("ledger.applied", graph=self._graph, **vars(self._neighbours))
-        return [AppliedMapping(footprint=Footprint.from_json(row.pop("footprint")), **row) for row in rows]
+        return [AppliedMapping(output_schema=OutputSchema.from_json(row.pop("output_schema")), **row) for row in rows]
 
     def next_key(self) -> int:
         return int(self._database.run("ledger.next_key")[0]["key"])
 
-    def register(self, key: int, mapping: Mapping, footprint: Footprint) -> None:
+    def register(self, key: int, mapping: Mapping, output_schema: OutputSchema) -> None:
         names = {"name": mapping.name, "source": mapping.table.source.name, "table": mapping.table.name}
-        self._register(key, mapping.mapping_id, footprint, **names)
+        self._register(key, mapping.mapping_id, output_schema, **names)
 
-    def register_withdrawn(self, key: int, mapping_id: str, name: str, footprint: Footprint) -> None:
+    def register_withdrawn(self, key: int, mapping_id: str, name: str, output_schema: OutputSchema) -> None:
         """Remember a mapping that has no entries, though the graph may hold elements of it."""
-        self._register(key, mapping_id, footprint, name=name, source="", table="")
+        self._register(key, mapping_id, output_schema, name=name, source="", table="")
         self.withdraw(key)
 
-    def _register(self, key: int, mapping_id: str, footprint: Footprint, **names: str) -> None:
+    def _register(self, key: int, mapping_id: str, output_schema: OutputSchema, **names: str) -> None:
         self._database.run(
-            "ledger.register", key=key, graph=self._graph, mapping_id=mapping_id, footprint=footprint.to_json(), **names
+            "ledger.register",
+            key=key,
+            graph=self._graph,
+            mapping_id=mapping_id,
+            output_schema=output_schema.to_json(),
+            **names,
         )
 
     def withdraw(self, key: int) -> None:
         """Forget how far the mapping was read, and the mapping too once the ledger has nothing of it."""
-        self._database.run("ledger.drop_bookmark", key=key)
+        self._database.run("ledger.drop_checkpoint", key=key)
         self._database.run("ledger.drop_checksums", key=key)
         self._database.run("ledger.withdraw", key=key)
 
     def set_suspect(self, key: int, suspect: bool) -> None:
         self._database.run("ledger.suspect", key=key, suspect=suspect)
 
-    def bookmark(self, key: int) -> Bookmark | None:
-        for row in self._database.run("ledger.bookmark", key=key):
-            return Bookmark(
-                row["recipe"],
+    def checkpoint(self, key: int) -> Checkpoint | None:
+        for row in self._database.run("ledger.checkpoint", key=key):
+            return Checkpoint(
+                row["definition_hash"],
                 row["swept_at"],
                 watermark.decode(row["watermark_value"], row["watermark_type"]),
                 {name: datetime.fromisoformat(text) for name, text in orjson.loads(row["open_since"]).items()},
@@ -131,25 +136,25 @@ class AppliedState:
                 return
             yield bytes(rows[0]["sums"])
 
-    def set_bookmark(self, key: int, bookmark: Bookmark, checksums: Iterable[bytes]) -> None:
+    def set_checkpoint(self, key: int, checkpoint: Checkpoint, checksums: Iterable[bytes]) -> None:
         """Call it in a transaction."""
         self._database.run("ledger.drop_checksums", key=key)
         for part, sums in enumerate(checksums):
             self._database.run("ledger.add_checksums", key=key, part=part, sums=sums)
-        value, type_name = watermark.encode(bookmark.watermark)
+        value, type_name = watermark.encode(checkpoint.watermark)
         self._database.run(
-            "ledger.set_bookmark",
+            "ledger.set_checkpoint",
             key=key,
-            recipe=bookmark.recipe,
+            definition_hash=checkpoint.definition_hash,
             value=value,
             type=type_name,
-            open_since=orjson.dumps(bookmark.open_since).decode(),
-            total=bookmark.total and orjson.dumps(bookmark.total).decode(),
-            swept_at=bookmark.swept_at,
+            open_since=orjson.dumps(checkpoint.open_since).decode(),
+            total=checkpoint.total and orjson.dumps(checkpoint.total).decode(),
+            swept_at=checkpoint.swept_at,
             now=utc_now(),
-            settled_at=bookmark.settled_at and watermark.naive_utc(bookmark.settled_at),
-            key_total=bookmark.keys and orjson.dumps(bookmark.keys).decode(),
-            coverage=orjson.dumps(bookmark.coverage).decode(),
+            settled_at=checkpoint.settled_at and watermark.naive_utc(checkpoint.settled_at),
+            key_total=checkpoint.keys and orjson.dumps(checkpoint.keys).decode(),
+            coverage=orjson.dumps(checkpoint.coverage).decode(),
         )
 
     def tags(self) -> dict[str, str | None]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ekg.model.output_schema import Footprint
+from ekg.model.output_schema import OutputSchema
 from ekg.store.database import Database
 from ekg.store.directory import Neighbours
 
@@ -90,7 +90,9 @@ class Ledger:
     def taken(self, ids: pa.Table) -> set[str]:
         """Those of the ids that another tenant has in this graph, or has recorded its intent to write."""
         neighbours = self._database.run("ledger.neighbours", graph=self._graph, **vars(self._neighbours))
-        keys = [row["mapping_key"] for row in neighbours if not Footprint.from_json(row["footprint"]).enrich_only]
+        keys = [
+            row["mapping_key"] for row in neighbours if not OutputSchema.from_json(row["output_schema"]).enrich_only
+        ]
         return {found for rows in self.of_ids(ids, keys) for found in rows["id"].to_pylist()} if keys else set()
 
     def open(self, key: int, run_id: int) -> None:

@@ -14,7 +14,7 @@ import psycopg2
 from psycopg2 import errors, extensions
 
 from ekg.db.registry import SqlRegistry
-from ekg.db.retry import patiently
+from ekg.db.retry import with_retries
 from ekg.db.stall import DEFAULT_LIMIT, Stalled, cut_socket, deadline, with_grace, with_growing_timeout
 from ekg.errors import EkgError
 from ekg.store.advisory_lock import AdvisoryLock
@@ -41,7 +41,7 @@ CONNECT_OPTIONS = {
 
 def connect(**arguments: Any) -> extensions.connection:
     """Connect, waiting for a server that is busy or restarting."""
-    retrying = patiently(lambda error: any(phrase in str(error) for phrase in _PASSING))
+    retrying = with_retries(lambda error: any(phrase in str(error) for phrase in _PASSING))
     connection: extensions.connection = retrying(psycopg2.connect, **(CONNECT_OPTIONS | arguments))
     connection.autocommit = True
     return connection

@@ -13,7 +13,7 @@ from ekg.model.results import MappingDrift, RunResult
 from ekg.model.stamp import Stamp
 from ekg.store.applied import AppliedMapping
 from ekg.store.directory import LedgerDirectory
-from ekg.sync.apply.applier import Applier, Manner
+from ekg.sync.apply.applier import Applier, WriteOptions
 from ekg.sync.apply.delete_stops import refuse_deletes
 from ekg.sync.apply.stamper import Stamper, refuse_strangers
 from ekg.sync.apply.tags import Tags
@@ -21,14 +21,14 @@ from ekg.sync.apply.writer import GraphWriter
 from ekg.sync.capture.capturer import Detector
 from ekg.sync.identity import Identity, open_ledger
 from ekg.sync.job import Job, Progress
-from ekg.sync.listener import Follower
+from ekg.sync.listener import WriteListener
 from ekg.sync.owners import Owners, Role
 from ekg.sync.plan.change_set import ChangeSet
 from ekg.sync.plan.planner import Planner
 from ekg.sync.plan.scratch import Scratch
 from ekg.sync.presence import lacks_elements
 from ekg.sync.session import Workspace
-from ekg.sync.tasks import Errand
+from ekg.sync.tasks import WorkerContext
 from ekg.sync.verify.comparison import Comparison, Doubts
 from ekg.sync.workers import Workers
 from graph.base import GraphTarget
@@ -61,10 +61,10 @@ class Sync:
         self._forgotten = _forgotten(stamp, known, next_key)
         owners = Owners(definitions.mappings, settings.ekg_id_prefix, known + self._forgotten, only, next_key)
         scratch = workspace.enter_context(closing(Scratch(workspace.run_database.registry)))
-        errand = Errand(settings, workspace.runs.lock_holder())
-        pool = workspace.enter_context(Workers(errand, workers))
+        worker_context = WorkerContext(settings, workspace.runs.lock_holder())
+        pool = workspace.enter_context(Workers(worker_context, workers))
         self._job = Job(
-            settings, definitions, owners, ledger, applied, scratch, progress, pool, errand, allow_mass_delete
+            settings, definitions, owners, ledger, applied, scratch, progress, pool, worker_context, allow_mass_delete
         )
         if identity:
             refuse_strangers(self._job, identity.other_stamps, identity.other_records, workspace.graph_name)
@@ -73,8 +73,8 @@ class Sync:
         self._tags = Tags(self._job, stamp.tag_ids if stamp else ())
         self._comparison: Comparison | None = None
         self._is_newly_suspect = False
-        self._follower = _follower(workspace, self._job)
-        result.mappings, result.embeddings = owners.results, self._follower.result
+        self._listener = _listener(workspace, self._job)
+        result.mappings, result.embeddings = owners.results, self._listener.result
         if writes:
             workspace.target  # noqa: B018
 
@@ -88,7 +88,7 @@ class Sync:
         job, runs, identity = self._job, self._workspace.runs, self._identity
         if (run_id := self._result.run_id) is not None:
             self._target.join_run(runs.writer, partial(runs.note_bulk_job, run_id))
-            self._follower.join_run()
+            self._listener.join_run()
         if identity is None:
             return False
         is_changed = (
@@ -105,7 +105,7 @@ class Sync:
     def read(self, sweep: bool, rewrite: bool = False) -> None:
         for owner in self._job.owners.having(Role.READ):
             owner.rewrite = rewrite or bool(owner.mapping and owner.mapping.change_mode == "full")
-        for owner in self._follower.unfilled():
+        for owner in self._listener.unfilled():
             owner.rewrite, sweep = True, sweep or owner.is_stored
         self._detector.read_all(sweep)
 
@@ -115,7 +115,7 @@ class Sync:
         assert identity
         spares_strays = identity.record.spares_strays and not (is_asked or identity.is_out_of_step)
         doubts = Doubts(maybe_restored, identity.unaccounted, spares_strays)
-        self._comparison = Comparison(self._job, self._planner, self._target, self._tags, self._follower, doubts)
+        self._comparison = Comparison(self._job, self._planner, self._target, self._tags, self._listener, doubts)
         return self._comparison.mappings
 
     def plan(self) -> ChangeSet:
@@ -139,7 +139,7 @@ class Sync:
         job, comparison = self._job, self._comparison
         directory = LedgerDirectory(self._workspace.run_database)
         stamper = Stamper(job, directory, self._target, self._identity) if self._identity else None
-        writer = GraphWriter(job, self._target, self._follower, stamper)
+        writer = GraphWriter(job, self._target, self._listener, stamper)
         # An open snapshot holds back a source's vacuum, or its writers. A new plan opens another if it needs one.
         self._detector.release()
         if self._is_newly_suspect:
@@ -150,8 +150,8 @@ class Sync:
         faulty_tags = comparison.tag_faults if comparison else {}
         self._tags.write(writer, also=[tag.tag_id for tag in job.definitions.tags] if bulk else faulty_tags)
         note_bulk_job = partial(self._workspace.runs.note_bulk_job, run_id) if bulk else None
-        manner = Manner(run_id, note_bulk_job, comparison.unwanted if comparison else None)
-        while not Applier(job, changes, writer, manner).apply():
+        options = WriteOptions(run_id, note_bulk_job, comparison.unwanted if comparison else None)
+        while not Applier(job, changes, writer, options).apply():
             self._planner.forget_ledger()
             changes = self.plan()
             refuse_deletes(job, changes.delete_stops())
@@ -161,7 +161,7 @@ class Sync:
                 job.applied.set_suspect(owner.key, False)
         if stamper:
             stamper.finish()
-        self._follower.finish(is_full=bulk, is_repair=comparison is not None)
+        self._listener.finish(is_full=bulk, is_repair=comparison is not None)
 
     @property
     def _target(self) -> GraphTarget:
@@ -176,32 +176,32 @@ class Sync:
         job = self._job
         with job.ledger.transaction():
             for item in self._forgotten:
-                job.applied.register_withdrawn(item.mapping_key, item.mapping_id, item.mapping_name, item.footprint)
+                job.applied.register_withdrawn(item.mapping_key, item.mapping_id, item.mapping_name, item.output_schema)
             for owner in job.owners.ours:
                 if owner.role is Role.READ and owner.mapping:
-                    job.applied.register(owner.key, owner.mapping, owner.footprint)
+                    job.applied.register(owner.key, owner.mapping, owner.output_schema)
                 elif not owner.applied:
                     job.applied.register_withdrawn(
-                        owner.key, owner.result.mapping_id, owner.result.name, owner.footprint
+                        owner.key, owner.result.mapping_id, owner.result.name, owner.output_schema
                     )
                 job.applied.set_suspect(owner.key, True)
 
 
 def _forgotten(stamp: Stamp | None, known: list[AppliedMapping], next_key: Callable[[], int]) -> list[AppliedMapping]:
     """The mappings that the graph's stamp lists and the run database does not, as withdrawn ones."""
-    ours = {(item.mapping_id, item.footprint) for item in known if not item.is_foreign}
+    ours = {(item.mapping_id, item.output_schema) for item in known if not item.is_foreign}
     return [
-        AppliedMapping(next_key(), item.mapping_id, item.name, "", "", item.footprint, True, False, False, False)
+        AppliedMapping(next_key(), item.mapping_id, item.name, "", "", item.output_schema, True, False, False, False)
         for item in (stamp.mappings if stamp else ())
-        if (item.mapping_id, item.footprint) not in ours
+        if (item.mapping_id, item.output_schema) not in ours
     ]
 
 
-def _follower(workspace: Workspace, job: Job) -> Follower:
+def _listener(workspace: Workspace, job: Job) -> WriteListener:
     """Nothing of embeddings is imported for a run that has none."""
-    has_texts = any(item.embeddable for owner in job.owners.ours for item in owner.footprint.properties)
+    has_texts = any(item.embeddable for owner in job.owners.ours for item in owner.output_schema.properties)
     if job.settings.vector_store != "vedana" and not (has_texts and job.settings.embedder != "none"):
-        return Follower()
-    from ekg.embeddings.listener import StoreFollower
+        return WriteListener()
+    from ekg.embeddings.listener import VectorListener
 
-    return StoreFollower(workspace, job)
+    return VectorListener(workspace, job)

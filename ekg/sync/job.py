@@ -14,7 +14,7 @@ from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger
 from ekg.sync.owners import Owners
 from ekg.sync.plan.scratch import Scratch
-from ekg.sync.tasks import Errand
+from ekg.sync.tasks import WorkerContext
 from ekg.sync.workers import Workers
 from logging_ import log_context
 
@@ -32,7 +32,7 @@ class Job:
     scratch: Scratch
     progress: Progress
     workers: Workers
-    errand: Errand
+    worker_context: WorkerContext
     allow_mass_delete: bool
 
 

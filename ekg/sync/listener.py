@@ -10,7 +10,7 @@ from ekg.sync.owners import Owner
 from graph.records import Batch
 
 
-class Follower:
+class WriteListener:
     """Told of each write and delete before the ledger confirms it, so doubts are settled for it too.
 
     This one keeps nothing. That of `ekg.embeddings` keeps the vector store.
@@ -22,7 +22,7 @@ class Follower:
         """The run has been recorded."""
 
     def unfilled(self) -> list[Owner]:
-        """The mappings that this run must write whole, because the follower lacks them."""
+        """The mappings that this run must write whole, because the listener lacks them."""
         return []
 
     def write(self, batch: Batch, properties: Sequence[Property], refused: Collection[str]) -> None:

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.mapping import Mapping
-from ekg.model.output_schema import Footprint
+from ekg.model.output_schema import OutputSchema
 from ekg.model.results import MappingResult
-from ekg.store.applied import AppliedMapping, Bookmark
+from ekg.store.applied import AppliedMapping, Checkpoint
 from ekg.sync.plan.slots import Slots
 
 
@@ -20,7 +20,7 @@ class Role(StrEnum):
     READ = "read"
     """Its source is read, and its elements follow."""
     RETIRED = "retired"
-    """Removed, or replaced by a new footprint: its elements are withdrawn or passed on."""
+    """Removed, or replaced by a new output schema: its elements are withdrawn or passed on."""
     FROZEN = "frozen"
     """Paused, failed or not selected: its elements stay."""
     FOREIGN = "foreign"
@@ -31,11 +31,11 @@ class Role(StrEnum):
 
 @dataclass(eq=False)
 class Owner:
-    """A mapping with one footprint. Owners of one mapping share their `result`."""
+    """A mapping with one output schema. Owners of one mapping share their `result`."""
 
     key: int
     role: Role
-    footprint: Footprint
+    output_schema: OutputSchema
     result: MappingResult
     mapping: Mapping | None = None
     applied: AppliedMapping | None = None
@@ -48,8 +48,8 @@ class Owner:
     coverage_loss: str | None = None
     """Why a row's absence from this read is no evidence that it was deleted."""
     rewrite: bool = False
-    stored_bookmark: Bookmark | None = None
-    bookmark: Bookmark | None = None
+    stored_checkpoint: Checkpoint | None = None
+    checkpoint: Checkpoint | None = None
     """What to store once its changes are in the graph."""
     slots: Slots | None = None
     """Set if the source sums its rows. Unless `is_complete`, only some slots were read."""
@@ -61,7 +61,7 @@ class Owner:
 
     @property
     def rank(self) -> tuple[bool, int, str, int]:
-        return self.footprint.is_edge, self.footprint.load_order, self.result.mapping_id, self.key
+        return self.output_schema.is_edge, self.output_schema.load_order, self.result.mapping_id, self.key
 
 
 class Owners:
@@ -77,14 +77,14 @@ class Owners:
     ) -> None:
         self._by_key: dict[int, Owner] = {}
         ours = [item for item in applied if not item.is_foreign]
-        known = {(item.mapping_id, item.footprint): item for item in ours}
+        known = {(item.mapping_id, item.output_schema): item for item in ours}
         current: dict[str, Owner] = {}
         for mapping in mappings:
-            footprint = replace(mapping.footprint, id_prefix=id_prefix)
-            stored = known.get((mapping.mapping_id, footprint))
+            output_schema = replace(mapping.output_schema, id_prefix=id_prefix)
+            stored = known.get((mapping.mapping_id, output_schema))
             result = MappingResult(mapping.mapping_id, mapping.name, "paused" if mapping.is_paused else "done")
             key = stored.mapping_key if stored else next_key()
-            owner = Owner(key, Role.FROZEN if mapping.is_paused else Role.READ, footprint, result, mapping, stored)
+            owner = Owner(key, Role.FROZEN if mapping.is_paused else Role.READ, output_schema, result, mapping, stored)
             self._by_key[key] = current[mapping.mapping_id] = owner
         removed: dict[str, MappingResult] = {}
         for item in ours:
@@ -97,7 +97,7 @@ class Owners:
                 self._by_key[item.mapping_key] = Owner(
                     item.mapping_key,
                     Role.WITHDRAWN if item.is_withdrawn else role,
-                    item.footprint,
+                    item.output_schema,
                     heir.result if heir else result,
                     applied=item,
                     successor=heir.key if heir else None,
@@ -131,11 +131,11 @@ class Owners:
             elif item.is_foreign and not item.is_withdrawn:
                 nameless = MappingResult("", "")
                 self._by_key[item.mapping_key] = Owner(
-                    item.mapping_key, Role.FOREIGN, item.footprint, nameless, None, item
+                    item.mapping_key, Role.FOREIGN, item.output_schema, nameless, None, item
                 )
 
     def freeze(self, result: MappingResult) -> None:
-        """Leave a mapping's elements as they are, under every footprint that it has had."""
+        """Leave a mapping's elements as they are, under every output schema that it has had."""
         for owner in self.ours:
             if owner.result is result:
                 owner.role = Role.FROZEN
@@ -145,7 +145,7 @@ class Owners:
     def to_table(self) -> pa.Table:
         """What the plan's statements know as `owner`."""
         owners = list(self)
-        kinds = list(dict.fromkeys((owner.footprint.label, owner.footprint.is_edge) for owner in owners))
+        kinds = list(dict.fromkeys((owner.output_schema.label, owner.output_schema.is_edge) for owner in owners))
         live = [owner for owner in owners if owner.role in (Role.READ, Role.RETIRED, Role.FROZEN)]
         rows = [
             {
@@ -153,13 +153,13 @@ class Owners:
                 "rank": rank,
                 "name": owner.result.name,
                 "role": owner.role.value,
-                "kind": kinds.index((owner.footprint.label, owner.footprint.is_edge)),
-                "label": owner.footprint.label,
-                "is_edge": owner.footprint.is_edge,
-                "from_label": owner.footprint.from_label,
-                "to_label": owner.footprint.to_label,
-                "enrich": owner.footprint.enrich_only,
-                "tag_ids": owner.footprint.tag_ids,
+                "kind": kinds.index((owner.output_schema.label, owner.output_schema.is_edge)),
+                "label": owner.output_schema.label,
+                "is_edge": owner.output_schema.is_edge,
+                "from_label": owner.output_schema.from_label,
+                "to_label": owner.output_schema.to_label,
+                "enrich": owner.output_schema.enrich_only,
+                "tag_ids": owner.output_schema.tag_ids,
                 "successor": owner.successor,
                 "is_complete": owner.is_complete,
                 "is_window": owner.is_window,
@@ -168,7 +168,9 @@ class Owners:
                 "checks_keys": bool(owner.mapping and owner.mapping.detect_deletes),
                 "rejects_conflicts": bool(owner.mapping and owner.mapping.duplicates == "reject"),
                 "outranked_by": [
-                    other.key for other in live if other.footprint.overlaps(owner.footprint) and other.rank > owner.rank
+                    other.key
+                    for other in live
+                    if other.output_schema.overlaps(owner.output_schema) and other.rank > owner.rank
                 ],
             }
             for rank, owner in enumerate(owners)
@@ -177,7 +179,7 @@ class Owners:
 
     def _select(self, only: Collection[str]) -> None:
         """Freeze all but the mappings with these names, labels or ids."""
-        names = {owner: {owner.result.name, owner.footprint.label, owner.result.mapping_id} for owner in self.ours}
+        names = {owner: {owner.result.name, owner.output_schema.label, owner.result.mapping_id} for owner in self.ours}
         for name in only:
             if not any(name in known for known in names.values()):
                 known_names = [result.name for result in self.results]

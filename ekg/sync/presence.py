@@ -31,13 +31,13 @@ def absent_ledgers(ledger: Ledger, unstamped: list[AppliedMapping], target: Grap
     """The ids of the ledgers that these mappings belong to, and that have no node in the graph."""
     by_ledger: dict[str, list[AppliedMapping]] = defaultdict(list)
     for item in unstamped:
-        if item.ledger_id and not (item.is_withdrawn or item.footprint.is_edge):
+        if item.ledger_id and not (item.is_withdrawn or item.output_schema.is_edge):
             by_ledger[item.ledger_id].append(item)
     return [key for key, items in by_ledger.items() if not any(_has_node(ledger, item, target) for item in items)]
 
 
 def _has_node(ledger: Ledger, item: AppliedMapping, target: GraphTarget) -> bool:
-    label = item.footprint.label
+    label = item.output_schema.label
     if target.is_empty(label, edges=False):
         return False
     with closing(ledger.of_mapping(item.mapping_key)) as batches:
@@ -47,19 +47,21 @@ def _has_node(ledger: Ledger, item: AppliedMapping, target: GraphTarget) -> bool
 
 def _one_element(job: Job, owner: Owner) -> list[Batch]:
     """An element that the ledger is sure of, and the edge to one of its tags."""
-    footprint = owner.footprint
+    output_schema = owner.output_schema
     if (entry := job.ledger.one_placed(owner.key)) is None:
         return []
     element_id, start, end = entry
-    if not footprint.is_edge:
-        kind = Kind(TAGGED_AS, footprint.label, TAG_LABEL)
-        tags = [Batch(kind, [tagged_as_id(element_id, tag)], [element_id], [tag]) for tag in footprint.tag_ids[:1]]
-        return [Batch(Kind(footprint.label), [element_id]), *tags]
-    labels = footprint.from_label or _label_of(job, start), footprint.to_label or _label_of(job, end)
-    return [Batch(Kind(footprint.label, *labels), [element_id], [start], [end])] if all(labels) else []
+    if not output_schema.is_edge:
+        kind = Kind(TAGGED_AS, output_schema.label, TAG_LABEL)
+        tags = [Batch(kind, [tagged_as_id(element_id, tag)], [element_id], [tag]) for tag in output_schema.tag_ids[:1]]
+        return [Batch(Kind(output_schema.label), [element_id]), *tags]
+    labels = output_schema.from_label or _label_of(job, start), output_schema.to_label or _label_of(job, end)
+    return [Batch(Kind(output_schema.label, *labels), [element_id], [start], [end])] if all(labels) else []
 
 
 def _label_of(job: Job, node_id: str) -> str | None:
-    keys = [o.key for o in job.owners.ours if o.is_stored and not (o.footprint.is_edge or o.footprint.enrich_only)]
+    keys = [
+        o.key for o in job.owners.ours if o.is_stored and not (o.output_schema.is_edge or o.output_schema.enrich_only)
+    ]
     entries = [entry for rows in job.ledger.of_ids(id_table([node_id]), keys) for entry in rows.to_pylist()]
-    return next((job.owners[entry["key"]].footprint.label for entry in entries if not entry["doubt"]), None)
+    return next((job.owners[entry["key"]].output_schema.label for entry in entries if not entry["doubt"]), None)

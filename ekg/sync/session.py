@@ -89,7 +89,7 @@ class Workspace(ExitStack):
         """`only`, narrowed to the mappings of a data source if one is given."""
         if source is None:
             return only
-        known = {a.mapping_id: (a.source_name, a.mapping_name, a.footprint.label) for a in self.loaded_mappings}
+        known = {a.mapping_id: (a.source_name, a.mapping_name, a.output_schema.label) for a in self.loaded_mappings}
         known |= {m.mapping_id: (m.table.source.name, m.name, m.label) for m in self.definitions.mappings}
         ids = [
             key

@@ -26,7 +26,7 @@ _open: dict[str, Workspace] = {}
 
 
 @dataclass(frozen=True)
-class Errand:
+class WorkerContext:
     """The run that a task is for."""
 
     settings: Settings

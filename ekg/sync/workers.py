@@ -22,7 +22,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ekg.errors import EkgError, SettingsError, install_advice
-from ekg.sync.tasks import Errand, release
+from ekg.sync.tasks import WorkerContext, release
 from logging_.relay import Relayed, relaying
 
 MOST_WORKERS = 256
@@ -34,14 +34,14 @@ Task = Callable[[], T]
 class Workers(ExitStack):
     """Runs up to `count` picklable tasks at a time. Nothing is started before the first task."""
 
-    def __init__(self, errand: Errand, count: int | None) -> None:
+    def __init__(self, worker_context: WorkerContext, count: int | None) -> None:
         super().__init__()
-        settings = errand.settings
+        settings = worker_context.settings
         if count is not None and not 1 <= count <= MOST_WORKERS:
             raise SettingsError(f"A run cannot have {count} workers. Give --workers from 1 to {MOST_WORKERS}.")
         self.may_repeat = bool(settings.ekg_dask_scheduler)
         """Whether a task may be run twice, as Dask does when a worker is lost."""
-        self._client = self._connect(errand) if settings.ekg_dask_scheduler else None
+        self._client = self._connect(worker_context) if settings.ekg_dask_scheduler else None
         self.count = count or (max(sum(self._client.nthreads().values()), 2) if self._client else 1)
         self.are_used = self.may_repeat or self.count > 1
 
@@ -81,8 +81,8 @@ class Workers(ExitStack):
         self.callback(pool.shutdown, cancel_futures=True)
         return pool
 
-    def _connect(self, errand: Errand) -> Any:
-        settings = errand.settings
+    def _connect(self, worker_context: WorkerContext) -> Any:
+        settings = worker_context.settings
         if settings.run_db_path:
             raise SettingsError(
                 "Dask workers cannot see the lock of an embedded run database. "
@@ -97,7 +97,7 @@ class Workers(ExitStack):
             client.wait_for_workers(1, timeout=60)
         except (OSError, ValueError) as error:
             raise EkgError(f"Cannot use the Dask cluster: {error}. Check EKG_DASK_SCHEDULER and its workers.") from None
-        self.callback(client.run, release, errand.token, on_error="ignore")
+        self.callback(client.run, release, worker_context.token, on_error="ignore")
         return client
 
 

@@ -121,7 +121,7 @@ class VedanaJob(Metadata):
             return
         properties = {m.mapping_id: {a.target_property for a in m.attributes} for m in self.mappings}
         for item in self._workspace.loaded_mappings:
-            label, kept = item.footprint.label, properties.get(item.mapping_id)
+            label, kept = item.output_schema.label, properties.get(item.mapping_id)
             if item.mapping_id not in (mapping_id(f"Anchor_{label}"), mapping_id(f"Link_{label}")):
                 continue
             if not model.anchors:
@@ -129,7 +129,9 @@ class VedanaJob(Metadata):
                     "The data model has no row in Anchors, so nothing was changed. Check the document. "
                     "To empty the graph on purpose, leave one row there."
                 )
-            lost = [f"{label}.{p.name}" for p in item.footprint.properties if kept is not None and p.name not in kept]
+            lost = [
+                f"{label}.{p.name}" for p in item.output_schema.properties if kept is not None and p.name not in kept
+            ]
             if kept is None or lost:
                 raise MappingError(
                     f"The data model has lost {lost[0] if lost else label}, and the API key may not read the whole "

@@ -62,7 +62,7 @@ class BoltServer(ABC):
                 "Add the key username to the secret that EKG_TARGET_SECRET_REF names."
             )
         self._retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(self._may_pass),
+            retry=tenacity.retry_if_exception(self._is_transient),
             wait=tenacity.wait_random_exponential(multiplier=0.1, max=5),
             stop=tenacity.stop_after_delay(retry_seconds(config)) & tenacity.stop_after_attempt(3),
             before_sleep=self._log_retry,
@@ -228,7 +228,7 @@ class BoltServer(ABC):
         level = logging.DEBUG if short_code(error) == "DeadlockDetected" else logging.WARNING
         log.log(level, "%s at %s: %s. Trying again.", self.product, self._place, short_code(error))
 
-    def _may_pass(self, error: BaseException) -> bool:
+    def _is_transient(self, error: BaseException) -> bool:
         """Whether a repeat may succeed. Unlike the driver's own rule, this includes a commit of unknown outcome."""
         if isinstance(error, Neo4jError):
             return error.is_retryable() and not self._lacks_memory(error)

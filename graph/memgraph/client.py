@@ -87,14 +87,14 @@ class MemgraphServer(BoltServer):
     def _lacks_memory(self, error: Neo4jError) -> bool:
         return "Memory limit exceeded" in (error.message or "")
 
-    def _may_pass(self, error: BaseException) -> bool:
+    def _is_transient(self, error: BaseException) -> bool:
         if isinstance(error, Neo4jError):
             message = error.message or ""
             if self._lasting_error(message):
                 return False
             if any(re.search(text, message) for text, _, _ in _TRANSIENT):
                 return True
-        return super()._may_pass(error)
+        return super()._is_transient(error)
 
     def _explain_answer(self, error: Neo4jError) -> GraphError:
         message = error.message or ""
@@ -109,7 +109,7 @@ class MemgraphServer(BoltServer):
                 return GraphUnavailable(
                     f"Memgraph at {self._place} cannot do the work now ({cause}). {fix}, then run again."
                 )
-        if self._may_pass(error):
+        if self._is_transient(error):
             return self._busy("TransientError")
         return GraphError(
             "Memgraph failed the statement. Its message is withheld, as it may quote a value. Look in Memgraph's log."

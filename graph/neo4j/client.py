@@ -52,9 +52,9 @@ class Neo4jServer(BoltServer):
     def _lacks_memory(self, error: Neo4jError) -> bool:
         return short_code(error).endswith("OutOfMemoryError")
 
-    def _may_pass(self, error: BaseException) -> bool:
+    def _is_transient(self, error: BaseException) -> bool:
         stopped = short_code(error) in ("Terminated", "LockClientStopped", "EquivalentSchemaRuleAlreadyExists")
-        return stopped or super()._may_pass(error)
+        return stopped or super()._is_transient(error)
 
     def _explain(self, error: Exception) -> GraphError:
         # Without routing, the driver raises this in place of a follower's answer.
@@ -76,7 +76,7 @@ class Neo4jServer(BoltServer):
             return GraphRefused("An id or an indexed property is over Neo4j's limit of about 8 kB. Shorten it.")
         if code in ("NotALeader", "ForbiddenOnReadOnlyDatabase", "WriteOnReadOnlyAccessDatabase"):
             return self._read_only()
-        if self._may_pass(error):
+        if self._is_transient(error):
             return self._busy(code)
         match code:
             case "TypeError":

@@ -93,15 +93,15 @@ class Server:
 
     def call(self, operation: str, **parameters: Any) -> dict[str, Any]:
         """The answer to one operation of the `neptunedata` API, which must be safe to repeat."""
-        patiently = Retrying(
-            retry=retry_if_exception(self._may_pass),
+        with_retries = Retrying(
+            retry=retry_if_exception(self._is_transient),
             stop=self._gives_up,
             wait=wait_random_exponential(FIRST_WAIT, _LONGEST_WAIT),
             before_sleep=self._before_retry,
             reraise=True,
         )
         try:
-            return patiently(self._send, operation, parameters)
+            return with_retries(self._send, operation, parameters)
         except exceptions.ClientError as error:
             # Neptune's own message may quote the script, and so the values.
             raise self._translate(operation, error) from None
@@ -164,7 +164,7 @@ class Server:
         for awaited in self._awaited.copy():
             awaited.cancel()
 
-    def _may_pass(self, error: BaseException) -> bool:
+    def _is_transient(self, error: BaseException) -> bool:
         return self._has_answered if isinstance(error, _LOST) else _code(error) in _RETRIED_LONG | _RETRIED_BRIEFLY
 
     def _gives_up(self, state: RetryCallState) -> bool:

@@ -163,7 +163,7 @@ def test_scope_held_as_seconds_and_bytes(source):
 
 
 @only("sqlite")
-def test_a_locked_file_may_pass(source):
+def test_a_locked_file_is_transient(source):
     with closing(sqlite3.connect(source.home / source.data_source.database_name)) as writer:
         writer.executescript(f"{ONE_ROW}; BEGIN EXCLUSIVE")
         with pytest.raises(SourceUnavailable, match="locked"):

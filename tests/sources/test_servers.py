@@ -38,7 +38,7 @@ def test_rows_are_streamed_a_lost_connection_fails_the_scan_and_the_next_reader_
 
 
 @only(*ON_POSTGRES, *ON_MARIADB, "generic")
-def test_a_wrong_password_is_final_a_closed_port_may_pass_and_neither_shows_it(source):
+def test_a_wrong_password_is_final_a_closed_port_is_transient_and_neither_shows_it(source):
     for name, change, kind in [
         ("wrong", {"secret_ref": "wrong"}, MappingError),
         ("down", {"secret_ref": "wrong"} | source.at_port(free_port()), SourceUnavailable),

@@ -263,7 +263,7 @@ def test_oracle_takes_a_service_a_sid_or_an_alias(tmp_path, connected):
 
 
 @pytest.mark.parametrize("driver", ["pymssql", "oracledb"])
-def test_the_real_driver_takes_our_arguments_and_a_closed_port_may_pass(tmp_path, driver):
+def test_the_real_driver_takes_our_arguments_and_a_closed_port_is_transient(tmp_path, driver):
     with pytest.raises(SourceUnavailable, match=r"cannot open data source shop: .*onnect") as caught:
         opened(tmp_path, driver, port=free_port())
     assert LOGIN["password"] not in str(caught.value) and "\n" not in str(caught.value)

@@ -8,7 +8,7 @@ import pytest
 from ekg.errors import EkgError, SettingsError
 from ekg.sync.apply.writer import cells
 from ekg.sync.session import Workspace
-from ekg.sync.tasks import Errand, release
+from ekg.sync.tasks import WorkerContext, release
 from graph.records import Batch, Kind
 from tests.kit import Site
 from tests.servers.dask import DaskCluster
@@ -62,17 +62,17 @@ def test_parts_that_may_run_together_share_no_node():
 def test_a_worker_stops_writing_once_the_run_has_lost_its_lock(hubs):
     with Workspace(hubs.settings(), read_only=False) as workspace:
         workspace.runs.lock()
-        errand = Errand(hubs.settings(), workspace.runs.lock_holder())
-        errand.write(Batch(Kind("Person"), ["before"]))
+        worker_context = WorkerContext(hubs.settings(), workspace.runs.lock_holder())
+        worker_context.write(Batch(Kind("Person"), ["before"]))
     with pytest.raises(EkgError, match="lost its lock"):
-        errand.write(Batch(Kind("Person"), ["after"]))
-    release(errand.token)
+        worker_context.write(Batch(Kind("Person"), ["after"]))
+    release(worker_context.token)
     assert list(hubs.graph()[0]) == ["before"]
 
 
 def test_a_task_carries_no_password(tmp_path, monkeypatch):
     monkeypatch.setenv("EKG_TARGET_PASSWORD", "planted-password")
-    assert b"planted-password" not in pickle.dumps(Errand(Site(tmp_path).settings(), None))
+    assert b"planted-password" not in pickle.dumps(WorkerContext(Site(tmp_path).settings(), None))
 
 
 def test_bad_worker_settings_are_refused(tmp_path):

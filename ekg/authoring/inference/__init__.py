@@ -96,7 +96,7 @@ def draft_mappings(
             sessions.close()
             # From here on the files are read as a run will read them.
             files = cast(FilesSession, sessions.enter_context(closing(connect(chosen.source))))
-            files.shelf.warns = False
+            files.cache.warns = False
             probe, catalog = Probe(files, registry), FilesCatalog(files, chosen.guesses)
         tables = {table.name: table for table in catalog.tables(names, notes)}
         settle_families(tables, parents, probe, notes)

@@ -32,15 +32,15 @@ class FileChoices:
 
 def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bool, notes: Notes) -> FileChoices:
     """What the user's options say is kept. `are_named` says that the user asked for these tables."""
-    source, shelf = session.source, session.shelf
-    shelf.warns = False
-    for name, reason in shelf.catalog.passed_over:
+    source, cache = session.source, session.cache
+    cache.warns = False
+    for name, reason in cache.catalog.passed_over:
         notes.skip(name, reason)
     given = {table.lower(): table for table in source.extra_params.get("tables", {})}
     tables, choices = dict(source.extra_params.get("tables", {})), FileChoices(source)
     for _, name in names:
         with refusals() as reasons:
-            loaded = shelf.load(name)
+            loaded = cache.load(name)
             if not are_named and (doubt := _why_no_table(session, loaded)):
                 raise MappingError(f"{doubt}. To map it, name it with --table")
             options = _choose(session, loaded, choices, name)
@@ -83,7 +83,7 @@ def with_dated_keys(choices: FileChoices, tables: Iterable[Table]) -> DataSource
 
 def _why_no_table(session: FilesSession, loaded: Loaded) -> str | None:
     first = loaded.files[0]
-    if first.sheet and session.shelf.catalog.is_hidden(first):
+    if first.sheet and session.cache.catalog.is_hidden(first):
         return "it is a hidden sheet"
     is_one_of_many = bool(loaded.table.files[0].sheet) and len(session.tables()) > 1
     if len(loaded.columns) == 1 and (is_one_of_many or all(file.format == "text" for file in loaded.files)):
@@ -96,7 +96,7 @@ def _choose(session: FilesSession, loaded: Loaded, choices: FileChoices, name: s
     if not loaded.texts:
         choices.guesses[name] = {}
         return options | ({"types": dict.fromkeys(loaded.durations, "Duration")} if loaded.durations else {})
-    guesser = ColumnGuesser(session.shelf.engine, loaded)
+    guesser = ColumnGuesser(session.cache.engine, loaded)
     with session.reported():
         guesser.guess()
     if guesser.has_units and loaded.table.options.skip_rows is None and any(loaded.layouts):
@@ -130,7 +130,7 @@ def _choose(session: FilesSession, loaded: Loaded, choices: FileChoices, name: s
 def _layout(session: FilesSession, loaded: Loaded) -> dict[str, Any]:
     table, first, layout = loaded.table, loaded.files[0], loaded.layouts[0] if loaded.layouts else None
     options: dict[str, Any] = {}
-    if table.files[0].sheet and session.shelf.catalog.is_folder:
+    if table.files[0].sheet and session.cache.catalog.is_folder:
         options |= {"files": first.name, "sheet": first.sheet}
     # A folder's next file may have another delimiter, and the names in its header then show which.
     if layout and layout.delimiter and not table.is_folder:
@@ -138,7 +138,7 @@ def _layout(session: FilesSession, loaded: Loaded) -> dict[str, Any]:
     if layout and not (table.options.header_line or table.options.columns):
         options["header"] = [column_name(cell) for cell in layout.header if cell][:_HEADER_NAMES]
     if loaded.texts and not any(loaded.layouts):
-        engine = session.shelf.engine
+        engine = session.cache.engine
         sparse = [name for name in loaded.columns if engine.run("any_null", table=loaded.texts, column=quoted(name))]
         options["columns"] = sparse
     options["ignore"] = [name for name, _ in loaded.passed_over if not name.startswith('sheet "')]

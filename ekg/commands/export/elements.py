@@ -31,9 +31,9 @@ class TenantGraph:
         self._labels: dict[bool, set[str]] = {False: set(), True: {TAGGED_AS}}
         self._names: dict[int, str] = {}
         for item in applied.mappings():
-            if not (item.is_foreign or item.footprint.enrich_only):
-                self._keys[item.footprint.label, item.footprint.is_edge].append(item.mapping_key)
-                self._labels[item.footprint.is_edge].add(item.footprint.label)
+            if not (item.is_foreign or item.output_schema.enrich_only):
+                self._keys[item.output_schema.label, item.output_schema.is_edge].append(item.mapping_key)
+                self._labels[item.output_schema.is_edge].add(item.output_schema.label)
                 self._names[item.mapping_key] = item.mapping_name
         if not self._keys:
             raise EkgError(f"This tenant has loaded nothing into {workspace.graph_name}. Run with --mode full first.")

@@ -49,9 +49,9 @@ def gather(workspace: Workspace) -> Facts:
         database, graph = workspace.run_database, workspace.graph_name
         with database.transaction(snapshot=True):
             owners = [
-                {"key": item.mapping_key, "label": item.footprint.label, "is_edge": item.footprint.is_edge}
+                {"key": item.mapping_key, "label": item.output_schema.label, "is_edge": item.output_schema.is_edge}
                 for item in AppliedState(database, graph).mappings()
-                if not (item.is_foreign or item.footprint.enrich_only)
+                if not (item.is_foreign or item.output_schema.enrich_only)
             ]
             kinds = pa.Table.from_pylist(owners, _KINDS)
             nodes |= {row["label"]: row["count"] for row in database.run("report.nodes", kinds)}

@@ -17,7 +17,7 @@ from ekg.sources.files.catalog import Catalog
 from ekg.sources.files.coverage import Outline, sign_of_cut
 from ekg.sources.files.engine import Engine, quoted
 from ekg.sources.files.json_lines import LIKE_JSON
-from ekg.sources.files.table_cache import Shelf
+from ekg.sources.files.table_cache import TableCache
 from ekg.sources.files.text_parsing import Spelling, checked_moment, checked_number
 from ekg.sources.json_text import json_or_text
 from ekg.sources.session import Field, Parser
@@ -37,25 +37,25 @@ class FilesSession(DuckDbSession):
 
     def tables(self) -> list[str]:
         """Broken ones too. Using one raises a MappingError that says what is wrong with it."""
-        return self.shelf.catalog.names()
+        return self.cache.catalog.names()
 
     def table(self, schema: str | None, name: str) -> str:
         if schema and schema != "main":
             raise MappingError(f"data source {self.source.name} is files, which have no schema. Clear schema_name.")
-        return super().table(None, self.shelf.catalog.get(name).name)
+        return super().table(None, self.cache.catalog.get(name).name)
 
     def share_snapshot(self) -> None:
         return None
 
     def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
         """By table, the files that were read: those of its own table or query, and of its SQL's subqueries."""
-        shelf, query = self.shelf, table.override_query
-        tables = [] if query else [shelf.load(table.table_name or "")]
+        cache, query = self.cache, table.override_query
+        tables = [] if query else [cache.load(table.table_name or "")]
         found: dict[str, dict[str, Any]] = {}
-        for read in (*tables, *shelf.named_in(f"{query or ''} {self._subqueries.get(table, '')}")):
+        for read in (*tables, *cache.named_in(f"{query or ''} {self._subqueries.get(table, '')}")):
             outlines = {file.key: read.outlines.get(file.key) for file in read.files}
             found[read.table.name.lower()] = {key: outline and asdict(outline[0]) for key, outline in outlines.items()}
-        return {"folder": str(shelf.catalog.folder), "files": found}
+        return {"folder": str(cache.catalog.folder), "files": found}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         for files in () if before else now["files"].values():
@@ -63,7 +63,7 @@ class FilesSession(DuckDbSession):
                 return f"{key} has no final line end and a short last field, so it may be cut short."
         # A table that only one of the two has was added to the mapping, or taken from it.
         for name in sorted(before.get("files", {}).keys() & now["files"].keys()):
-            old, table = before["files"][name], self.shelf.load(name)
+            old, table = before["files"][name], self.cache.load(name)
             # A file is the same if it has not moved while the source's folder has, or if it has moved along.
             # The letter case of its name does not count.
             files = {file.key: file for file in table.files}
@@ -82,10 +82,10 @@ class FilesSession(DuckDbSession):
     def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
         computed = (mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column))
         self._subqueries[mapping.table] = " ".join(part for text in computed for part in _AFTER_FROM.findall(text))
-        shelf, query = self.shelf, mapping.table.override_query
-        tables = shelf.named_in(query) if query else [shelf.load(mapping.table.table_name or "")]
+        cache, query = self.cache, mapping.table.override_query
+        tables = cache.named_in(query) if query else [cache.load(mapping.table.table_name or "")]
         texts = {name: field.sql for name, field in fields.items() if field.is_column and self.kind(field) == "text"}
-        spelling = Spelling(shelf.engine, relation, tables)
+        spelling = Spelling(cache.engine, relation, tables)
         declared = {quoted(name).lower() for read in tables for name in read.table.options.types}
         respelled = {}
         with self._reported(reads_rows=True):
@@ -108,14 +108,14 @@ class FilesSession(DuckDbSession):
         """pandas writes a column of whole numbers as 12.0 once one is missing, which would change every id."""
         ids = filter(None, (mapping.id_column_expr, mapping.from_id_column_expr, mapping.to_id_column_expr))
         for name in sorted({name for text in ids for name in Expression(text).columns} & texts.keys()):
-            if self.shelf.engine.run("all_with_point", column=texts[name], relation=relation) == [(True,)]:
+            if self.cache.engine.run("all_with_point", column=texts[name], relation=relation) == [(True,)]:
                 raise MappingError(
                     f'column {texts[name]} makes ids, and has whole numbers of the form 12.0. In "types" of '
                     'extra_params, make it "Long" for the id 12, or "String" for the id 12.0.'
                 )
 
     def _check_watermark(self, column: str | None, relation: str) -> None:
-        if column and self.shelf.engine.run("not_iso", column=column, relation=relation):
+        if column and self.cache.engine.run("not_iso", column=column, relation=relation):
             raise MappingError(
                 f"watermark_column {column} is text that is not an ISO 8601 time, so it would sort wrongly. "
                 'In "types" of extra_params, make it "DateTime", "Date" or "Long".'
@@ -125,7 +125,7 @@ class FilesSession(DuckDbSession):
         """For statements that are run on its engine directly."""
         return self._reported(reads_rows=True)
 
-    def _connect(self, secret: dict[str, Any]) -> Shelf:
+    def _connect(self, secret: dict[str, Any]) -> TableCache:
         name, place = self.source.name, self.source.database_name or secret.get("dbname")
         if not place:
             raise MappingError(f"data source {name} names no file or folder. Put its path in database_name.")
@@ -138,8 +138,8 @@ class FilesSession(DuckDbSession):
                 f"data source {name}: cannot read {path}: {error.strerror}. Check its database_name."
             ) from None
         self._subqueries: dict[SourceTable, str] = {}
-        self.shelf = Shelf(Engine(self._registry), catalog)
-        return self.shelf
+        self.cache = TableCache(Engine(self._registry), catalog)
+        return self.cache
 
     @contextmanager
     def _reported(self, reads_rows: bool) -> Iterator[None]:
@@ -147,7 +147,7 @@ class FilesSession(DuckDbSession):
             with super()._reported(reads_rows):
                 yield
         finally:
-            if self.shelf.is_stale:
+            if self.cache.is_stale:
                 self.close()
 
 

@@ -22,7 +22,7 @@ _MOST_NAMED = 10
 _MISSING = re.compile(r"Table with name (.+) does not exist!")
 
 
-class Shelf:
+class TableCache:
     """It serves a session as its DB-API connection."""
 
     def __init__(self, engine: Engine, catalog: Catalog) -> None:
@@ -118,9 +118,9 @@ class Shelf:
 class _Cursor:
     """DuckDB's binder says which table a statement lacks, so a user's SQL is never parsed here."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
-        self._cursor = shelf.engine.connection.cursor()
+    def __init__(self, cache: TableCache) -> None:
+        self._cache = cache
+        self._cursor = cache.engine.connection.cursor()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._cursor, name)
@@ -135,4 +135,4 @@ class _Cursor:
                 if not missing or missing[1] in loaded:
                     raise
             loaded.add(missing[1])
-            self._shelf.load(missing[1])
+            self._cache.load(missing[1])

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ekg.sync.apply.writer import GraphWriter
 from ekg.sync.job import Job, timed
 from ekg.sync.owners import Owner, Role
-from ekg.sync.plan.change_set import ChangeSet, Parcel
+from ekg.sync.plan.change_set import ChangeSet, WriteBatch
 from ekg.sync.plan.planner import TAKEN
 from ekg.sync.plan.scratch import id_table
 from ekg.sync.workers import ahead
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Manner:
+class WriteOptions:
     """How a run writes."""
 
     run_id: int
@@ -34,16 +34,18 @@ class Manner:
 
 
 class Applier:
-    def __init__(self, job: Job, changes: ChangeSet, writer: GraphWriter, manner: Manner) -> None:
+    def __init__(self, job: Job, changes: ChangeSet, writer: GraphWriter, options: WriteOptions) -> None:
         self._job = job
         self._changes = changes
         self._writer = writer
-        self._manner = manner
+        self._options = options
         self._broken: dict[str, str] = {}
 
     def apply(self) -> bool:
         """False if the graph refused some rows. They are then marked as rejects, and a new plan must follow."""
-        owners = sorted(self._job.owners.ours, key=lambda owner: (owner.footprint.is_edge, owner.footprint.enrich_only))
+        owners = sorted(
+            self._job.owners.ours, key=lambda owner: (owner.output_schema.is_edge, owner.output_schema.enrich_only)
+        )
         self._record_intent(owners)
         self._erase()
         empty = self._empty_labels(owners)
@@ -67,11 +69,11 @@ class Applier:
 
     def _record_intent(self, owners: list[Owner]) -> None:
         """Put in doubt, at one stroke, every known entry that is about to change."""
-        job, run_id = self._job, self._manner.run_id
+        job, run_id = self._job, self._options.run_id
         with job.ledger.transaction():
             for owner in owners:
                 if owner.role is Role.READ and owner.mapping and not _is_registered(owner):
-                    job.applied.register(owner.key, owner.mapping, owner.footprint)
+                    job.applied.register(owner.key, owner.mapping, owner.output_schema)
                 if self._changes.counts[owner.key]["entries"]:
                     job.ledger.open(owner.key, run_id)
             if self._total("entries"):
@@ -101,54 +103,56 @@ class Applier:
                     self._writer.delete(edges)
 
     def _write(self, owner: Owner, is_empty: bool) -> bool:
-        footprint, manner = owner.footprint, self._manner
-        if not owner.is_stored and footprint.is_edge == bool(footprint.from_label and footprint.to_label):
-            self._writer.prepare(Kind(footprint.label, footprint.from_label, footprint.to_label), footprint.types)
+        output_schema, options = owner.output_schema, self._options
+        if not owner.is_stored and output_schema.is_edge == bool(output_schema.from_label and output_schema.to_label):
+            self._writer.prepare(
+                Kind(output_schema.label, output_schema.from_label, output_schema.to_label), output_schema.types
+            )
         total, done = self._changes.counts[owner.key]["written"], 0
         if not total:
             return True
         refused: dict[str, str] = {}
-        unwanted = manner.unwanted[footprint.label] if manner.unwanted else None
+        unwanted = options.unwanted[output_schema.label] if options.unwanted else None
         with (
-            self._writer.bulk(manner.note_bulk_job) if manner.note_bulk_job else nullcontext(),
-            closing(self._changes.writes(owner, self._writer.parcel_size, unwanted)) as parcels,
-            closing(ahead((parcel, self._announce(parcel)) for parcel in parcels)) as announced,
+            self._writer.bulk(options.note_bulk_job) if options.note_bulk_job else nullcontext(),
+            closing(self._changes.writes(owner, self._writer.batch_size, unwanted)) as items,
+            closing(ahead((item, self._announce(item)) for item in items)) as announced,
         ):
-            for parcel, taken in announced:
-                refused |= dict.fromkeys(taken, TAKEN) or self._deliver(owner, parcel, is_empty and parcel.is_alone)
-                done += len(parcel.batch)
+            for item, taken in announced:
+                refused |= dict.fromkeys(taken, TAKEN) or self._deliver(owner, item, is_empty and item.is_alone)
+                done += len(item.batch)
                 self._job.progress(f"Writing {owner.result.name}", done, total)
         if refused:
             reasons = pa.table({"id": list(refused), "reason": list(refused.values())})
             self._job.scratch.run("plan.refuse", reasons, key=owner.key)
         return not refused
 
-    def _announce(self, parcel: Parcel) -> set[str]:
-        """Record the intent to write a parcel's new ids. Give those that another tenant has just taken.
+    def _announce(self, item: WriteBatch) -> set[str]:
+        """Record the intent to write a item's new ids. Give those that another tenant has just taken.
 
         Each of two tenants that race for an id records before it looks, so one at least sees the other.
         """
         ledger = self._job.ledger
-        if parcel.entries is not None:
+        if item.entries is not None:
             with ledger.transaction():
-                ledger.put(self._manner.run_id, parcel.entries, replace=parcel.is_known)
-        return set() if parcel.is_known else ledger.taken(id_table(parcel.batch.ids))
+                ledger.put(self._options.run_id, item.entries, replace=item.is_known)
+        return set() if item.is_known else ledger.taken(id_table(item.batch.ids))
 
-    def _deliver(self, owner: Owner, parcel: Parcel, is_new: bool) -> dict[str, str]:
-        batch = parcel.batch
-        self._writer.prepare(batch.kind, owner.footprint.types)
-        refused = self._writer.write(replace(batch, new=is_new), owner.footprint.properties)
+    def _deliver(self, owner: Owner, item: WriteBatch, is_new: bool) -> dict[str, str]:
+        batch = item.batch
+        self._writer.prepare(batch.kind, owner.output_schema.types)
+        refused = self._writer.write(replace(batch, new=is_new), owner.output_schema.properties)
         if not refused:
-            for edges in parcel.tags:
+            for edges in item.tags:
                 self._writer.write_all(replace(edges, new=is_new))
         return refused
 
     def _confirm(self, owner: Owner) -> None:
-        job, key, run_id = self._job, owner.key, self._manner.run_id
+        job, key, run_id = self._job, owner.key, self._options.run_id
         counts, size = self._changes.counts[key], job.ledger.batch_size
         self._writer.before_confirm()
         total, checksums = owner.slots.to_store() if owner.slots else (None, None)
-        bookmark = owner.bookmark and replace(owner.bookmark, total=total)
+        checkpoint = owner.checkpoint and replace(owner.checkpoint, total=total)
         with job.ledger.transaction():
             for entries in job.scratch.stream("plan.waiting_entries", size, key=key) if counts["parked"] else ():
                 job.ledger.put(run_id, entries)
@@ -157,20 +161,20 @@ class Applier:
             has_rejects = counts["rejected"] or counts["rejected_conflicts"]
             rejects = job.scratch.stream("plan.rejects", size, key=key, run_id=run_id) if has_rejects else ()
             job.ledger.replace_rejects(key, rejects)
-            if bookmark is None:
+            if checkpoint is None:
                 job.applied.withdraw(key)
-            elif checksums is not None or bookmark != owner.stored_bookmark:
-                job.applied.set_bookmark(key, bookmark, checksums or ())
-            if self._manner.unwanted is not None:
+            elif checksums is not None or checkpoint != owner.stored_checkpoint:
+                job.applied.set_checkpoint(key, checkpoint, checksums or ())
+            if self._options.unwanted is not None:
                 job.applied.set_suspect(key, False)
             job.ledger.confirm(key)
-        owner.rewrite, owner.stored_bookmark = False, bookmark
+        owner.rewrite, owner.stored_checkpoint = False, checkpoint
 
     def _is_blocked(self, owner: Owner) -> bool:
         """Skip a mapping whose changes rest on nodes that could not be written."""
-        footprint, counts = owner.footprint, self._changes.counts[owner.key]
-        needs = {footprint.from_label, footprint.to_label} if footprint.is_edge else {footprint.label}
-        if (footprint.is_edge or footprint.enrich_only) and (counts["entries"] or counts["written"]):
+        output_schema, counts = owner.output_schema, self._changes.counts[owner.key]
+        needs = {output_schema.from_label, output_schema.to_label} if output_schema.is_edge else {output_schema.label}
+        if (output_schema.is_edge or output_schema.enrich_only) and (counts["entries"] or counts["written"]):
             for label, name in self._broken.items():
                 if not needs.isdisjoint({label, None}):
                     self._fail(owner, f"It needs the nodes of mapping {name}, which failed. Mend that one.")
@@ -179,15 +183,15 @@ class Applier:
 
     def _fail(self, owner: Owner, error: str) -> None:
         owner.result.status, owner.result.error = "failed", error
-        if not (owner.footprint.is_edge or owner.footprint.enrich_only):
-            self._broken[owner.footprint.label] = owner.result.name
+        if not (owner.output_schema.is_edge or owner.output_schema.enrich_only):
+            self._broken[owner.output_schema.label] = owner.result.name
 
     def _total(self, count: str) -> int:
         return sum(counts[count] for counts in self._changes.counts.values())
 
 
 def _label(owner: Owner) -> tuple[str, bool]:
-    return owner.footprint.label, owner.footprint.is_edge
+    return owner.output_schema.label, owner.output_schema.is_edge
 
 
 def _is_registered(owner: Owner) -> bool:

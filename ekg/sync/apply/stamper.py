@@ -32,7 +32,7 @@ class Stamper:
         self._has_begun = self._has_written = False
         # Until a repair ends, the graph may still hold what the old stamp lists.
         self._mappings = {*(identity.stamp.mappings if identity.stamp else ())} | {
-            StampedMapping(owner.result.mapping_id, owner.result.name, owner.footprint)
+            StampedMapping(owner.result.mapping_id, owner.result.name, owner.output_schema)
             for owner in job.owners.ours
             if owner.role is Role.READ or owner.is_stored
         }
@@ -63,7 +63,7 @@ class Stamper:
                 self._record = replace(self._record, spares_strays=False)
                 self._directory.save(self._record)
         self._mappings |= {
-            StampedMapping(a.mapping_id, a.mapping_name, a.footprint) for a in applied if not a.is_withdrawn
+            StampedMapping(a.mapping_id, a.mapping_name, a.output_schema) for a in applied if not a.is_withdrawn
         }
         stamp = self._stamp
         is_same = stamp and ({*stamp.mappings}, {*stamp.tag_ids}) == (self._mappings, self._tag_ids)
@@ -73,7 +73,7 @@ class Stamper:
     def _move(self) -> None:
         """The ledger expects either stamp while the graph is written, so a crash at any point does no harm."""
         record, old = self._record, self._stamp
-        mappings = sorted(self._mappings, key=lambda item: (item.mapping_id, item.footprint.to_json()))
+        mappings = sorted(self._mappings, key=lambda item: (item.mapping_id, item.output_schema.to_json()))
         counter, token = max(record.counter, old.counter if old else 0) + 1, uuid4().hex
         stamp = Stamp(record.tenant, record.ledger_id, counter, token, tuple(mappings), tuple(sorted(self._tag_ids)))
         current = old.token if old and record.expects(old) else record.token
@@ -86,11 +86,11 @@ class Stamper:
 
 def refuse_strangers(job: Job, stamps: list[Stamp], records: list[LedgerRecord], graph_name: str) -> None:
     """Stop if a tenant that this run database does not know could have the same ids under the same label."""
-    footprints = [owner.footprint for owner in job.owners.having(Role.READ)]
+    output_schemas = [owner.output_schema for owner in job.owners.having(Role.READ)]
     for stamp in stamps:
         own = (record for record in records if record.tenant == stamp.tenant)
         is_known = any(record.ledger_id == stamp.ledger_id or record.graph_name == graph_name for record in own)
-        if not is_known and (label := stamp.shared_label(footprints)):
+        if not is_known and (label := stamp.shared_label(output_schemas)):
             raise SettingsError(
                 f"Another tenant ({stamp.tenant}) writes {label} in this graph with the same id prefix, and this run "
                 "database does not know its ids, so nothing was written. Set EKG_ID_PREFIX to a prefix of this "

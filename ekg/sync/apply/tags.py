@@ -68,7 +68,7 @@ class Tags:
     def _unused(self, ids: Collection[str]) -> list[str]:
         removed = [tag_id for tag_id in ids if tag_id not in self._tags]
         mappings = self._job.applied.mappings() if removed else []
-        in_use = {tag_id for item in mappings if not item.is_withdrawn for tag_id in item.footprint.tag_ids}
+        in_use = {tag_id for item in mappings if not item.is_withdrawn for tag_id in item.output_schema.tag_ids}
         return [tag_id for tag_id in removed if tag_id not in in_use]
 
     def _fingerprint(self, tag_id: str) -> str:

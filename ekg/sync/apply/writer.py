@@ -11,8 +11,8 @@ from functools import partial
 from ekg.model.output_schema import Property
 from ekg.sync.apply.stamper import Stamper
 from ekg.sync.job import Job
-from ekg.sync.listener import Follower
-from ekg.sync.plan.change_set import PARCEL_SIZE
+from ekg.sync.listener import WriteListener
+from ekg.sync.plan.change_set import WRITE_BATCH_SIZE
 from ekg.sync.tasks import write_bisecting
 from graph.base import GraphTarget
 from graph.errors import GraphRefused
@@ -20,10 +20,10 @@ from graph.records import Batch, Kind
 
 
 class GraphWriter:
-    def __init__(self, job: Job, target: GraphTarget, follower: Follower, stamper: Stamper | None) -> None:
+    def __init__(self, job: Job, target: GraphTarget, listener: WriteListener, stamper: Stamper | None) -> None:
         self._stamper = stamper
         self.target = target
-        self._follower = follower
+        self._listener = listener
         self._job = job
         self._check_lock = job.ledger.check_lock
         self._size = job.settings.ekg_batch_size or target.batch_size
@@ -31,9 +31,9 @@ class GraphWriter:
         self._prepared: dict[Kind, dict[str, str]] = {}
 
     @property
-    def parcel_size(self) -> int:
+    def batch_size(self) -> int:
         """How many elements to hand to `write` at a time: whole batches, and enough for every worker."""
-        return -(-PARCEL_SIZE // self._size) * self._size * self._job.workers.count
+        return -(-WRITE_BATCH_SIZE // self._size) * self._size * self._job.workers.count
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
         if kind not in self._prepared or not types.items() <= self._prepared[kind].items():
@@ -55,12 +55,12 @@ class GraphWriter:
         if workers.are_used and can_share and len(batch) > self._size:
             batch = replace(batch, new=batch.new and not workers.may_repeat)
             parts = [(locks, part) for locks, cell in cells(batch, workers.count) for part in cell.split(self._size)]
-            outcomes = workers.apart([(locks, partial(self._job.errand.write, part)) for locks, part in parts])
+            outcomes = workers.apart([(locks, partial(self._job.worker_context.write, part)) for locks, part in parts])
         else:
             send = target.write_bulk_batch if self._in_bulk else target.write_batch
             outcomes = [write_bisecting(send, part, self._check_lock) for part in batch.split(self._size)]
         refused = {element_id: reason for outcome in outcomes for element_id, reason in outcome.items()}
-        self._follower.write(batch, properties, refused)
+        self._listener.write(batch, properties, refused)
         return refused
 
     def write_all(self, batch: Batch) -> None:
@@ -72,7 +72,7 @@ class GraphWriter:
         for part in batch.split(self._size):
             self._check_lock()
             self.target.delete_batch(part)
-        self._follower.delete(batch)
+        self._listener.delete(batch)
 
     @contextmanager
     def bulk(self, note_job: Callable[[str], None]) -> Iterator[None]:

@@ -11,11 +11,11 @@ from functools import partial
 from hashlib import sha256
 from typing import Any
 
-from ekg.db.retry import patiently
+from ekg.db.retry import with_retries
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.watermark import HighWater, overlap_needed, window_start
 from ekg.sources.factory import SourceConnectionFactory
-from ekg.store.applied import Bookmark, Total
+from ekg.store.applied import Checkpoint, Total
 from ekg.store.runs import utc_now
 from ekg.sync.apply.delete_stops import CONFIRM
 from ekg.sync.capture.key_check import KeyCheck
@@ -62,7 +62,7 @@ class Detector:
 
         try:
             with timed(owner.result):
-                patiently(lambda error: isinstance(error, SourceUnavailable))(once)
+                with_retries(lambda error: isinstance(error, SourceUnavailable))(once)
         except MappingError as error:
             log.debug("mapping %s failed", owner.result.name, exc_info=True)
             message = owner.mapping.worded(str(error)) if owner.mapping else str(error)
@@ -82,18 +82,18 @@ class Detector:
         job, reader = self._job, self._reader(owner)
         job.scratch.run("plan.unstage", key=owner.key)
         snapshot = job.definitions.scope.gsr_sdts if reader.uses_snapshot else None
-        recipe = owner.mapping.recipe(job.settings.ekg_id_prefix, snapshot, reader.watermark_type)
-        stored = owner.stored_bookmark = job.applied.bookmark(owner.key) if owner.is_stored else None
-        last = stored if stored and stored.recipe == recipe else None
+        definition_hash = owner.mapping.definition_hash(job.settings.ekg_id_prefix, snapshot, reader.watermark_type)
+        stored = owner.stored_checkpoint = job.applied.checkpoint(owner.key) if owner.is_stored else None
+        last = stored if stored and stored.definition_hash == definition_hash else None
         before, coverage = self._judge_coverage(owner, reader)
         if owner.mapping.change_mode == "timestamp":
-            bookmark = self._read_by_time(owner, reader, recipe, last, sweep)
+            checkpoint = self._read_by_time(owner, reader, definition_hash, last, sweep)
         else:
             self._read_by_sum(owner, reader, None if sweep or not last else last.total)
-            bookmark = last or Bookmark(recipe, utc_now())
+            checkpoint = last or Checkpoint(definition_hash, utc_now())
         # A read that cannot see a delete leaves the question to the next one that can.
         is_undecided = owner.coverage_loss and owner.is_window and not reader.key_sums
-        owner.bookmark = replace(bookmark, coverage=before if is_undecided else coverage)
+        owner.checkpoint = replace(checkpoint, coverage=before if is_undecided else coverage)
 
     def _judge_coverage(self, owner: Owner, reader: Reader) -> tuple[dict[str, Any], dict[str, Any]]:
         """Have the source say whether this read may be short. Give the stored coverage, and today's."""
@@ -101,8 +101,8 @@ class Detector:
         job, table = self._job, owner.mapping.table
         name = sha256(repr((table.source.name, table.name, table.override_query)).encode()).hexdigest()[:16]
         earlier = [other for other in job.owners.ours if other.successor == owner.key and other.is_stored]
-        bookmarks = [owner.stored_bookmark, *(job.applied.bookmark(other.key) for other in reversed(earlier))]
-        before = next((bookmark.coverage for bookmark in bookmarks if bookmark), {})
+        checkpoints = [owner.stored_checkpoint, *(job.applied.checkpoint(other.key) for other in reversed(earlier))]
+        before = next((checkpoint.coverage for checkpoint in checkpoints if checkpoint), {})
         now = reader.coverage()
         known = before.get(name, {})
         owner.coverage_loss = None if job.allow_mass_delete else reader.session.coverage_loss(known, now)
@@ -116,8 +116,8 @@ class Detector:
         if len(ids) > MAX_ASKED or (owner.slots and owner.key not in self._readers):
             self._read(owner, sweep=True)
         elif not owner.slots:
-            if owner.bookmark and owner.key not in self._readers:
-                owner.bookmark = replace(owner.bookmark, keys=None)
+            if owner.checkpoint and owner.key not in self._readers:
+                owner.checkpoint = replace(owner.checkpoint, keys=None)
             self._ask(owner, ids)
         elif slots := owner.slots.holding(id_table(list(ids))):
             self._read_slots(owner, owner.slots, slots)
@@ -153,7 +153,7 @@ class Detector:
         if snapshot is None:
             yield from reader.read(parts, seen)
             return
-        read = partial(job.errand.read, owner.mapping, job.definitions.scope, snapshot)
+        read = partial(job.worker_context.read, owner.mapping, job.definitions.scope, snapshot)
         tasks = (partial(read, part, bool(owner.slots), seen and HighWater(seen.clock, seen.bound)) for part in parts)
         with closing(job.workers.in_order(tasks)) as results:
             for chunks, seen_there in results:
@@ -161,7 +161,9 @@ class Detector:
                     seen.merge(seen_there)
                 yield from chunks
 
-    def _read_by_time(self, owner: Owner, reader: Reader, recipe: str, last: Bookmark | None, sweep: bool) -> Bookmark:
+    def _read_by_time(
+        self, owner: Owner, reader: Reader, definition_hash: str, last: Checkpoint | None, sweep: bool
+    ) -> Checkpoint:
         now, open_since = utc_now(), reader.clock.open_since(last.open_since if last else {})
         bound = reader.clock.bound(open_since)
         keys = KeyCheck(self._job, owner.key, reader) if reader.key_sums else None
@@ -179,24 +181,26 @@ class Detector:
             self._stage(owner, self._scan(owner, seen))
         _warn_of_watermarks(owner, seen)
         swept_at = last.swept_at if last and owner.is_window else now
-        bookmark = Bookmark(recipe, swept_at, seen.greatest if seen.is_ordered else None, open_since, settled_at=bound)
-        if keys is None or bookmark.watermark is None:
-            return bookmark
+        checkpoint = Checkpoint(
+            definition_hash, swept_at, seen.greatest if seen.is_ordered else None, open_since, settled_at=bound
+        )
+        if keys is None or checkpoint.watermark is None:
+            return checkpoint
         return replace(
-            bookmark, keys=keys.to_store(window_start(bookmark.watermark, self._overlap(reader, bookmark))[1])
+            checkpoint, keys=keys.to_store(window_start(checkpoint.watermark, self._overlap(reader, checkpoint))[1])
         )
 
-    def _overlap(self, reader: Reader, last: Bookmark) -> float | None:
+    def _overlap(self, reader: Reader, last: Checkpoint) -> float | None:
         overlap, checks_keys = self._job.settings.ekg_watermark_overlap, reader.key_sums is not None
         return overlap_needed(last.watermark, overlap, last.settled_at, reader.clock.zone_offset, checks_keys)
 
-    def _is_sweep_due(self, last: Bookmark, checks_keys: bool) -> bool:
+    def _is_sweep_due(self, last: Checkpoint, checks_keys: bool) -> bool:
         settings = self._job.settings
         is_wanted = checks_keys or "ekg_sweep_interval" in settings.model_fields_set
         return is_wanted and utc_now() - last.swept_at >= timedelta(seconds=settings.ekg_sweep_interval)
 
     def _read_window(
-        self, owner: Owner, last: Bookmark, overlap: float | None, seen: HighWater, keys: KeyCheck | None
+        self, owner: Owner, last: Checkpoint, overlap: float | None, seen: HighWater, keys: KeyCheck | None
     ) -> bool:
         """Read the rows since the watermark, and those that it missed. False if the whole table must be read."""
         if (unsettled := self._unsettled(owner)) is None:

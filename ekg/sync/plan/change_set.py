@@ -18,11 +18,11 @@ from ekg.sync.owners import Owner
 from graph.records import TAG_LABEL, TAGGED_AS, Batch, Kind, tagged_as_id
 
 EXAMPLES = 5
-PARCEL_SIZE = 20_000
+WRITE_BATCH_SIZE = 20_000
 
 
 @dataclass(frozen=True)
-class Parcel:
+class WriteBatch:
     """Elements to write, with their tags and the ledger entries that must be stored first."""
 
     batch: Batch
@@ -55,7 +55,7 @@ class ChangeSet:
                 if owner.result is result:
                     total.update(self.counts[owner.key])
                     is_window |= owner.is_window
-                    if owner.is_stored and (owner.footprint.is_edge or owner.footprint.enrich_only):
+                    if owner.is_stored and (owner.output_schema.is_edge or owner.output_schema.enrich_only):
                         total["more_waiting"] += ledger.count(owner.key, waiting=True)
             result.read, result.waiting, result.rejected = total["read"], total["more_waiting"], total["rejected"]
             result.duplicates, result.conflicts = total["duplicates"], total["conflicts"]
@@ -80,7 +80,7 @@ class ChangeSet:
         for owner in self._job.owners.ours:
             if lost := self.counts[owner.key]["lost"]:
                 yield from coverage_stop(self._job, owner, lost)
-                may_detach = lost < MASS_DELETE_FLOOR <= erased and not owner.footprint.is_edge
+                may_detach = lost < MASS_DELETE_FLOOR <= erased and not owner.output_schema.is_edge
                 edges = self._scratch.run("plan.count_detached", key=owner.key)[0]["count"] if may_detach else 0
                 if lost + edges >= MASS_DELETE_FLOOR:
                     total = self._job.ledger.count(owner.key, waiting=False)
@@ -88,33 +88,33 @@ class ChangeSet:
 
     def erasures(self, edges: bool) -> Iterator[tuple[Batch, Owner]]:
         """Elements to delete, with an owner of theirs."""
-        for rows in self._scratch.stream("plan.erasures", PARCEL_SIZE, edges=edges):
+        for rows in self._scratch.stream("plan.erasures", WRITE_BATCH_SIZE, edges=edges):
             for (*kind, key), part in _groups(rows, "label", "from_label", "to_label", "key"):
                 yield elements(Kind(*kind), part), self._job.owners[key]
 
     def clears(self, owner: Owner) -> Iterator[tuple[Batch, list[Batch]]]:
         """Writes that take a mapping's properties off elements that stay, each with the tag edges to delete."""
-        for rows in self._scratch.stream("plan.clears", PARCEL_SIZE, key=owner.key):
+        for rows in self._scratch.stream("plan.clears", WRITE_BATCH_SIZE, key=owner.key):
             for (*ends, keys, writers), part in _groups(rows, "from_label", "to_label", "peers", "writers"):
                 peers = self._in_order(keys)
-                earlier = [p.footprint for p in peers if p.rank < owner.rank and p.key not in writers]
-                types = left_behind(owner.footprint, [peer.footprint for peer in peers], earlier)
+                earlier = [p.output_schema for p in peers if p.rank < owner.rank and p.key not in writers]
+                types = left_behind(owner.output_schema, [peer.output_schema for peer in peers], earlier)
                 columns = {name: [None] * part.num_rows for name in types}
-                batch = elements(Kind(owner.footprint.label, *ends), part, columns, types)
-                kept = {tag_id for peer in peers for tag_id in peer.footprint.tag_ids}
-                yield batch, _tag_edges(batch, [tag_id for tag_id in owner.footprint.tag_ids if tag_id not in kept])
+                batch = elements(Kind(owner.output_schema.label, *ends), part, columns, types)
+                kept = {tag_id for peer in peers for tag_id in peer.output_schema.tag_ids}
+                yield batch, _tag_edges(batch, [tag_id for tag_id in owner.output_schema.tag_ids if tag_id not in kept])
 
-    def writes(self, owner: Owner, size: int, unwanted: Mapping[str, str] | None) -> Generator[Parcel, None, None]:
+    def writes(self, owner: Owner, size: int, unwanted: Mapping[str, str] | None) -> Generator[WriteBatch, None, None]:
         """A mapping's share of each element. Those `unwanted` properties that no owner gives are set to None."""
         for rows, staged in self._staged_writes(owner, size):
             by = ("from_label", "to_label", "peers", "with_tags", "is_late", "is_held")
             for (*ends, keys, with_tags, is_late, is_held), positions in _positions(rows, *by).items():
                 chunk = staged if len(positions) == len(staged) else staged.take(positions)
                 peers = self._in_order(keys or [owner.key])
-                given, blank = share_of(peers.index(owner), [peer.footprint for peer in peers], unwanted or {})
-                batch = _with_values(Kind(owner.footprint.label, *ends), chunk, given, blank)
-                tags = _tag_edges(batch, owner.footprint.tag_ids if with_tags else ())
-                yield Parcel(batch, tags, _entries(owner, chunk) if is_late else None, is_held, keys is None)
+                given, blank = share_of(peers.index(owner), [peer.output_schema for peer in peers], unwanted or {})
+                batch = _with_values(Kind(owner.output_schema.label, *ends), chunk, given, blank)
+                tags = _tag_edges(batch, owner.output_schema.tag_ids if with_tags else ())
+                yield WriteBatch(batch, tags, _entries(owner, chunk) if is_late else None, is_held, keys is None)
 
     def _staged_writes(self, owner: Owner, size: int) -> Iterator[tuple[pa.Table, Chunk]]:
         for rows in self._scratch.stream("plan.writes", size, key=owner.key):

@@ -32,7 +32,7 @@ class Planner:
     def plan(self) -> ChangeSet:
         while True:
             self._run("plan.owners", self._job.owners.to_table())
-            self._run("plan.settle_rivals")
+            self._run("plan.rank_duplicates")
             for owner in self._job.owners:
                 if owner.is_complete or owner.role is Role.RETIRED:
                     self.hold_whole(owner)
@@ -87,7 +87,7 @@ class Planner:
 
     def _touch_edges(self) -> bool:
         """Add the edges of nodes that come, go or change their label. Tell whether there were more."""
-        stored = [owner.key for owner in self._job.owners.ours if owner.footprint.is_edge and owner.is_stored]
+        stored = [owner.key for owner in self._job.owners.ours if owner.output_schema.is_edge and owner.is_stored]
         if keys := [key for key in stored if key not in self._whole]:
             for ids in self._job.scratch.stream("plan.shifted", self._job.ledger.batch_size):
                 for entries in self._job.ledger.edges_at(ids, keys):

@@ -18,9 +18,9 @@ from ekg.sync.apply.delete_stops import DeleteStop, coverage_stop, share_stop
 from ekg.sync.apply.tags import Tags
 from ekg.sync.apply.writer import GraphWriter
 from ekg.sync.job import Job
-from ekg.sync.listener import Follower
+from ekg.sync.listener import WriteListener
 from ekg.sync.owners import Owner, Role
-from ekg.sync.plan.change_set import EXAMPLES, PARCEL_SIZE, ChangeSet, batches
+from ekg.sync.plan.change_set import EXAMPLES, WRITE_BATCH_SIZE, ChangeSet, batches
 from ekg.sync.plan.planner import Planner
 from graph.base import GraphTarget
 from graph.records import ALL_LABELS, STAMP_LABEL, TAG_LABEL, TAGGED_AS, Batch
@@ -43,16 +43,16 @@ class Comparison:
     """Made once every source has been read in full. It changes nothing until `start_repair`."""
 
     def __init__(
-        self, job: Job, planner: Planner, target: GraphTarget, tags: Tags, follower: Follower, doubts: Doubts
+        self, job: Job, planner: Planner, target: GraphTarget, tags: Tags, listener: WriteListener, doubts: Doubts
     ) -> None:
-        self._follower = follower
+        self._listener = listener
         self._job = job
         self._target = target
         self._run = job.scratch.run
         # Another program may since have taken up a property that we dropped. Only an old copy brings ours back.
         self.unwanted: dict[str, dict[str, str]] = defaultdict(dict)
         for owner in job.owners.ours + (job.owners.having(Role.WITHDRAWN) if doubts.maybe_restored else []):
-            self.unwanted[owner.footprint.label] |= owner.footprint.types
+            self.unwanted[owner.output_schema.label] |= owner.output_schema.types
         self.tag_faults = tags.drift(target)
         self._scan(planner)
         changes = self._plan_everything(planner)
@@ -95,7 +95,7 @@ class Comparison:
             for entries in scratch.stream("verify.unsettled_entries", ledger.batch_size):
                 ledger.put(run_id, entries)
         for edges in (True, False):
-            for rows in scratch.stream("verify.strays", PARCEL_SIZE, edges=edges):
+            for rows in scratch.stream("verify.strays", WRITE_BATCH_SIZE, edges=edges):
                 for batch in batches(rows):
                     writer.delete(batch)
 
@@ -103,7 +103,9 @@ class Comparison:
         owners = self._job.owners
         self._run("verify.create")
         labels = {
-            (owner.footprint.label, owner.footprint.is_edge) for owner in owners if owner.role is not Role.FOREIGN
+            (owner.output_schema.label, owner.output_schema.is_edge)
+            for owner in owners
+            if owner.role is not Role.FOREIGN
         }
         labels |= {(label, edges) for edges in (False, True) for label in self._target.labels(edges)}
         done = 0
@@ -132,14 +134,14 @@ class Comparison:
         """How each mapping's ids begin, where that tells them from another program's."""
         owners = self._job.owners
         # A mapping that was not read, and that the ledger lacks, may have elements here that nothing can account for.
-        unknown = {owner.footprint.label for owner in owners.having(Role.FROZEN) if not owner.is_stored}
-        frozen = [owner.footprint for owner in owners.having(Role.FROZEN) if maybe_restored]
-        unknown_ends = unknown | {footprint.label for footprint in frozen if not footprint.is_edge}
+        unknown = {owner.output_schema.label for owner in owners.having(Role.FROZEN) if not owner.is_stored}
+        frozen = [owner.output_schema for owner in owners.having(Role.FROZEN) if maybe_restored]
+        unknown_ends = unknown | {output_schema.label for output_schema in frozen if not output_schema.is_edge}
         starts = {}
         for owner in owners.having(Role.READ, Role.RETIRED, Role.FROZEN, Role.WITHDRAWN):
-            footprint, start = owner.footprint, owner.footprint.id_prefix
-            ends = {footprint.from_label, footprint.to_label} if footprint.is_edge else set()
-            if footprint.label in unknown or (unknown_ends and ends & {*unknown_ends, None}):
+            output_schema, start = owner.output_schema, owner.output_schema.id_prefix
+            ends = {output_schema.from_label, output_schema.to_label} if output_schema.is_edge else set()
+            if output_schema.label in unknown or (unknown_ends and ends & {*unknown_ends, None}):
                 continue
             if not (start or self._target.marks_own) and owner.role is Role.READ and owner.mapping:
                 start = _first_text(owner.mapping)
@@ -153,8 +155,10 @@ class Comparison:
         texts = defaultdict(list)
         for owner in self._job.owners.having(Role.READ):
             if owner.mapping and (text := _first_text(owner.mapping)):
-                texts[owner.footprint.label].append(prefix + text)
-        claims = {(item.footprint.label, item.footprint.id_prefix) for stamp in stamps for item in stamp.mappings}
+                texts[owner.output_schema.label].append(prefix + text)
+        claims = {
+            (item.output_schema.label, item.output_schema.id_prefix) for stamp in stamps for item in stamp.mappings
+        }
         rows = [
             {"label": label, "start": start, "ours": texts[label] if len(start) < len(prefix) else []}
             for label, start in claims
@@ -180,21 +184,21 @@ class Comparison:
         return changes
 
     def _compare_values(self, changes: ChangeSet, owner: Owner) -> None:
-        if self._target.is_empty(owner.footprint.label, owner.footprint.is_edge):
+        if self._target.is_empty(owner.output_schema.label, owner.output_schema.is_edge):
             return
         done, total = 0, changes.counts[owner.key]["written"]
-        for parcel in changes.writes(owner, PARCEL_SIZE, self.unwanted[owner.footprint.label]):
-            parts = parcel.batch.split(self._target.batch_size)
+        for item in changes.writes(owner, WRITE_BATCH_SIZE, self.unwanted[owner.output_schema.label]):
+            parts = item.batch.split(self._target.batch_size)
             if faults := dict(fault for part in parts for fault in self._differences(part, owner)):
                 rows = pa.table({"id": list(faults), "fault": list(faults.values())})
                 self._run("verify.add_differing", rows, key=owner.key)
-            done += len(parcel.batch)
+            done += len(item.batch)
             self._job.progress(f"Comparing {owner.result.name}", done, total)
 
     def _differences(self, batch: Batch, owner: Owner) -> Iterator[tuple[str, str]]:
         assert owner.mapping
         unwatched = owner.mapping.unwatched
-        stale = self._follower.differences(batch, owner.footprint.properties)
+        stale = self._listener.differences(batch, owner.output_schema.properties)
         position = {element_id: at for at, element_id in enumerate(batch.ids)}
         for record in self._target.fetch(batch):
             wrong = set(stale.get(record.id, ()))
@@ -227,7 +231,7 @@ class Comparison:
         tags = MappingDrift("", TAG_LABEL, checked=len(self._job.definitions.tags))
         for tag_id, fault in self.tag_faults.items():
             tags.add(fault, 1, [tag_id])
-        return [*drifts.values(), *([tags] if tags.checked or tags.faults else []), *self._follower.drift()]
+        return [*drifts.values(), *([tags] if tags.checked or tags.faults else []), *self._listener.drift()]
 
 
 def _first_text(mapping: Mapping) -> str:
