@@ -117,7 +117,7 @@ CREATE TABLE IF NOT EXISTS run.table_watermark (
     coverage         TEXT
 );
 
--- The source's sums by slot, as Arrow streams of bounded size. They belong to the mapping's checksum_total.
+-- The source's sums by bucket, as Arrow streams of bounded size. They belong to the mapping's checksum_total.
 CREATE TABLE IF NOT EXISTS run.checksum_part (
     mapping_key  INTEGER NOT NULL REFERENCES run.applied_mapping (mapping_key),
     part         INTEGER NOT NULL,
@@ -129,6 +129,7 @@ CREATE UNIQUE INDEX IF NOT EXISTS checksum_part_in_order ON run.checksum_part (m
 CREATE TABLE IF NOT EXISTS run.row_hash (
     run_id       BIGINT NOT NULL,
     mapping_key  INTEGER NOT NULL,
+    -- The hash of the row's key. Its low bits are the row's bucket.
     bucket       INTEGER,
     is_waiting   BOOLEAN NOT NULL,
     -- The element was in the graph before this write, and is there whether or not the write landed.

@@ -31,7 +31,7 @@ KEYS = pa.schema(
         "fingerprint": pa.string(),
         "content": pa.string(),
         "version": pa.string(),
-        "bucket": pa.int32(),
+        "key_hash": pa.int32(),
         "column_name": pa.string(),
         "reason": pa.string(),
         "size": pa.int64(),

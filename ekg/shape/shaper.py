@@ -84,7 +84,11 @@ class Shaper:
         return self._identify(self.id_expression, _Plain(columns), count)[0]
 
     def shape(
-        self, columns: Columns, count: int, passes: Sequence[object] | None = None, buckets: Sequence[int] | None = None
+        self,
+        columns: Columns,
+        count: int,
+        passes: Sequence[object] | None = None,
+        key_hashes: Sequence[int] | None = None,
     ) -> Chunk:
         """`columns` holds the `variables` and the `inputs`. `passes` is false for a row that fails row_filter."""
         plain = _Plain(columns)
@@ -121,8 +125,8 @@ class Shaper:
         keys |= zip(("from_id", "to_id"), ends, strict=False)
         if self._mapping.watermark_column:
             keys["version"] = _versions(columns[self._mapping.watermark_column])
-        if buckets:
-            keys["bucket"] = buckets
+        if key_hashes:
+            keys["key_hash"] = key_hashes
         if rejects:
             keys["column_name"] = _spread({row: fault[0] for row, fault in rejects.items()}, count, None)
             worded = cache(self._mapping.worded)

@@ -1,7 +1,7 @@
 """Has the source sum a hash of its rows, so that unchanged rows need not be fetched.
 
-A row's bucket is a hash of its id, so all rows of one id share it. A slot is a set of buckets: those with the same
-low bits. Each slot has a sum of its own.
+A row's key hash is a hash of its id, so all rows of one id share it. A bucket is the rows whose key hashes have the
+same low bits. Each bucket has a sum of its own.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from ekg.model.expressions import Expression
 from ekg.sources.relation import Condition, Relation
 from ekg.sources.session import Field
 
-SUMS = pa.schema({"slot": pa.int32(), "rows": pa.int64(), "sum": pa.int64()})
+SUMS = pa.schema({"bucket": pa.int32(), "rows": pa.int64(), "sum": pa.int64()})
 
 
 class Checksums:
@@ -28,11 +28,13 @@ class Checksums:
         self._row = session.sql("row_hash", columns=", ".join(map(session.hashed, distinct.values())))
         parts = [part if isinstance(part, str) else relation.column(part.name) for part in id_expression.template or ()]
         keys = [part for part in parts if isinstance(part, Field)]
-        self.has_slots = bool(keys) and all(session.spells_as_python(key, alone=len(keys) == 1) for key in keys)
+        self.has_buckets = bool(keys) and all(session.spells_as_python(key, alone=len(keys) == 1) for key in keys)
         """False if the source cannot tell which rows share an id. All rows are then in one bucket."""
         pieces = [session.literal(part) if isinstance(part, str) else part.sql for part in parts]
-        self.bucket = Field(session.sql("bucket", parts=", ".join(pieces if self.has_slots else ["''"])), None, False)
-        self.signature = sha256(repr([self._row, self.bucket, *distinct.values()]).encode()).hexdigest()
+        self.key_hash = Field(
+            session.sql("key_hash", parts=", ".join(pieces if self.has_buckets else ["''"])), None, False
+        )
+        self.signature = sha256(repr([self._row, self.key_hash, *distinct.values()]).encode()).hexdigest()
         """Sums can be compared only while this stays the same. It covers the columns' types."""
 
     def total(self) -> tuple[int, int]:
@@ -40,9 +42,9 @@ class Checksums:
         ((rows, total),) = self._relation.session.summary(*self._relation.over_all("total", row=self._row))
         return rows, total
 
-    def by_slot(self, mask: int) -> Iterator[pa.RecordBatch]:
-        """The slots that have rows."""
-        statement = self._relation.over_all("slot_sums", row=self._row, bucket=self.bucket.sql, mask=mask)
+    def by_bucket(self, mask: int) -> Iterator[pa.RecordBatch]:
+        """The buckets that have rows."""
+        statement = self._relation.over_all("bucket_sums", row=self._row, key_hash=self.key_hash.sql, mask=mask)
         with TemporaryFile() as file:
             self._relation.session.copy_out(*statement, file)
             if file.tell():
@@ -51,6 +53,6 @@ class Checksums:
                 blocks = csv.ReadOptions(column_names=SUMS.names, block_size=1 << 18, use_threads=False)
                 yield from csv.open_csv(file, blocks, None, csv.ConvertOptions(column_types=SUMS))
 
-    def in_slots(self, mask: int, slots: Iterable[int]) -> Condition:
-        sql = self._relation.session.sql("in_slots", bucket=self.bucket.sql, mask=mask)
-        return Condition(sql, ("{" + ",".join(map(str, slots)) + "}",))
+    def in_buckets(self, mask: int, buckets: Iterable[int]) -> Condition:
+        sql = self._relation.session.sql("in_buckets", key_hash=self.key_hash.sql, mask=mask)
+        return Condition(sql, ("{" + ",".join(map(str, buckets)) + "}",))

@@ -39,7 +39,7 @@ class Total:
     """A source's checksum of all of a mapping's rows, with the counts that a run reports when it skips them."""
 
     signature: str
-    slots: int
+    buckets: int
     sum: str
     rows: int
     duplicates: int = 0

@@ -18,7 +18,7 @@ HELD = pa.schema(
         "digest": pa.string(),
         "from_id": pa.string(),
         "to_id": pa.string(),
-        "bucket": pa.int32(),
+        "key_hash": pa.int32(),
         "waiting": pa.bool_(),
         "doubt": pa.bool_(),
         "was_placed": pa.bool_(),
@@ -28,7 +28,7 @@ HELD = pa.schema(
 ENTRY = pa.schema(
     {
         "mapping_key": pa.int32(),
-        "bucket": pa.int32(),
+        "key_hash": pa.int32(),
         "is_waiting": pa.bool_(),
         "was_placed": pa.bool_(),
         "element_id": pa.string(),
@@ -61,8 +61,8 @@ class Ledger:
         for name in ("ledger.from_nodes", "ledger.to_nodes"):
             yield from self._database.stream(name, HELD, ids, keys=keys)
 
-    def in_slots(self, key: int, mask: int, slots: list[int]) -> Iterator[pa.RecordBatch]:
-        return self._database.stream("ledger.in_slots", HELD, key=key, mask=mask, slots=slots)
+    def in_buckets(self, key: int, mask: int, buckets: list[int]) -> Iterator[pa.RecordBatch]:
+        return self._database.stream("ledger.in_buckets", HELD, key=key, mask=mask, buckets=buckets)
 
     def doubts(self, key: int, limit: int) -> list[str]:
         return [row["element_id"] for row in self._database.run("ledger.doubts", key=key, limit=limit)]
@@ -79,10 +79,10 @@ class Ledger:
         rows = self._database.run("ledger.any_placed", key=key)
         return next(((row["element_id"], row["from_id"], row["to_id"]) for row in rows), None)
 
-    def bucket_sums(self, key: int, mask: int) -> dict[int, tuple[int, int]]:
-        """By slot, the number of entries and the sum of their buckets."""
-        rows = self._database.run("ledger.bucket_sums", key=key, mask=mask)
-        return {row["slot"]: (row["rows"], row["sum"]) for row in rows}
+    def sums_by_bucket(self, key: int, mask: int) -> dict[int, tuple[int, int]]:
+        """By bucket, the number of entries and the sum of their key hashes."""
+        rows = self._database.run("ledger.sums_by_bucket", key=key, mask=mask)
+        return {row["bucket"]: (row["rows"], row["sum"]) for row in rows}
 
     def count(self, key: int, *, waiting: bool) -> int:
         return int(self._database.run("ledger.count", key=key, waiting=waiting)[0]["count"])

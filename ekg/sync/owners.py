@@ -13,7 +13,7 @@ from ekg.model.mapping import Mapping
 from ekg.model.output_schema import OutputSchema
 from ekg.model.results import MappingResult
 from ekg.store.applied import AppliedMapping, Checkpoint
-from ekg.sync.plan.slots import Slots
+from ekg.sync.plan.buckets import Buckets
 
 
 class Role(StrEnum):
@@ -51,8 +51,8 @@ class Owner:
     stored_checkpoint: Checkpoint | None = None
     checkpoint: Checkpoint | None = None
     """What to store once its changes are in the graph."""
-    slots: Slots | None = None
-    """Set if the source sums its rows. Unless `is_complete`, only some slots were read."""
+    buckets: Buckets | None = None
+    """Set if the source sums its rows. Unless `is_complete`, only some buckets were read."""
 
     @property
     def is_stored(self) -> bool:
@@ -140,7 +140,7 @@ class Owners:
             if owner.result is result:
                 owner.role = Role.FROZEN
                 owner.is_complete = owner.is_window = owner.rewrite = False
-                owner.slots = owner.coverage_loss = None
+                owner.buckets = owner.coverage_loss = None
 
     def to_table(self) -> pa.Table:
         """What the plan's statements know as `owner`."""

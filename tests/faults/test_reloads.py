@@ -126,10 +126,10 @@ def test_a_file_that_is_replaced_is_read_as_it_was(source):
 def test_sums_notice_a_reload_although_their_locks_are_rolled_back(source):
     source.run(f"{TABLE}; {FUNCTION}")
     sums = source.reader(override_query="SELECT * FROM f()").checksums()
-    assert sum(sum(batch["rows"].to_pylist()) for batch in sums.by_slot(1)) == 3
+    assert sum(sum(batch["rows"].to_pylist()) for batch in sums.by_bucket(1)) == 3
     source.run(RELOAD)
     with pytest.raises(SourceUnavailable, match="reloaded"):
-        list(sums.by_slot(1))
+        list(sums.by_bucket(1))
 
 
 @only("postgres")

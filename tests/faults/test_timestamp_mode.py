@@ -76,7 +76,7 @@ def test_a_quiet_run_does_not_read_a_bulk_load_again(shop):
 
 def test_edits_and_inserts_need_no_second_look_at_the_keys(shop, monkeypatch):
     fill(shop, 50)
-    monkeypatch.delattr("ekg.sources.key_sums.KeySums.by_slot")
+    monkeypatch.delattr("ekg.sources.key_sums.KeySums.by_bucket")
     now = f"'{datetime.now(UTC) - timedelta(seconds=30):%F %T}'"
     shop.sql(f"UPDATE customer SET gone = 1, at = {now} WHERE id = 1")
     assert counts(shop.run()) == [1, 0, 1]

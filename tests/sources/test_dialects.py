@@ -197,8 +197,8 @@ def test_both_drivers_give_the_same_values_and_sums_and_share_a_snapshot(source)
     assert seen(new.everything(), "outcome", *names) == seen(old.everything(), "outcome", *names)
     sums = [reader.checksums() for reader in (new, old)]
     assert sums[0].total() == sums[1].total() and sums[0].total()[0] == 25
-    slots = [sorted(tuple(row.values()) for batch in s.by_slot(3) for row in batch.to_pylist()) for s in sums]
-    assert slots[0] == slots[1] and len(slots[0]) == 4
+    buckets = [sorted(tuple(row.values()) for batch in s.by_bucket(3) for row in batch.to_pylist()) for s in sums]
+    assert buckets[0] == buckets[1] and len(buckets[0]) == 4
     source.run("DELETE FROM t")
     secret = source.credentials.resolve("shop")
     with closing(open_session(source.data_source, secret, SqlRegistry(), source.home, new.share_snapshot())) as worker:

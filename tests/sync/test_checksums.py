@@ -69,7 +69,7 @@ def test_with_no_change_and_no_reject_no_row_is_fetched(shop):
     assert run(shop, ekg_source_checksums=False)[1] == 2 * ROWS + 2
 
 
-def test_waiting_edges_in_unchanged_slots_appear_with_their_end(shop):
+def test_waiting_edges_in_unchanged_buckets_appear_with_their_end(shop):
     assert shop.run().totals["waiting"] == 200
     shop.sql("INSERT INTO person VALUES (2070, '', '', '1')")
     totals, _ = run(shop)

@@ -4,6 +4,10 @@ ALTER TABLE run.table_watermark ADD COLUMN settled_at TIMESTAMP;
 ALTER TABLE run.table_watermark ADD COLUMN key_total TEXT;
 ALTER TABLE run.table_watermark ADD COLUMN coverage TEXT;
 
+-- The next run reads each source whole, and sums it again.
+DELETE FROM run.checksum_part;
+UPDATE run.table_watermark SET checksum_total = NULL;
+
 CREATE TABLE run.graph_ledger (
     gsr_client_id  UUID NOT NULL,
     gsr_inst_id    UUID NOT NULL,

@@ -151,7 +151,7 @@ class Applier:
         job, key, run_id = self._job, owner.key, self._options.run_id
         counts, size = self._changes.counts[key], job.ledger.batch_size
         self._writer.before_confirm()
-        total, checksums = owner.slots.to_store() if owner.slots else (None, None)
+        total, checksums = owner.buckets.to_store() if owner.buckets else (None, None)
         checkpoint = owner.checkpoint and replace(owner.checkpoint, total=total)
         with job.ledger.transaction():
             for entries in job.scratch.stream("plan.waiting_entries", size, key=key) if counts["parked"] else ():

@@ -22,8 +22,8 @@ from ekg.sync.capture.key_check import KeyCheck
 from ekg.sync.capture.reader import Chunks, Reader
 from ekg.sync.job import Job, timed
 from ekg.sync.owners import Owner, Role
+from ekg.sync.plan.buckets import Buckets
 from ekg.sync.plan.scratch import id_table
-from ekg.sync.plan.slots import Slots
 
 # Past this many ids, one scan of the table costs less than asking for each, and needs less memory.
 MAX_ASKED = 100_000
@@ -113,14 +113,14 @@ class Detector:
 
     def _read_again(self, owner: Owner, ids: Collection[str]) -> None:
         # Sums are true only of the snapshot that they were taken in.
-        if len(ids) > MAX_ASKED or (owner.slots and owner.key not in self._readers):
+        if len(ids) > MAX_ASKED or (owner.buckets and owner.key not in self._readers):
             self._read(owner, sweep=True)
-        elif not owner.slots:
+        elif not owner.buckets:
             if owner.checkpoint and owner.key not in self._readers:
                 owner.checkpoint = replace(owner.checkpoint, keys=None)
             self._ask(owner, ids)
-        elif slots := owner.slots.holding(id_table(list(ids))):
-            self._read_slots(owner, owner.slots, slots)
+        elif buckets := owner.buckets.holding(id_table(list(ids))):
+            self._read_buckets(owner, owner.buckets, buckets)
         else:
             self._read(owner, sweep=True)
 
@@ -130,19 +130,21 @@ class Detector:
         checksums = reader.checksums() if is_wanted else None
         in_doubt = owner.applied and owner.applied.has_doubts
         fetch = partial(self._job.applied.checksums, owner.key)
-        slots = Slots(self._job.scratch, owner.key, checksums, None if in_doubt else last, fetch) if checksums else None
-        owner.slots, owner.is_complete = slots, slots is None or slots.dirty is None
-        if slots and slots.dirty is not None:
-            self._read_slots(owner, slots, slots.dirty)
+        buckets = (
+            Buckets(self._job.scratch, owner.key, checksums, None if in_doubt else last, fetch) if checksums else None
+        )
+        owner.buckets, owner.is_complete = buckets, buckets is None or buckets.dirty is None
+        if buckets and buckets.dirty is not None:
+            self._read_buckets(owner, buckets, buckets.dirty)
         else:
             self._stage(owner, self._scan(owner, None))
-            if slots:
-                slots.mark_read(None)
+            if buckets:
+                buckets.mark_read(None)
 
-    def _read_slots(self, owner: Owner, slots: Slots, numbers: list[int]) -> None:
+    def _read_buckets(self, owner: Owner, buckets: Buckets, numbers: list[int]) -> None:
         if numbers:
-            self._stage(owner, self._reader(owner).read([[slots.source.in_slots(slots.mask, numbers)]]))
-            slots.mark_read(numbers)
+            self._stage(owner, self._reader(owner).read([[buckets.source.in_buckets(buckets.mask, numbers)]]))
+            buckets.mark_read(numbers)
 
     def _scan(self, owner: Owner, seen: HighWater | None) -> Chunks:
         """All of a mapping's rows. Workers read its partitions, if they can be given the same snapshot."""
@@ -154,7 +156,7 @@ class Detector:
             yield from reader.read(parts, seen)
             return
         read = partial(job.worker_context.read, owner.mapping, job.definitions.scope, snapshot)
-        tasks = (partial(read, part, bool(owner.slots), seen and HighWater(seen.clock, seen.bound)) for part in parts)
+        tasks = (partial(read, part, bool(owner.buckets), seen and HighWater(seen.clock, seen.bound)) for part in parts)
         with closing(job.workers.in_order(tasks)) as results:
             for chunks, seen_there in results:
                 if seen and seen_there:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from ekg.sources.key_sums import MOST_SLOTS
+from ekg.sources.key_sums import MOST_BUCKETS
 from ekg.store.applied import KeyTotal
 from ekg.sync.capture.reader import Reader
 from ekg.sync.job import Job
 
-ROWS_PER_SLOT = 32
+ROWS_PER_BUCKET = 32
 MOST_UNLISTED = 10_000
 
 
@@ -29,22 +29,22 @@ class KeyCheck:
         if last and ((last.rows, last.sum) == (self._rows, self._sum) or self._is_explained(last)):
             return []
         job, run = self._job, self._job.scratch.run
-        mask = min(1 << (self._rows // ROWS_PER_SLOT).bit_length(), MOST_SLOTS) - 1
-        source, ledger = self._sums.by_slot(mask), job.ledger.bucket_sums(self._key, mask)
+        mask = min(1 << (self._rows // ROWS_PER_BUCKET).bit_length(), MOST_BUCKETS) - 1
+        source, ledger = self._sums.by_bucket(mask), job.ledger.sums_by_bucket(self._key, mask)
         run("keys.start")
-        if slots := [slot for slot in source.keys() | ledger.keys() if source.get(slot) != ledger.get(slot)]:
-            for entries in job.ledger.in_slots(self._key, mask, slots):
+        if buckets := [bucket for bucket in source.keys() | ledger.keys() if source.get(bucket) != ledger.get(bucket)]:
+            for entries in job.ledger.in_buckets(self._key, mask, buckets):
                 run("keys.add_listed", entries)
-            for columns, buckets in self._sums.in_slots(mask, slots):
+            for columns, key_hashes in self._sums.in_buckets(mask, buckets):
                 ids = pa.array(self._reader.ids(columns), pa.string())
-                run("keys.add_current", pa.table({"id": ids, "bucket": pa.array(buckets, pa.int32())}))
+                run("keys.add_current", pa.table({"id": ids, "key_hash": pa.array(key_hashes, pa.int32())}))
         missed = [row["id"] for row in run("keys.missed", key=self._key, limit=most + 1)]
         return missed if len(missed) <= most else None
 
     def to_store(self, next_start: str | None) -> KeyTotal:
         """`next_start` is the least version that the next run will read again."""
         rows = self._job.scratch.run("keys.unlisted", key=self._key, start=next_start, limit=MOST_UNLISTED)
-        return KeyTotal(self._rows, self._sum, [row["bucket"] for row in rows])
+        return KeyTotal(self._rows, self._sum, [row["key_hash"] for row in rows])
 
     def _is_explained(self, last: KeyTotal) -> bool:
         """Whether the staged rows account for all of the difference: as edits and inserts, or as inserts alone."""

@@ -21,9 +21,9 @@ from ekg.sources.relation import Condition, Relation
 from ekg.sources.session import Field
 
 Chunks = Generator[Chunk, None, None]
-# The names under which row_filter's verdict and a row's bucket are read. No mapping can name a column so.
+# The names under which row_filter's verdict and a row's key_hash are read. No mapping can name a column so.
 _PASSES = ""
-_BUCKET = "\0"
+_KEY_HASH = "\0"
 
 
 class Reader:
@@ -57,12 +57,12 @@ class Reader:
         watermark = mapping.watermark_column or ""
         self.watermark_type = repr(self._fields[watermark].driver_type) if watermark else None
         self.key_sums: KeySums | None = None
-        """Set for a mapping whose keys are checked. Each of its rows comes with its bucket."""
+        """Set for a mapping whose keys are checked. Each of its rows comes with its key_hash."""
         if mapping.change_mode == "timestamp" and mapping.detect_deletes:
             names = (*sorted(self._shaper.id_expression.columns), watermark)
             self.key_sums = KeySums(relation, {name: self._fields[name] for name in names})
-            if self.key_sums.bucket:
-                self._fields[_BUCKET] = self.key_sums.bucket
+            if self.key_sums.key_hash:
+                self._fields[_KEY_HASH] = self.key_sums.key_hash
 
     def ids(self, columns: Columns) -> list[str | None]:
         return self._shaper.ids(columns, _count(columns))
@@ -82,12 +82,12 @@ class Reader:
             yield self._shape(columns)
 
     def checksums(self) -> Checksums | None:
-        """The source's own sums of these rows, if it has them. From then on, each row comes with its bucket."""
+        """The source's own sums of these rows, if it has them. From then on, each row comes with its key_hash."""
         if not self._relation.session.has_checksums:
             return None
-        fields = (field for name, field in self._fields.items() if name != _BUCKET)
+        fields = (field for name, field in self._fields.items() if name != _KEY_HASH)
         checksums = Checksums(self._relation, self._shaper.id_expression, fields)
-        self._fields[_BUCKET] = checksums.bucket
+        self._fields[_KEY_HASH] = checksums.key_hash
         return checksums
 
     def share_snapshot(self) -> str | None:
@@ -142,10 +142,10 @@ class Reader:
             yield {None}, [[without_id]]
 
     def _shape(self, columns: Columns) -> Chunk:
-        buckets = self.key_sums.buckets(columns) if self.key_sums and not self.key_sums.bucket else None
+        key_hashes = self.key_sums.key_hashes(columns) if self.key_sums and not self.key_sums.key_hash else None
 
         def shape(cells: Columns) -> Chunk:
-            return self._shaper.shape(cells, _count(cells), cells.get(_PASSES), buckets or cells.get(_BUCKET))
+            return self._shaper.shape(cells, _count(cells), cells.get(_PASSES), key_hashes or cells.get(_KEY_HASH))
 
         return self.session.shape(columns, shape)
 

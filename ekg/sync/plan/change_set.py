@@ -164,7 +164,7 @@ def _tag_edges(nodes: Batch, tag_ids: Collection[str]) -> list[Batch]:
 def _entries(owner: Owner, chunk: Chunk) -> pa.Table:
     keys, no = chunk.keys, pa.repeat(False, len(chunk))
     key = pa.repeat(pa.scalar(owner.key, pa.int32()), len(chunk))
-    columns = [key, keys["bucket"], no, no, keys["id"], keys["fingerprint"], keys["from_id"], keys["to_id"]]
+    columns = [key, keys["key_hash"], no, no, keys["id"], keys["fingerprint"], keys["from_id"], keys["to_id"]]
     return pa.table(columns, schema=ENTRY)
 
 

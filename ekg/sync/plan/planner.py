@@ -7,8 +7,8 @@ from collections import defaultdict
 from ekg.sync.capture.capturer import MAX_ASKED, Detector
 from ekg.sync.job import Job
 from ekg.sync.owners import Owner, Role
+from ekg.sync.plan.buckets import Buckets
 from ekg.sync.plan.change_set import ChangeSet
-from ekg.sync.plan.slots import Slots
 
 TAKEN = "Another tenant has this id in the graph. Give each tenant its own EKG_ID_PREFIX."
 _OTHER_LABEL = "Mapping <mapping> has this id under another label. Give each mapping's ids a prefix of their own."
@@ -27,7 +27,7 @@ class Planner:
         self._detector = detector
         self._run = job.scratch.run
         self._whole: set[int] = set()
-        self._held_slots: dict[Slots, int] = {}
+        self._held_buckets: dict[Buckets, int] = {}
 
     def plan(self) -> ChangeSet:
         while True:
@@ -36,8 +36,8 @@ class Planner:
             for owner in self._job.owners:
                 if owner.is_complete or owner.role is Role.RETIRED:
                     self.hold_whole(owner)
-                elif owner.slots:
-                    self._hold_slots(owner.key, owner.slots)
+                elif owner.buckets:
+                    self._hold_buckets(owner.key, owner.buckets)
             self._look_up("plan.ids_staged")
             if any(owner.is_window for owner in self._job.owners) and self._read_again("plan.unsettled"):
                 continue
@@ -64,15 +64,15 @@ class Planner:
         self._job.owners.refresh(self._job.applied.mappings())
         self._run("plan.release_all")
         self._whole.clear()
-        self._held_slots.clear()
+        self._held_buckets.clear()
 
-    def _hold_slots(self, key: int, slots: Slots) -> None:
-        """A slot was read whole, so the source has in effect been asked for each id that the ledger has there."""
-        if unheld := slots.read[self._held_slots.get(slots, 0) :]:
-            for entries in self._job.ledger.in_slots(key, slots.mask, unheld):
+    def _hold_buckets(self, key: int, buckets: Buckets) -> None:
+        """A bucket was read whole, so the source has in effect been asked for each id that the ledger has there."""
+        if unheld := buckets.read[self._held_buckets.get(buckets, 0) :]:
+            for entries in self._job.ledger.in_buckets(key, buckets.mask, unheld):
                 self._run("plan.hold_more", entries)
                 self._run("plan.ask", entries, key=key)
-        self._held_slots[slots] = len(slots.read)
+        self._held_buckets[buckets] = len(buckets.read)
 
     def _decide(self) -> None:
         while True:
