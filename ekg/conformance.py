@@ -16,7 +16,7 @@ import pytest
 
 from ekg.errors import EkgError
 from ekg.settings import Settings
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph import GraphTarget, conformance
 from graph.errors import GraphError
 

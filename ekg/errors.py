@@ -6,6 +6,8 @@ A message gives the fact, then the fix. It never holds a password or a classifie
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+CONFIRM_DELETES = "If that is right, add --allow-mass-delete."
+
 
 class EkgError(RuntimeError):
     """The work failed."""

@@ -1,8 +1,7 @@
-"""The order of a run."""
+"""The order of a run. `ekg.sync.cycle` has its steps."""
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable
 from typing import Literal
 
@@ -12,12 +11,13 @@ from ekg.errors import SettingsError
 from ekg.model.results import RunResult, VerifyResult
 from ekg.model.stages import Stages
 from ekg.settings import Settings, load_settings
-from ekg.sync.cycle import Sync
-from ekg.sync.identity import identify
-from ekg.sync.job import Progress
-from ekg.sync.session import Workspace
-
-log = logging.getLogger(__name__)
+from ekg.sync.capture_result import Captures
+from ekg.sync.context import Progress
+from ekg.sync.cycle import Cycle
+from ekg.sync.plan.change_set import ChangeSet
+from ekg.sync.plan.drift import Repair
+from ekg.sync.plan.planner import RowsNeeded
+from ekg.workspace import Workspace
 
 
 class EKGETLPipeline:
@@ -46,30 +46,22 @@ class EKGETLPipeline:
         require_applied(self.settings, read_only=dry_run)
         stages = Stages.of(labels, has_model=self.settings.is_vedana)
         result = RunResult(mode, None, [], self.settings.ekg_max_rejects)
-        with Workspace(self.settings, read_only=dry_run or not stages.load) as workspace:
-            own_stages = workspace.metadata.own_stages(result, stages, dry_run)
-            _lock(workspace)
+        with Workspace(self.settings, read_only=dry_run or not stages.load) as session:
+            own_stages = session.metadata.own_stages(result, stages, dry_run)
+            _lock(session)
             if not stages.read:
                 with own_stages:
                     return result
-            workspace.definitions  # noqa: B018  A mistake in the metadata is told before the graph is asked.
-            identity = identify(workspace)
-            selected = workspace.mappings_of(stages.source, list(only))
-            sync = Sync(workspace, identity, result, selected, self._progress, allow_mass_delete, workers)
-            with sync.recording(), own_stages:
-                result.reloaded = sync.is_out_of_step()
-                if result.reloaded:
-                    log.warning(
-                        "The graph or the run database was emptied, restored or edited since the last run, "
-                        "so the graph is compared with the sources and reloaded."
-                    )
-                is_unstamped = identity is not None and identity.was_never_stamped
-                must_compare = sync.adopt(is_suspect=result.reloaded) or result.reloaded or is_unstamped
-                sync.read(sweep=sweep or must_compare or mode == "full", rewrite=mode == "full")
+            listener = session.open_listener
+            cycle = Cycle(session, listener, list(only), self._progress, allow_mass_delete, stages.source, workers)
+            with cycle.recording(result), own_stages:
+                result.reloaded = cycle.is_out_of_step(warn=True)
+                must_compare = cycle.adopt(is_suspect=result.reloaded) or result.reloaded or cycle.was_never_stamped
+                captures, repair = cycle.capture(sweep or must_compare or mode == "full", rewrite=mode == "full"), None
                 if must_compare:
-                    sync.compare(maybe_restored=result.reloaded)
-                carry_out = sync.preview if workspace.read_only else sync.apply
-                carry_out(sync.plan())
+                    expected = _plan(cycle, cycle.scan_graph(captures), everything=True)
+                    captures, repair = expected.captures, cycle.compare(expected, result.reloaded).repair
+                _load(cycle, captures, repair, result)
         return result
 
     def verify(
@@ -78,28 +70,48 @@ class EKGETLPipeline:
         """Compare the graph with the sources, element by element. With `repair`, mend what differs."""
         if repair:
             require_applied(self.settings)
-        mending = RunResult("repair", None, [], self.settings.ekg_max_rejects)
-        with Workspace(self.settings, read_only=not repair) as workspace:
-            if not workspace.target_class.reads_back:
-                raise SettingsError(
-                    f"The target {self.settings.ekg_graph_target} cannot read back, so it cannot be verified. "
-                    "Give it fetch, scan and is_empty: see docs/targets/adding.md."
-                )
-            _lock(workspace)
-            workspace.definitions  # noqa: B018
-            sync = Sync(workspace, identify(workspace), mending, list(only), self._progress, allow_mass_delete)
-            with sync.recording():
-                maybe_restored = sync.is_out_of_step()
-                sync.adopt(is_suspect=True)
-                sync.read(sweep=True)
-                drift = sync.compare(maybe_restored, is_asked=True)
+        result = RunResult("repair", None, [], self.settings.ekg_max_rejects)
+        with Workspace(self.settings, read_only=not repair) as session:
+            session.require_read_back()
+            _lock(session)
+            cycle = Cycle(session, session.open_listener, list(only), self._progress, allow_mass_delete)
+            with cycle.recording(result):
+                maybe_restored = cycle.is_out_of_step(warn=False)
+                cycle.adopt(is_suspect=True)
+                expected = _plan(cycle, cycle.scan_graph(cycle.capture(sweep=True)), everything=True)
+                drift = cycle.compare(expected, maybe_restored, is_asked=True)
                 if repair:
-                    sync.apply(sync.plan())
-        return VerifyResult(drift, mending if repair else None)
+                    _load(cycle, expected.captures, drift.repair, result)
+                else:
+                    result.mappings = cycle.statuses(expected.captures)
+        return VerifyResult(drift.mappings, result if repair else None)
 
 
-def _lock(workspace: Workspace) -> None:
+def _plan(cycle: Cycle, captures: Captures, everything: bool = False) -> ChangeSet:
+    """The re-read loop. A plan may need rows that were not read, as when a waiting edge gets its end."""
+    while isinstance(plan := cycle.plan(captures, everything), RowsNeeded):
+        captures = cycle.capture_again(captures, plan)
+    return plan
+
+
+def _load(cycle: Cycle, captures: Captures, repair: Repair | None, result: RunResult) -> None:
+    """The re-plan loop. The rows that the graph refuses become rejects, and the rest is planned again."""
+    changes = _plan(cycle, captures)
+    if result.run_id is None:
+        result.mappings = cycle.preview(changes, repair)
+        return
+    applier = cycle.begin_writing(changes, repair, result.run_id, bulk=result.mode == "full")
+    attempts = [applier.apply(changes)]
+    while attempts[-1].refused:
+        changes = _plan(cycle, cycle.reject_refused(changes, attempts[-1]))
+        cycle.check_deletes(changes)
+        attempts.append(applier.apply(changes))
+    result.mappings = cycle.results(changes, attempts, repair)
+    result.embeddings = applier.finish(changes.owners, {item.mapping_id for item in result.mappings if item.error})
+
+
+def _lock(session: Workspace) -> None:
     """Become the one writer. From here on, the upkeep follows however the run ends."""
-    workspace.runs.lock()
-    if not workspace.read_only:
-        workspace.callback(after_run, workspace)
+    session.runs.lock()
+    if not session.read_only:
+        session.callback(after_run, session)

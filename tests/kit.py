@@ -15,7 +15,7 @@ from ekg.pipeline import EKGETLPipeline
 from ekg.root import root_file
 from ekg.settings import Settings
 from ekg.store.embedded import EmbeddedDatabase
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 CLIENT = "11111111-1111-1111-1111-111111111111"
 INST = "22222222-2222-2222-2222-222222222222"

@@ -18,7 +18,7 @@ from ekg.root import root_file
 from ekg.settings import Settings
 from ekg.settings.credentials import Credentials
 from ekg.store.connect import open_database
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph.neptune.settings import read_settings
 from tests.kit import CLIENT, INST, Site
 

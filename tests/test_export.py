@@ -7,7 +7,7 @@ import pytest
 
 from ekg.commands.export import export_graph, gml, graphml
 from ekg.errors import EkgError, LockHeld, SettingsError
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph.conformance import AWKWARD_NAMES, AWKWARD_TEXT, VALUES
 from graph.errors import GraphError
 from graph.ladybug import LadybugTarget

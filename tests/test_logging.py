@@ -160,7 +160,7 @@ def test_workers_log_through_the_run(tmp_path, capsys):
         with log_context(mapping="Person"), pytest.raises(EkgError, match="task 1 failed"):
             list(workers.in_order(partial(log_and_fail, number) for number in range(3)))
         with log_context(mapping="LIKES"):
-            workers.apart([(frozenset(), partial(log_and_fail, 0))])
+            workers.without_conflicts([(frozenset(), partial(log_and_fail, 0))])
     lines = [line for line in json_lines(capsys) if "traceback" not in line]
     assert {(line["run_id"], line["tenant"]) for line in lines} == {(7, "a/b")}
     expected = [("Person", "task 0"), ("Person", "task 1"), ("Person", "task 2"), ("LIKES", "task 0")]

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from ekg.db.registry import SqlRegistry
+from ekg.db.registry import QUERIES_VERSION, SqlRegistry
 from ekg.errors import SettingsError
 from ekg.root import root_file
 
@@ -19,7 +19,7 @@ META_QUERIES = [name for name in SHIPPED.sections() if name.startswith("meta.") 
 @pytest.fixture
 def registry(tmp_path):
     def make(text):
-        (tmp_path / "queries.ini").write_text(text)
+        (tmp_path / "queries.ini").write_text(f"[queries]\nversion = {QUERIES_VERSION}\n{text}")
         return SqlRegistry(tmp_path / "queries.ini", "tenants", CLIENT, INST)
 
     return make

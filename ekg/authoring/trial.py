@@ -16,7 +16,8 @@ from ekg.model.mapping import Mapping, Scope
 from ekg.settings import Settings
 from ekg.shape.shaper import Shaper
 from ekg.store.runs import utc_now
-from ekg.sync.session import Workspace
+from ekg.sync.reader import Reader
+from ekg.sync.session import SyncSession
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class SourceTrial:
         self._stored = {mapping.name: _essence(mapping) for mapping in stored.mappings}
         self._sources = {source.name: source for source in stored.sources}
         self._scope = Scope(settings.gsr_client_id, settings.gsr_inst_id, stored.snapshot or utc_now())
-        self._workspace = Workspace(settings, read_only=True)
+        self._workspace = SyncSession(settings, read_only=True)
         self._unreachable: set[str] = set()
 
     def faults(self, mapping: Mapping) -> list[Fault]:
@@ -44,7 +45,7 @@ class SourceTrial:
             sources = self._workspace.sources
             # The readers below get this session, which has the stored passwords.
             sources.session(restore_passwords(source, self._sources.get(source.name)))
-            faults = find_faults(mapping, lambda trial: sources.reader(trial, self._scope, ""))
+            faults = find_faults(mapping, lambda trial: Reader(trial, sources.relation(trial, self._scope), ""))
         except EkgError as error:
             self._unreachable.add(source.name)
             log.warning(

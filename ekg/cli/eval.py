@@ -43,7 +43,7 @@ def eval(
     from ekg.embeddings.evaluation import evaluate
     from ekg.embeddings.golden import golden_questions
     from ekg.embeddings.search import Searcher
-    from ekg.sync.session import Workspace
+    from ekg.workspace import Workspace
 
     with Workspace(settings, read_only=True) as workspace:
         questions = golden_questions(workspace, golden)

@@ -13,7 +13,7 @@ from ekg.cli.output import printable
 from ekg.cli.signals import check_for_stop
 
 if TYPE_CHECKING:
-    from ekg.sync.job import Progress
+    from ekg.sync.context import Progress
 
 log = logging.getLogger(__name__)
 

@@ -54,7 +54,7 @@ def search(
         raise SettingsError("The text is blank, or not UTF-8. Give the words to look for, in quotes.")
     settings = invocation.start()
     from ekg.embeddings.search import Searcher
-    from ekg.sync.session import Workspace
+    from ekg.workspace import Workspace
 
     with Workspace(settings, read_only=True) as workspace:
         searcher = Searcher(workspace, only or ())

@@ -11,7 +11,7 @@ from ekg.model.output_schema import OutputSchema
 from ekg.settings import Settings
 from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 
 @dataclass(frozen=True)

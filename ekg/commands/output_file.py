@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from ekg.errors import EkgError, SettingsError
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 _HEAD_BYTES = 2**20
 

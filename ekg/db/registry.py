@@ -10,6 +10,7 @@ from pathlib import Path
 from ekg.errors import SettingsError
 from ekg.root import root_file
 
+QUERIES_VERSION = "2"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NO_TENANT = "00000000-0000-0000-0000-000000000000"
@@ -48,6 +49,11 @@ class SqlRegistry:
             self._sections = _parse(self.path.read_text(encoding="utf-8-sig"))
         except (OSError, UnicodeError, configparser.Error) as error:
             raise SettingsError(f"Cannot read {self.path}: {error}. Mend it, or unset EKG_QUERIES_FILE.") from error
+        if (version := self._sections.get("queries", {}).get("version", "1")) != QUERIES_VERSION:
+            raise SettingsError(
+                f"{self.path} is version {version} of queries.ini, and this release needs version {QUERIES_VERSION}. "
+                "Make your edits again in a copy of this release's file, or unset EKG_QUERIES_FILE."
+            )
 
     def get(self, name: str, dialect: str = "sql") -> str:
         """The statement of a section. A key named for the dialect takes the place of `sql`."""

@@ -12,7 +12,7 @@ from ekg.embeddings.store import VectorStore
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
-    from ekg.sync.session import Workspace
+    from ekg.sync.session import SyncSession
 
 __all__ = ["EMBEDDERS", "STORES", "Embedder", "TextRefused", "VectorStore", "open_embedder", "open_store"]
 
@@ -27,17 +27,17 @@ STORES: dict[str, str | type[VectorStore]] = {
 }
 
 
-def open_embedder(workspace: Workspace) -> Embedder:
-    chosen = _find(workspace.settings.embedder, "EKG_EMBEDDER", EMBEDDERS, "ekg_etl.embedders", Embedder)
-    embedder: Embedder = chosen(workspace.settings, workspace.credentials)
+def open_embedder(session: SyncSession) -> Embedder:
+    chosen = _find(session.settings.embedder, "EKG_EMBEDDER", EMBEDDERS, "ekg_etl.embedders", Embedder)
+    embedder: Embedder = chosen(session.settings, session.credentials)
     return embedder
 
 
-def open_store(workspace: Workspace, read_only: bool) -> VectorStore:
-    """The store of this tenant's graph. It closes with the workspace."""
-    chosen = _find(workspace.settings.vector_store, "EKG_VECTOR_STORE", STORES, "ekg_etl.vector_stores", VectorStore)
-    store: VectorStore = chosen(workspace.settings, f"ekg_{workspace.runs.writer}", read_only)
-    return workspace.enter_context(closing(store))
+def open_store(session: SyncSession, read_only: bool) -> VectorStore:
+    """The store of this tenant's graph. It closes with the session."""
+    chosen = _find(session.settings.vector_store, "EKG_VECTOR_STORE", STORES, "ekg_etl.vector_stores", VectorStore)
+    store: VectorStore = chosen(session.settings, f"ekg_{session.runs.writer}", read_only)
+    return session.enter_context(closing(store))
 
 
 def _find(name: str, variable: str, registry: dict[str, Any], group: str, base: type) -> Any:

@@ -14,7 +14,7 @@ from ekg.errors import EkgError
 
 if TYPE_CHECKING:
     from ekg.model.results import EmbeddingResult
-    from ekg.sync.job import Job
+    from ekg.sync.context import RunContext
 
 _SAMPLE = 16
 # Past this many, the fault is not in the texts.
@@ -31,10 +31,12 @@ def may_send_classified(embedder: Embedder) -> bool:
     return not embedder.is_remote or embedder.settings.ekg_embed_classified
 
 
-def embed_pending(job: Job, store: VectorStore, embedder: Embedder, result: EmbeddingResult, is_full: bool) -> None:
+def embed_pending(
+    context: RunContext, store: VectorStore, embedder: Embedder, result: EmbeddingResult, is_full: bool
+) -> None:
     """The old model's vectors are dropped only once the new one has answered."""
     classified, model = may_send_classified(embedder), store.model()
-    size = job.settings.embeddings_max_batch_size
+    size = context.settings.embeddings_max_batch_size
     refusals: list[str] = []
     if model is None or model.identity != embedder.identity:
         if not (sample := store.sample(min(_SAMPLE, size), classified)):
@@ -46,18 +48,18 @@ def embed_pending(job: Job, store: VectorStore, embedder: Embedder, result: Embe
                 "The model was %s and is now %s, so its vectors are replaced.", model.identity, embedder.identity
             )
         model = Model(embedder.identity, len(next(iter(vectors.values()))))
-        job.ledger.check_lock()
+        context.ledger.check_lock()
         store.restart(model, vectors, is_full)
         result.embedded += len(vectors)
         refusals.clear()
     pending = store.pending(classified)
     while page := list(_page(islice(pending, size))):
         vectors = _embed(embedder, page, model.dimension, refusals)
-        job.ledger.check_lock()
+        context.ledger.check_lock()
         if vectors:
             store.add(vectors)
         result.embedded += len(vectors)
-        job.progress("Embedding", result.embedded, None)
+        context.progress("Embedding", result.embedded, None)
     if refusals:
         raise EkgError(f"{refusals[0]} Texts refused: {len(refusals)}. They stay pending, and the rest were embedded.")
 

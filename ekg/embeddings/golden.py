@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ekg.errors import SettingsError
-from ekg.sync.session import Workspace
+from ekg.sync.session import SyncSession
 
 
 class Question(NamedTuple):
@@ -15,14 +15,14 @@ class Question(NamedTuple):
     answer: str
 
 
-def golden_questions(workspace: Workspace, file: Path | None) -> list[Question]:
+def golden_questions(session: SyncSession, file: Path | None) -> list[Question]:
     """Those of the file, or else of the Grist test set. A row needs both a question and an answer."""
     if file:
         pairs = _read(file)
-    elif workspace.settings.is_vedana:
+    elif session.settings.is_vedana:
         from ekg.vedana import golden_set
 
-        pairs = [(row["gds_question"], row["gds_answer"]) for row in golden_set(workspace)]
+        pairs = [(row["gds_question"], row["gds_answer"]) for row in golden_set(session)]
     else:
         raise SettingsError("There is no golden set. Give --golden FILE, a CSV with the columns question and answer.")
     questions = [Question(" ".join(text.split()), answer.strip()) for text, answer in pairs]

@@ -20,11 +20,11 @@ from ekg.errors import EkgError
 from ekg.model.classification import is_protected, protected_embeddable
 from ekg.model.output_schema import Property
 from ekg.model.results import EmbeddingResult, MappingDrift
-from ekg.sync.job import Job
+from ekg.sync.context import RunContext
 from ekg.sync.listener import WriteListener
-from ekg.sync.owners import Owner, Role
-from ekg.sync.plan.change_set import elements
-from ekg.sync.session import Workspace
+from ekg.sync.owners import Owner, Owners, Role
+from ekg.sync.plan.batches import elements
+from ekg.sync.session import SyncSession
 from graph.records import Batch, Kind
 
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
@@ -47,27 +47,25 @@ class _Note:
 
 
 class VectorListener(WriteListener):
-    def __init__(self, workspace: Workspace, job: Job) -> None:
-        self._workspace = workspace
-        self._job = job
-        self._embedder = None if job.settings.embedder == "none" else open_embedder(workspace)
-        self._store = open_store(workspace, workspace.read_only)
-        self._labels = self._describe(job.owners.ours)
-        self._edges_have_texts = any(
-            o.output_schema.is_edge and self._follows(o.output_schema.label) for o in job.owners.ours
-        )
+    def __init__(self, session: SyncSession, context: RunContext, owners: Owners) -> None:
+        self._session = session
+        self._context = context
+        self._owners = owners
+        self._embedder = None if context.settings.embedder == "none" else open_embedder(session)
+        self._store = open_store(session, session.read_only)
+        self._labels = self._describe(owners.ours)
+        self._edges_have_texts = any(o.output_schema.is_edge and self._follows(o.label) for o in owners.ours)
         self._note = _Note(**orjson.loads(self._store.note() or "{}"))
         self._surplus = self._shortfall = 0
         self._check_step()
-        self._protected = protected_embeddable(job.definitions.mappings)
+        self._protected = protected_embeddable(context.definitions.mappings)
         marked = {(label, name) for label, name in self._note.protected}
-        self._to_mark = (self._protected | _stated_earlier(job.owners.ours)) - marked
+        self._to_mark = (self._protected | _stated_earlier(owners.ours)) - marked
         self._to_unmark = marked - self._protected
         # A stored text may date from when its attribute read another column. Only the source can clear it.
         cleared = {label for label, _ in self._to_unmark}
-        refilled = {owner.key for owner in job.owners.ours if owner.output_schema.label in cleared}
+        refilled = {owner.key for owner in owners.ours if owner.label in cleared}
         self._note.filled = [key for key in self._note.filled if key not in refilled]
-        self.result = None if workspace.read_only else EmbeddingResult()
 
     def join_run(self) -> None:
         """The next run can then tell that the store has missed nothing."""
@@ -77,8 +75,8 @@ class VectorListener(WriteListener):
         self._save()
 
     def unfilled(self) -> list[Owner]:
-        unfilled = [owner for owner in self._job.owners.having(Role.READ) if owner.key not in self._note.filled]
-        return [owner for owner in unfilled if self._follows(owner.output_schema.label)]
+        unfilled = [owner for owner in self._owners.having(Role.READ) if owner.key not in self._note.filled]
+        return [owner for owner in unfilled if self._follows(owner.label)]
 
     def write(self, batch: Batch, properties: Sequence[Property], refused: Collection[str]) -> None:
         if refused:
@@ -92,21 +90,21 @@ class VectorListener(WriteListener):
             self._unsettle()
             self._store.delete(batch)
 
-    def finish(self, is_full: bool, is_repair: bool) -> None:
+    def finish(self, owners: Owners, failed: Collection[str], is_full: bool, is_repair: bool) -> EmbeddingResult:
         """A failure to embed goes into the result, and the texts stay pending."""
-        note, store, embedder, result = self._note, self._store, self._embedder, self.result
-        assert result
-        filled = [owner.key for owner in self.unfilled() if not owner.result.error]
+        note, store, embedder, result = self._note, self._store, self._embedder, EmbeddingResult()
+        self._owners = owners.refreshed(self._context.applied.mappings())
+        filled = [owner.key for owner in self.unfilled() if owner.mapping_id not in failed]
         labels = self._labels_now({*note.filled, *filled})
         if filled or is_repair or self._to_mark or not note.filled:
             self._unsettle()
             store.prune(labels, self._alive())
-            note.filled = [owner.key for owner in self._job.owners.ours if owner.key in (*note.filled, *filled)]
+            note.filled = [owner.key for owner in self._owners.ours if owner.key in (*note.filled, *filled)]
         if note.census is None or self._sendable(Tally(*note.tally)) or self._has_other_model():
             self._unsettle()
             try:
                 if embedder:
-                    embed_pending(self._job, store, embedder, result, is_full)
+                    embed_pending(self._context, store, embedder, result, is_full)
             except EkgError as error:
                 log.debug("embedding failed", exc_info=True)
                 result.error = str(error)
@@ -116,6 +114,7 @@ class VectorListener(WriteListener):
         tally = Tally(*note.tally)
         result.texts, result.pending = tally.texts, self._sendable(tally)
         result.withheld = tally.pending - result.pending
+        return result
 
     def differences(self, batch: Batch, properties: Sequence[Property]) -> dict[str, set[str]]:
         wrong: dict[str, set[str]] = defaultdict(set)
@@ -178,11 +177,11 @@ class VectorListener(WriteListener):
         if any(changes) or note.run != self._last_run():
             self._note = _Note()
             if any(owner.is_stored for owner in self.unfilled()):
-                then = "so the next run fills it again" if self._workspace.read_only else "so it is filled again"
+                then = "so the next run fills it again" if self._session.read_only else "so it is filled again"
                 log.warning("The vector store is new, emptied, restored or edited since the last run, %s.", then)
 
     def _last_run(self) -> str | None:
-        rows = self._workspace.run_database.run("vectors.last_run", graph=self._workspace.graph_name)
+        rows = self._session.run_database.run("vectors.last_run", graph=self._session.graph_name)
         return next((f"{row['run_id']} {row['started_at']}" for row in rows), None)
 
     def _follows(self, label: str) -> bool:
@@ -201,25 +200,24 @@ class VectorListener(WriteListener):
 
     def _labels_now(self, filled: set[int]) -> dict[str, Label]:
         """Every label that was ever ours, with the properties that it has after this run."""
-        self._job.owners.refresh(self._job.applied.mappings())
-        ours = self._job.owners.ours
+        ours = self._owners.ours
         current = [owner for owner in ours if owner.role is not Role.RETIRED or owner.is_stored]
-        labels = {owner.output_schema.label: Label() for owner in (*ours, *self._job.owners.having(Role.WITHDRAWN))}
+        labels = {owner.label: Label() for owner in (*ours, *self._owners.having(Role.WITHDRAWN))}
         labels |= self._describe(current)
         unfilled = [owner for owner in current if owner.role is not Role.RETIRED and owner.key not in filled]
         lacks_nodes = any(not owner.output_schema.is_edge for owner in unfilled)
         for owner in current:
             # An edge that only waits for a node that could not be read must not count as gone.
             if owner in unfilled or (lacks_nodes and owner.output_schema.is_edge):
-                labels[owner.output_schema.label].is_filled = False
+                labels[owner.label].is_filled = False
         return labels
 
     def _alive(self, labels: Collection[str] | None = None) -> Iterator[tuple[str, Batch]]:
-        for owner in self._job.owners.ours:
-            label = owner.output_schema.label
+        for owner in self._owners.ours:
+            label = owner.label
             if owner.is_stored and self._follows(label) and (labels is None or label in labels):
                 kind = Kind(label, "", "") if owner.output_schema.is_edge else Kind(label)
-                for entries in self._job.ledger.of_mapping(owner.key):
+                for entries in self._context.ledger.of_mapping(owner.key):
                     placed = [not waits for waits in entries["waiting"].to_pylist()]
                     yield label, elements(kind, entries.filter(placed))
 
@@ -235,7 +233,7 @@ class VectorListener(WriteListener):
     def _describe(owners: Sequence[Owner]) -> dict[str, Label]:
         labels: dict[str, Label] = {}
         for owner in owners:
-            label = labels.setdefault(owner.output_schema.label, Label())
+            label = labels.setdefault(owner.label, Label())
             label.properties.update(owner.output_schema.types)
             label.embeddable.update(item.name for item in owner.output_schema.properties if item.embeddable)
         return labels
@@ -244,7 +242,7 @@ class VectorListener(WriteListener):
 def _stated_earlier(owners: Sequence[Owner]) -> set[tuple[str, str]]:
     """The protected attributes of mappings before an edit. Their texts stay until the rows are read again."""
     return {
-        (owner.output_schema.label, item.name)
+        (owner.label, item.name)
         for owner in owners
         for item in owner.output_schema.properties
         if owner.mapping is None and item.embeddable and any(map(is_protected, item.companions.values()))

@@ -14,9 +14,8 @@ from ekg.embeddings.backfill import checked
 from ekg.embeddings.embedder import Vector
 from ekg.errors import EkgError, SettingsError, did_you_mean
 from ekg.model.mapping import Attribute
-from ekg.store.ledger import Ledger
-from ekg.sync.plan.scratch import id_table
-from ekg.sync.session import Workspace
+from ekg.store.ledger import Ledger, id_table
+from ekg.sync.session import SyncSession
 from graph.records import Batch, Kind
 
 log = logging.getLogger(__name__)
@@ -54,14 +53,14 @@ class Hit:
 class Searcher:
     """Links come from the ledger, so it works on every target. Properties come from the graph, if that reads back."""
 
-    def __init__(self, workspace: Workspace, only: Collection[str] = ()) -> None:
-        self._workspace = workspace
-        self._settings = workspace.settings
-        self._attributes = _embeddable(workspace, only)
+    def __init__(self, session: SyncSession, only: Collection[str] = ()) -> None:
+        self._session = session
+        self._settings = session.settings
+        self._attributes = _embeddable(session, only)
         if self._settings.embedder == "none":
             raise SettingsError("EKG_EMBEDDER is none, so there are no vectors. Unset it, and run again.")
-        self._embedder = open_embedder(workspace)
-        self._store = open_store(workspace, read_only=True)
+        self._embedder = open_embedder(session)
+        self._store = open_store(session, read_only=True)
         if (model := self._store.model()) is None:
             raise EkgError("The vector store has no vectors yet. Make them with: ekg-etl --mode incremental")
         if model.identity != self._embedder.identity:
@@ -72,8 +71,8 @@ class Searcher:
         self.model = model
         if pending := self._store.tally().pending:
             log.warning("Texts that have no vector cannot be found. There are %d.", pending)
-        self._ledger = Ledger(workspace.run_database, workspace.graph_name)
-        self._output_schemas = {item.mapping_key: item.output_schema for item in workspace.loaded_mappings}
+        self._ledger = Ledger(session.run_database, session.graph_name)
+        self._output_schemas = {item.mapping_key: item.output_schema for item in session.loaded_mappings}
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         size = self._settings.embeddings_max_batch_size
@@ -129,11 +128,11 @@ class Searcher:
             for key, node_id in zip(entries["key"].to_pylist(), entries["id"].to_pylist(), strict=True):
                 by_label[self._output_schemas[key].label].add(node_id)
         nodes = {node_id: Node(node_id, label, {}) for label, group in by_label.items() for node_id in group}
-        if not self._workspace.target_class.reads_back:
+        if not self._session.target_class.reads_back:
             for text in self._store.texts(list(nodes)):
                 nodes[text.id].properties[text.attribute] = text.text
             return nodes
-        target = self._workspace.target_as_found
+        target = self._session.target_as_found
         for label, group in by_label.items():
             given = [item for f in self._output_schemas.values() if f.label == label for item in f.properties]
             names = [item.name for item in sorted(given, key=lambda item: not item.embeddable)]
@@ -143,9 +142,9 @@ class Searcher:
         return nodes
 
 
-def _embeddable(workspace: Workspace, only: Collection[str]) -> dict[tuple[str, str], Attribute]:
+def _embeddable(session: SyncSession, only: Collection[str]) -> dict[tuple[str, str], Attribute]:
     """By label and property. Where mappings share one, the later sets its threshold and top n."""
-    mappings = sorted(workspace.definitions.mappings, key=lambda mapping: (mapping.load_order, mapping.mapping_id))
+    mappings = sorted(session.definitions.mappings, key=lambda mapping: (mapping.load_order, mapping.mapping_id))
     found = {(m.label, a.target_property): a for m in mappings for a in m.attributes if a.embeddable}
     if not found:
         raise SettingsError("No attribute is embeddable. Set embeddable to true on a text attribute, and run again.")

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 
 class Outcome(IntEnum):
-    """What became of a row. Among rows of one id and version, the least wins. queries.ini uses these numbers."""
+    """What became of a row. Among rows of one id and version, the least wins."""
 
     OK = 0
     REJECTED = 1

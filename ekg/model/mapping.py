@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass
 from datetime import datetime
 from hashlib import sha256
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from ekg.model.output_schema import OutputSchema, Property, types_of
 
 ChangeMode = Literal["timestamp", "hash", "full"]
 SCOPE_COLUMNS = frozenset({"gsr_client_id", "gsr_inst_id", "gsr_sdts"})
+_CHANGES_NO_ROW = {"in_definition_hash": False}
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class SourceTable:
     schema_name: str | None = None
     table_name: str | None = None
     override_query: str | None = None
-    partition_column: str | None = None
-    partition_size: int = 100_000
+    partition_column: str | None = field(default=None, metadata=_CHANGES_NO_ROW)
+    partition_size: int = field(default=100_000, metadata=_CHANGES_NO_ROW)
     is_scoped: bool = True
 
     @property
@@ -53,8 +54,8 @@ class Attribute:
     privacy_class: str | None = None
     security_class: str | None = None
     embeddable: bool = False
-    embed_threshold: float | None = None
-    embed_top_n: int | None = None
+    embed_threshold: float | None = field(default=None, metadata=_CHANGES_NO_ROW)
+    embed_top_n: int | None = field(default=None, metadata=_CHANGES_NO_ROW)
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Scope:
 @dataclass(frozen=True)
 class Mapping:
     mapping_id: str
-    name: str
+    name: str = field(metadata=_CHANGES_NO_ROW)
     table: SourceTable
     label: str
     id_column_expr: str
@@ -100,7 +101,7 @@ class Mapping:
     """What becomes of a row that differs from the winner of its id: it is listed as a reject, or passed over."""
     attributes: tuple[Attribute, ...] = ()
     tag_ids: tuple[str, ...] = ()
-    is_from_file: bool = field(default=False, compare=False)
+    is_from_file: bool = field(default=False, compare=False, metadata=_CHANGES_NO_ROW)
     """Whether it is stored with a name, as `apply` stores it."""
 
     def worded(self, message: str) -> str:
@@ -138,11 +139,17 @@ class Mapping:
 
     def definition_hash(self, *context: object) -> str:
         """A digest of all that decides which rows are read and what they become, with the caller's `context`."""
-        # How an attribute is searched changes no row.
-        attributes = tuple(replace(a, embed_threshold=None, embed_top_n=None) for a in self.attributes)
-        definition = asdict(replace(self, attributes=attributes)) | {"name": None, "context": context}
-        del definition["is_from_file"]
-        return sha256(orjson.dumps(definition, option=orjson.OPT_SORT_KEYS)).hexdigest()
+        return sha256(orjson.dumps([_stated(self), context], option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def _stated(value: Any) -> Any:
+    """Leaves out each setting that has its default, so that adding a setting forces no mapping to be read again."""
+    if isinstance(value, tuple):
+        return list(map(_stated, value))
+    if not is_dataclass(value):
+        return value
+    settings = ((item, getattr(value, item.name)) for item in fields(value) if item.metadata != _CHANGES_NO_ROW)
+    return {item.name: _stated(setting) for item, setting in settings if setting not in (item.default, {})}
 
 
 @dataclass(frozen=True)

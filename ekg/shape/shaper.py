@@ -17,22 +17,11 @@ from ekg.errors import MappingError
 from ekg.model.chunk import KEYS, Chunk, Outcome
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, Mapping
+from ekg.model.raw_batch import DELETE_FLAG, Columns, Faults, RawBatch, respelled_name, row_count
 from ekg.model.values import convert_column, id_column, plain_column
 from ekg.model.watermark import version_key
 from ekg.shape.delete_flags import flagged_rows
 from graph.records import ID_PROPERTY, TAG_LABEL, TAGGED_AS
-
-Columns = dict[str, list[Any]]
-"""Raw values, by the name or the SQL that the mapping uses for them."""
-Faults = dict[int, tuple[str, str]]
-"""The column and the reason, by row."""
-DELETE_FLAG = "\0delete flag"
-"""Takes the place of a target_property where a source gives its own reading of the delete flag's text."""
-
-
-def respelled_name(target_property: str) -> str:
-    """Where Columns holds a source's own reading of an attribute's text, if it has one. No column is named so."""
-    return f"\0{target_property}"
 
 
 class Shaper:
@@ -80,17 +69,12 @@ class Shaper:
         ]
         return {text: setting for text, setting in named if text}
 
-    def ids(self, columns: Columns, count: int) -> list[str | None]:
-        return self._identify(self.id_expression, _Plain(columns), count)[0]
+    def ids(self, columns: Columns) -> list[str | None]:
+        return self._identify(self.id_expression, _Plain(columns), row_count(columns))[0]
 
-    def shape(
-        self,
-        columns: Columns,
-        count: int,
-        passes: Sequence[object] | None = None,
-        key_hashes: Sequence[int] | None = None,
-    ) -> Chunk:
-        """`columns` holds the `variables` and the `inputs`. `passes` is false for a row that fails row_filter."""
+    def shape(self, batch: RawBatch) -> Chunk:
+        """The batch holds the `variables` and the `inputs`."""
+        columns, count = batch.columns, row_count(batch.columns)
         plain = _Plain(columns)
         ids, faults = self._identify(self.id_expression, plain, count)
         for row in _nulls(ids):
@@ -107,13 +91,14 @@ class Shaper:
             values[attribute.target_property], unfit = self._convert(attribute, plain, count)
             faults = {row: (attribute.source_column, reason) for row, reason in unfit.items()} | faults
         flagged, flag_faults = self._flagged(plain, count)
-        faults = flag_faults | faults
+        faults = flag_faults | faults | batch.errors
 
         # Each outcome overrules those before it.
         outcomes = dict.fromkeys(faults, Outcome.REJECTED)
         outcomes |= dict.fromkeys(endless, Outcome.NO_ENDPOINT)
+        outcomes |= dict.fromkeys(batch.errors, Outcome.REJECTED)
         outcomes |= dict.fromkeys(flagged, Outcome.FLAGGED)
-        outcomes |= {row: Outcome.FILTERED for row, passed in enumerate(passes or ()) if not passed}
+        outcomes |= {row: Outcome.FILTERED for row, passed in enumerate(batch.passes_filter or ()) if not passed}
         rejects = {row: fault for row, fault in faults.items() if outcomes[row] is Outcome.REJECTED}
 
         digests, sizes = self._digests(plain, values, ends, count)
@@ -125,8 +110,8 @@ class Shaper:
         keys |= zip(("from_id", "to_id"), ends, strict=False)
         if self._mapping.watermark_column:
             keys["version"] = _versions(columns[self._mapping.watermark_column])
-        if key_hashes:
-            keys["key_hash"] = key_hashes
+        if batch.key_hashes:
+            keys["key_hash"] = batch.key_hashes
         if rejects:
             keys["column_name"] = _spread({row: fault[0] for row, fault in rejects.items()}, count, None)
             worded = cache(self._mapping.worded)

@@ -1,4 +1,4 @@
-"""Opens each data source once, and makes the readers that share its snapshot."""
+"""Opens each data source once, so that all its mappings share one snapshot."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from ekg.sources.relation import Relation
 from ekg.sources.server import ServerSession
 from ekg.sources.session import Session
 from ekg.sources.tls import with_tls
-from ekg.sync.capture.reader import Reader
 
 if TYPE_CHECKING:
     from ekg.settings.credentials import Credentials
@@ -51,7 +50,7 @@ def _may_name_user(source: DataSource) -> bool:
 
 
 class SourceConnectionFactory:
-    """Every failure is a MappingError. After a SourceUnavailable, the next reader gets a new snapshot."""
+    """Every failure is a MappingError. After a SourceUnavailable, the next relation gets a new snapshot."""
 
     def __init__(
         self,
@@ -72,10 +71,9 @@ class SourceConnectionFactory:
         self.provided: dict[str, Callable[[DataSource], Session]] = {}
         """By driver_module, what opens the sources that a job brings along."""
 
-    def reader(self, mapping: Mapping, scope: Scope, prefix: str) -> Reader:
-        """A reader for a mapping, which has been checked against its source. No row is read yet."""
-        session = self.session(mapping.table.source)
-        return Reader(mapping, Relation(session, mapping.table, mapping.row_filter, scope), prefix)
+    def relation(self, mapping: Mapping, scope: Scope) -> Relation:
+        """A mapping's rows in its source's snapshot. None is read yet."""
+        return Relation(self.session(mapping.table.source), mapping.table, mapping.row_filter, scope)
 
     def close(self) -> None:
         while self._sessions:

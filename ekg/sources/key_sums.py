@@ -14,8 +14,8 @@ from hashlib import blake2b
 from itertools import compress
 from typing import Any
 
+from ekg.model.raw_batch import Columns
 from ekg.model.values import plain_column
-from ekg.shape.shaper import Columns
 from ekg.sources.relation import Condition, Relation
 from ekg.sources.session import Field
 

@@ -10,6 +10,7 @@ from typing import IO, Any, cast
 import psycopg2
 from psycopg2 import extensions
 
+from ekg.db.postgres import connect
 from ekg.db.stall import cut_socket
 from ekg.sources import postgres_types as types
 from ekg.sources.json_text import json_or_text
@@ -18,7 +19,6 @@ from ekg.sources.reloads import PostgresReloadCheck
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Field, Rows
 from ekg.sources.times import date_or_text, datetime_or_text
-from ekg.store.postgres import connect
 
 # Each value has one text here and one in Python, though not the same.
 _ONE_SPELLING = (types.BYTEA, types.DATE, types.NUMERIC)

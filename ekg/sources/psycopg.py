@@ -9,11 +9,11 @@ from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.types.string import TextLoader
 
+from ekg.db.postgres import CONNECT_OPTIONS
 from ekg.sources.json_text import json_or_text
 from ekg.sources.postgres import PostgresSession
 from ekg.sources.session import VALUE_ERRORS, Parser
 from ekg.sources.times import date_or_text, datetime_or_text
-from ekg.store.postgres import CONNECT_OPTIONS
 
 
 def _loader(parse: Parser) -> type[Loader]:

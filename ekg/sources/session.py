@@ -14,10 +14,9 @@ from uuid import UUID
 from ekg.db.registry import SqlRegistry
 from ekg.db.stall import DEFAULT_LIMIT, Stalled
 from ekg.errors import MappingError, SourceUnavailable
-from ekg.model.chunk import Chunk
 from ekg.model.mapping import DataSource, Mapping, SourceTable
+from ekg.model.raw_batch import Columns, Faults
 from ekg.model.watermark import SourceClock
-from ekg.shape.shaper import Columns
 from ekg.sources.batches import CHUNK_ROWS as CHUNK_ROWS
 from ekg.sources.batches import Rows as Rows
 from ekg.sources.batches import bounded
@@ -189,9 +188,9 @@ class Session(ABC):
         """By target_property, what to read in place of an attribute's column. `fields` are all that a mapping reads."""
         return {}
 
-    def shape(self, columns: Columns, shape: Callable[[Columns], Chunk]) -> Chunk:
-        """Shape rows that were read here. A source whose cells can hold errors rejects their rows."""
-        return shape(columns)
+    def cell_errors(self, columns: Columns) -> tuple[Columns, Faults]:
+        """For a source whose cells can hold errors: the columns with NULL in their place, and the errors."""
+        return columns, {}
 
     def key_mark(self, field: Field) -> str:
         """What stands for a value that is looked up in a key column."""

@@ -27,10 +27,10 @@ class AppliedMapping:
     source_name: str
     table_name: str
     output_schema: OutputSchema
-    is_withdrawn: bool
-    is_suspect: bool
-    is_foreign: bool
-    has_doubts: bool
+    is_withdrawn: bool = False
+    is_suspect: bool = False
+    is_foreign: bool = False
+    has_doubts: bool = False
     ledger_id: str | None = None
 
 
@@ -136,11 +136,13 @@ class AppliedState:
                 return
             yield bytes(rows[0]["sums"])
 
-    def set_checkpoint(self, key: int, checkpoint: Checkpoint, checksums: Iterable[bytes]) -> None:
-        """Call it in a transaction."""
+    def set_checksums(self, key: int, parts: Iterable[bytes]) -> None:
+        """Call it in the transaction that stores the checkpoint with their total."""
         self._database.run("ledger.drop_checksums", key=key)
-        for part, sums in enumerate(checksums):
+        for part, sums in enumerate(parts):
             self._database.run("ledger.add_checksums", key=key, part=part, sums=sums)
+
+    def set_checkpoint(self, key: int, checkpoint: Checkpoint) -> None:
         value, type_name = watermark.encode(checkpoint.watermark)
         self._database.run(
             "ledger.set_checkpoint",

@@ -39,6 +39,10 @@ ENTRY = pa.schema(
 )
 
 
+def id_table(ids: Iterable[str | None]) -> pa.Table:
+    return pa.table({"id": pa.array(ids, pa.string())})
+
+
 class Ledger:
     """One tenant's view of one graph's ledger. A mapping is known here by its key in `applied_mapping`."""
 

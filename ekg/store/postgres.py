@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import psycopg2
 from psycopg2 import errors, extensions
 
+from ekg.db.postgres import connect
 from ekg.db.registry import SqlRegistry
-from ekg.db.retry import with_retries
 from ekg.db.stall import DEFAULT_LIMIT, Stalled, cut_socket, deadline, with_grace, with_growing_timeout
 from ekg.errors import EkgError
 from ekg.store.advisory_lock import AdvisoryLock
@@ -26,25 +26,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _COLUMN_TYPES = {"string": "text", "int32": "integer", "int64": "bigint", "bool": "boolean"}
-_PASSING = ("starting up", "shutting down", "recovery mode", "too many clients", "connection slots", "unexpectedly")
-
-# Keepalives let both ends notice a dead peer, so that a lost run's lock does not outlive it for hours.
-CONNECT_OPTIONS = {
-    "application_name": "ekg-etl",
-    "client_encoding": "UTF8",
-    "connect_timeout": 10,
-    "keepalives_idle": 30,
-    "keepalives_interval": 10,
-    "keepalives_count": 3,
-}
-
-
-def connect(**arguments: Any) -> extensions.connection:
-    """Connect, waiting for a server that is busy or restarting."""
-    retrying = with_retries(lambda error: any(phrase in str(error) for phrase in _PASSING))
-    connection: extensions.connection = retrying(psycopg2.connect, **(CONNECT_OPTIONS | arguments))
-    connection.autocommit = True
-    return connection
 
 
 class PostgresDatabase(Database):

@@ -1,207 +1,190 @@
-"""The steps of a run, for the pipeline to put in order."""
+"""One pass from the sources to the graph. Each step takes the result of the one before, and changes none of it.
+
+A row is read as a raw batch, shaped into an element and staged (`capture`). The planner compares it with the ledger
+(`plan`). The applier records the intent to write it, writes it, and confirms it in the ledger (`begin_writing`).
+"""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
-from functools import partial
-from itertools import chain, count
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import count
 
 from ekg.errors import MassDeleteError
-from ekg.model.results import MappingDrift, RunResult
-from ekg.model.stamp import Stamp
-from ekg.store.applied import AppliedMapping
+from ekg.model.results import MappingResult, RunResult
 from ekg.store.directory import LedgerDirectory
-from ekg.sync.apply.applier import Applier, WriteOptions
-from ekg.sync.apply.delete_stops import refuse_deletes
-from ekg.sync.apply.stamper import Stamper, refuse_strangers
+from ekg.sync.apply.applier import Applier, Attempt, WriteOptions
+from ekg.sync.apply.delete_stops import check_deletes
+from ekg.sync.apply.repair import mark_suspect
+from ekg.sync.apply.stamper import Stamper, check_other_tenants
 from ekg.sync.apply.tags import Tags
 from ekg.sync.apply.writer import GraphWriter
-from ekg.sync.capture.capturer import Detector
-from ekg.sync.identity import Identity, open_ledger
-from ekg.sync.job import Job, Progress
+from ekg.sync.capture.capturer import Capturer
+from ekg.sync.capture_result import Captures
+from ekg.sync.context import Progress, RunContext
+from ekg.sync.identity import identify, open_ledger
 from ekg.sync.listener import WriteListener
-from ekg.sync.owners import Owners, Role
+from ekg.sync.owners import Owners, Role, forgotten_mappings
 from ekg.sync.plan.change_set import ChangeSet
-from ekg.sync.plan.planner import Planner
-from ekg.sync.plan.scratch import Scratch
+from ekg.sync.plan.drift import Repair
+from ekg.sync.plan.planner import Planner, RowsNeeded
 from ekg.sync.presence import lacks_elements
-from ekg.sync.session import Workspace
+from ekg.sync.results import counted, previewed, statuses
+from ekg.sync.session import SyncSession
 from ekg.sync.tasks import WorkerContext
-from ekg.sync.verify.comparison import Comparison, Doubts
+from ekg.sync.verify.comparison import Comparison, Doubts, Drift
 from ekg.sync.workers import Workers
-from graph.base import GraphTarget
+
+# A dry run takes no key from the run database's sequence, so it numbers new mappings from here.
+_FIRST_DRY_RUN_KEY = 2_000_000_000
 
 log = logging.getLogger(__name__)
 
 
-class Sync:
-    """Fills in `result`. The caller holds the run's lock. In a read-only workspace, it is a dry run.
+class Cycle:
+    """The caller holds the run's lock. In a read-only session, it is a dry run.
 
-    If the metadata or the graph cannot be had, it fails when it is made, before any state moves.
+    `only` and `source` select mappings. Making it fails, and changes nothing, if the graph cannot be reached.
     """
 
     def __init__(
         self,
-        workspace: Workspace,
-        identity: Identity | None,
-        result: RunResult,
+        session: SyncSession,
+        open_listener: Callable[[RunContext, Owners], WriteListener],
         only: list[str],
         progress: Progress,
         allow_mass_delete: bool,
+        source: str | None = None,
         workers: int | None = None,
     ) -> None:
-        self._workspace, self._identity, self._result = workspace, identity, result
-        writes, settings, definitions = not workspace.read_only, workspace.settings, workspace.definitions
-        stamp = identity.stamp if identity else None
-        ledger, applied = open_ledger(workspace, identity)
-        next_key = applied.next_key if writes else partial(next, count(2_000_000_000))
+        self._session = session
+        settings, definitions = session.settings, session.definitions
+        self._identity = identity = identify(session)
+        stamp, only = identity.stamp if identity else None, session.mappings_of(source, only)
+        ledger, applied = open_ledger(session, identity)
+        next_key = partial(next, count(_FIRST_DRY_RUN_KEY)) if session.read_only else applied.next_key
         known = applied.mappings()
-        self._forgotten = _forgotten(stamp, known, next_key)
-        owners = Owners(definitions.mappings, settings.ekg_id_prefix, known + self._forgotten, only, next_key)
-        scratch = workspace.enter_context(closing(Scratch(workspace.run_database.registry)))
-        worker_context = WorkerContext(settings, workspace.runs.lock_holder())
-        pool = workspace.enter_context(Workers(worker_context, workers))
-        self._job = Job(
-            settings, definitions, owners, ledger, applied, scratch, progress, pool, worker_context, allow_mass_delete
-        )
+        self._forgotten = forgotten_mappings(stamp, known, next_key)
+        owners = Owners.of(definitions.mappings, settings.ekg_id_prefix, known + self._forgotten, next_key)
+        self._owners = owners.selected(only)
+        pool = session.enter_context(Workers(WorkerContext(settings, session.runs.lock_holder()), workers))
+        self._context = RunContext(settings, definitions, ledger, applied, progress, pool, allow_mass_delete)
         if identity:
-            refuse_strangers(self._job, identity.other_stamps, identity.other_records, workspace.graph_name)
-        self._detector = Detector(self._job, workspace.sources)
-        self._planner = Planner(self._job, self._detector)
-        self._tags = Tags(self._job, stamp.tag_ids if stamp else ())
-        self._comparison: Comparison | None = None
-        self._is_newly_suspect = False
-        self._listener = _listener(workspace, self._job)
-        result.mappings, result.embeddings = owners.results, self._listener.result
-        if writes:
-            workspace.target  # noqa: B018
+            check_other_tenants(self._owners, identity.other_stamps, identity.other_records, session.graph_name)
+        self._planner = Planner(session.scratch, ledger)
+        self._capturer = Capturer(self._context, session.sources, self._planner.staging)
+        self._tags = Tags(self._context, stamp.tag_ids if stamp else ())
+        self._listener = open_listener(self._context, self._owners)
+        if not session.read_only:
+            session.target  # noqa: B018  A graph that cannot be reached fails before the run is recorded.
+        self.was_never_stamped = identity is not None and identity.was_never_stamped
 
-    def recording(self) -> AbstractContextManager[None]:
-        """The other steps are taken within it."""
-        workspace = self._workspace
-        return workspace.runs.recording(self._result, workspace.definitions.scope.gsr_sdts, workspace.read_only)
+    @contextmanager
+    def recording(self, result: RunResult) -> Iterator[None]:
+        """Record the run and its outcome. The other steps are taken within it."""
+        session = self._session
+        with session.runs.recording(result, session.definitions.scope.gsr_sdts, session.read_only):
+            if result.run_id is not None:
+                session.target.join_run(session.runs.writer, partial(session.runs.note_bulk_job, result.run_id))
+                self._listener.join_run()
+            yield
 
-    def is_out_of_step(self) -> bool:
-        """Whether the graph is other than the ledger says, so that all of it must be compared."""
-        job, runs, identity = self._job, self._workspace.runs, self._identity
-        if (run_id := self._result.run_id) is not None:
-            self._target.join_run(runs.writer, partial(runs.note_bulk_job, run_id))
-            self._listener.join_run()
-        if identity is None:
-            return False
-        is_changed = (
-            identity.is_out_of_step or lacks_elements(job, self._target) or self._tags.were_changed(self._target)
-        )
-        self._is_newly_suspect = is_changed or identity.was_never_stamped
-        unfinished = job.owners.having(Role.READ, Role.RETIRED, Role.WITHDRAWN)
-        return is_changed or any(owner.applied and owner.applied.is_suspect for owner in unfinished)
+    def is_out_of_step(self, warn: bool) -> bool:
+        """Whether the graph is other than the ledger says, or a repair was cut short. All of it must be compared."""
+        owners = self._owners.having(Role.READ, Role.RETIRED, Role.WITHDRAWN) if self._identity else []
+        found = self._is_graph_changed or any(owner.is_suspect for owner in owners)
+        if found and warn:
+            log.warning(
+                "The graph or the run database was emptied, restored or edited since the last run, "
+                "so the graph is compared with the sources and reloaded."
+            )
+        return found
 
     def adopt(self, is_suspect: bool) -> bool:
-        """Whether elements that an earlier loader left have become ours, so that the graph must be compared."""
-        return not self._workspace.read_only and self._workspace.metadata.adopt(self._result.mappings, is_suspect)
+        """Take over what an earlier loader left in the graph. True if there was any, so that it must be compared."""
+        selected = {owner.mapping_id for owner in self._owners.having(Role.READ)}
+        return not self._session.read_only and self._session.metadata.adopt(selected, is_suspect)
 
-    def read(self, sweep: bool, rewrite: bool = False) -> None:
-        for owner in self._job.owners.having(Role.READ):
-            owner.rewrite = rewrite or bool(owner.mapping and owner.mapping.change_mode == "full")
-        for owner in self._listener.unfilled():
-            owner.rewrite, sweep = True, sweep or owner.is_stored
-        self._detector.read_all(sweep)
+    def capture(self, sweep: bool, rewrite: bool = False) -> Captures:
+        """Read, shape and stage the rows that may have changed, or with `sweep` all rows."""
+        unfilled = self._listener.unfilled()
+        readable = self._owners.having(Role.READ)
+        rewritten = [o for o in readable if rewrite or (o.mapping and o.mapping.change_mode == "full")] + unfilled
+        nothing_read = Captures(self._owners, frozenset(owner.key for owner in rewritten))
+        return self._capturer.capture(nothing_read, sweep or any(owner.is_stored for owner in unfilled))
 
-    def compare(self, maybe_restored: bool, is_asked: bool = False) -> list[MappingDrift]:
-        """Compare the whole graph with a sweep of the sources. The next plan then mends the drift too."""
+    def capture_again(self, captures: Captures, needed: RowsNeeded) -> Captures:
+        return self._capturer.capture_ids(captures, needed.ids)
+
+    def plan(self, captures: Captures, everything: bool) -> ChangeSet | RowsNeeded:
+        """A plan that writes `everything` is the list of what the graph should hold."""
+        return self._planner.plan(captures, everything)
+
+    def scan_graph(self, captures: Captures) -> Captures:
+        """Show the planner every id in the graph. The result also has the tenants that have begun meanwhile."""
+        return replace(captures, owners=self._comparison.scan(captures.owners))
+
+    def compare(self, expected: ChangeSet, maybe_restored: bool, is_asked: bool = False) -> Drift:
+        """Compare the scanned graph with a plan of everything. The next plan then mends the drift too."""
         identity = self._identity
         assert identity
         spares_strays = identity.record.spares_strays and not (is_asked or identity.is_out_of_step)
-        doubts = Doubts(maybe_restored, identity.unaccounted, spares_strays)
-        self._comparison = Comparison(self._job, self._planner, self._target, self._tags, self._listener, doubts)
-        return self._comparison.mappings
+        return self._comparison.compare(expected, Doubts(maybe_restored, identity.unaccounted, spares_strays))
 
-    def plan(self) -> ChangeSet:
-        changes = self._planner.plan()
-        changes.tally()
-        return changes
+    def check_deletes(self, changes: ChangeSet, repair: Repair | None = None) -> None:
+        check_deletes(self._context, changes, repair)
 
-    def preview(self, changes: ChangeSet) -> None:
-        changes.preview()
-        if self._comparison:
-            self._comparison.count_strays(self._result)
+    def begin_writing(self, changes: ChangeSet, repair: Repair | None, run_id: int, bulk: bool) -> Applier:
+        """Check the deletes, start the repair and write the tags. The applier then takes the change set."""
+        self.check_deletes(changes, repair)
+        # An open snapshot holds back a source's vacuum, or its writers. A new plan opens another if it needs one.
+        self._capturer.release()
+        session, context, identity = self._session, self._context, self._identity
+        if self._is_graph_changed or self.was_never_stamped:
+            mark_suspect(context, changes.owners, self._forgotten)
+        directory = LedgerDirectory(session.run_database)
+        stamper = Stamper(context, changes.owners, directory, session.target, identity) if identity else None
+        writer = GraphWriter(context, session.target, self._listener, stamper)
+        options = WriteOptions(run_id, partial(session.runs.note_bulk_job, run_id) if bulk else None, repair)
+        applier = Applier(context, writer, self._tags, options)
+        applier.begin()
+        return applier
+
+    def reject_refused(self, changes: ChangeSet, attempt: Attempt) -> Captures:
+        """Make rejects of the rows that the graph refused. The result is what is left to plan."""
+        self._planner.reject(attempt.refused)
+        self._planner.forget_ledger()
+        owners = changes.owners.refreshed(self._context.applied.mappings())
+        return replace(changes.captures.confirmed(attempt.done), owners=owners)
+
+    def statuses(self, captures: Captures) -> list[MappingResult]:
+        return statuses(captures, self._context.timer.seconds)
+
+    def results(self, changes: ChangeSet, attempts: Sequence[Attempt], repair: Repair | None) -> list[MappingResult]:
+        return counted(changes, attempts, repair, self._context.timer.seconds)
+
+    def preview(self, changes: ChangeSet, repair: Repair | None) -> list[MappingResult]:
+        """The results as if the changes had been applied, with a few ids of each kind."""
         try:
-            self._check_mass_delete(changes)
+            self.check_deletes(changes, repair)
         except MassDeleteError as error:
             log.warning("A real run would stop: %s", error)
+        return previewed(changes, repair, self._context.timer.seconds)
 
-    def apply(self, changes: ChangeSet) -> None:
-        self._check_mass_delete(changes)
-        run_id, bulk = self._result.run_id, self._result.mode == "full"
-        assert run_id is not None
-        job, comparison = self._job, self._comparison
-        directory = LedgerDirectory(self._workspace.run_database)
-        stamper = Stamper(job, directory, self._target, self._identity) if self._identity else None
-        writer = GraphWriter(job, self._target, self._listener, stamper)
-        # An open snapshot holds back a source's vacuum, or its writers. A new plan opens another if it needs one.
-        self._detector.release()
-        if self._is_newly_suspect:
-            self._record_suspicion()
-        if comparison:
-            comparison.start_repair(writer, run_id)
-            comparison.count_strays(self._result)
-        faulty_tags = comparison.tag_faults if comparison else {}
-        self._tags.write(writer, also=[tag.tag_id for tag in job.definitions.tags] if bulk else faulty_tags)
-        note_bulk_job = partial(self._workspace.runs.note_bulk_job, run_id) if bulk else None
-        options = WriteOptions(run_id, note_bulk_job, comparison.unwanted if comparison else None)
-        while not Applier(job, changes, writer, options).apply():
-            self._planner.forget_ledger()
-            changes = self.plan()
-            refuse_deletes(job, changes.delete_stops())
-        self._tags.delete_unused(writer, also=faulty_tags)
-        for owner in job.owners.having(Role.WITHDRAWN):
-            if owner.applied and owner.applied.is_suspect:
-                job.applied.set_suspect(owner.key, False)
-        if stamper:
-            stamper.finish()
-        self._listener.finish(is_full=bulk, is_repair=comparison is not None)
+    @cached_property
+    def _is_graph_changed(self) -> bool:
+        if self._identity is None:
+            return False
+        target = self._session.target_of_run
+        return (
+            self._identity.is_out_of_step
+            or lacks_elements(self._context.ledger, self._owners, target)
+            or self._tags.were_changed(target)
+        )
 
-    @property
-    def _target(self) -> GraphTarget:
-        return self._workspace.target_of_run
-
-    def _check_mass_delete(self, changes: ChangeSet) -> None:
-        strays = self._comparison.delete_stops() if self._comparison else ()
-        refuse_deletes(self._job, chain(changes.delete_stops(), strays))
-
-    def _record_suspicion(self) -> None:
-        """A repair that is cut short must start again, though the stamp that showed the need has been replaced."""
-        job = self._job
-        with job.ledger.transaction():
-            for item in self._forgotten:
-                job.applied.register_withdrawn(item.mapping_key, item.mapping_id, item.mapping_name, item.output_schema)
-            for owner in job.owners.ours:
-                if owner.role is Role.READ and owner.mapping:
-                    job.applied.register(owner.key, owner.mapping, owner.output_schema)
-                elif not owner.applied:
-                    job.applied.register_withdrawn(
-                        owner.key, owner.result.mapping_id, owner.result.name, owner.output_schema
-                    )
-                job.applied.set_suspect(owner.key, True)
-
-
-def _forgotten(stamp: Stamp | None, known: list[AppliedMapping], next_key: Callable[[], int]) -> list[AppliedMapping]:
-    """The mappings that the graph's stamp lists and the run database does not, as withdrawn ones."""
-    ours = {(item.mapping_id, item.output_schema) for item in known if not item.is_foreign}
-    return [
-        AppliedMapping(next_key(), item.mapping_id, item.name, "", "", item.output_schema, True, False, False, False)
-        for item in (stamp.mappings if stamp else ())
-        if (item.mapping_id, item.output_schema) not in ours
-    ]
-
-
-def _listener(workspace: Workspace, job: Job) -> WriteListener:
-    """Nothing of embeddings is imported for a run that has none."""
-    has_texts = any(item.embeddable for owner in job.owners.ours for item in owner.output_schema.properties)
-    if job.settings.vector_store != "vedana" and not (has_texts and job.settings.embedder != "none"):
-        return WriteListener()
-    from ekg.embeddings.listener import VectorListener
-
-    return VectorListener(workspace, job)
+    @cached_property
+    def _comparison(self) -> Comparison:
+        return Comparison(self._context, self._planner, self._session.target_of_run, self._tags, self._listener)

@@ -11,7 +11,7 @@ from ekg.store.applied import AppliedState
 from ekg.store.directory import LedgerDirectory, LedgerRecord, Neighbours
 from ekg.store.ledger import Ledger
 from ekg.sync.presence import absent_ledgers
-from ekg.sync.session import Workspace
+from ekg.sync.session import SyncSession
 from graph.base import GraphTarget
 
 log = logging.getLogger(__name__)
@@ -50,32 +50,32 @@ def read_stamps(target: GraphTarget) -> list[Stamp]:
     return [stamp for text in target.read_stamps().values() if (stamp := Stamp.from_json(text))]
 
 
-def identify(workspace: Workspace) -> Identity | None:
-    """Turn the workspace, which has the run's lock, to the graph's ledger. None if the target cannot read back."""
-    if not workspace.target_class.reads_back:
+def identify(session: SyncSession) -> Identity | None:
+    """Turn the session, which has the run's lock, to the graph's ledger. None if the target cannot read back."""
+    if not session.target_class.reads_back:
         log.info("This target cannot read back, so it has no stamp, and a run cannot notice a restored graph.")
         return None
-    identity = _look(workspace, None)
-    if (name := identity.record.graph_name) != workspace.graph_name:
-        log.info("The graph at %s has the ledger %s.", workspace.graph_address, name)
-        workspace.use_ledger(name)
-        workspace.runs.lock()
+    identity = _look(session, None)
+    if (name := identity.record.graph_name) != session.graph_name:
+        log.info("The graph at %s has the ledger %s.", session.graph_address, name)
+        session.use_ledger(name)
+        session.runs.lock()
         # Its last run may have ended between the two locks.
-        identity = _look(workspace, identity.record)
+        identity = _look(session, identity.record)
     return identity
 
 
-def open_ledger(workspace: Workspace, identity: Identity | None) -> tuple[Ledger, AppliedState]:
+def open_ledger(session: SyncSession, identity: Identity | None) -> tuple[Ledger, AppliedState]:
     """The ledger, with the claims of just those other tenants that are in the graph."""
-    database, name = workspace.run_database, workspace.graph_name
+    database, name = session.run_database, session.graph_name
     ledger, applied = Ledger(database, name), AppliedState(database, name)
     if identity is None:
         return ledger, applied
     present = {stamp.tenant for stamp in identity.other_stamps}
     unstamped = {r.ledger_id: r for r in identity.other_records if r.graph_name == name and r.tenant not in present}
     claims = [item for item in applied.mappings() if item.ledger_id in unstamped] if unstamped else []
-    absent = absent_ledgers(ledger, claims, workspace.target_of_run) if claims else []
-    if not workspace.read_only and (absent or not identity.is_recorded):
+    absent = absent_ledgers(ledger, claims, session.target_of_run) if claims else []
+    if not session.read_only and (absent or not identity.is_recorded):
         directory = LedgerDirectory(database)
         with database.transaction():
             while absent:
@@ -90,13 +90,13 @@ def open_ledger(workspace: Workspace, identity: Identity | None) -> tuple[Ledger
     return Ledger(database, name, neighbours), AppliedState(database, name, neighbours)
 
 
-def _look(workspace: Workspace, chosen: LedgerRecord | None) -> Identity:
-    tenant, address = f"{workspace.settings.gsr_client_id}:{workspace.settings.gsr_inst_id}", workspace.graph_address
-    stamps = [] if workspace.is_graph_unmade else read_stamps(workspace.target_of_run)
-    records = LedgerDirectory(workspace.run_database).records()
+def _look(session: SyncSession, chosen: LedgerRecord | None) -> Identity:
+    tenant, address = f"{session.settings.gsr_client_id}:{session.settings.gsr_inst_id}", session.graph_address
+    stamps = [] if session.is_graph_unmade else read_stamps(session.target_of_run)
+    records = LedgerDirectory(session.run_database).records()
     stamp = next((item for item in stamps if item.tenant == tenant), None)
     ours = {record.graph_name: record for record in records if record.tenant == tenant}
-    record = ours.get(chosen.graph_name, chosen) if chosen else _choose(ours, stamp, address, workspace.graph_name)
+    record = ours.get(chosen.graph_name, chosen) if chosen else _choose(ours, stamp, address, session.graph_name)
     if record is None:
         ledger_id = str(uuid4())
         record = LedgerRecord(tenant, f"{address}#{ledger_id[:8]}" if address in ours else address, ledger_id, address)

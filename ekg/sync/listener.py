@@ -1,4 +1,4 @@
-"""What follows the graph through a run."""
+"""The interface through which a plug-in is told of a run's writes to the graph."""
 
 from __future__ import annotations
 
@@ -6,17 +6,15 @@ from collections.abc import Collection, Sequence
 
 from ekg.model.output_schema import Property
 from ekg.model.results import EmbeddingResult, MappingDrift
-from ekg.sync.owners import Owner
+from ekg.sync.owners import Owner, Owners
 from graph.records import Batch
 
 
 class WriteListener:
-    """Told of each write and delete before the ledger confirms it, so doubts are settled for it too.
+    """Told of each write and delete before the ledger confirms it, so a crash cannot make it miss one.
 
-    This one keeps nothing. That of `ekg.embeddings` keeps the vector store.
+    This one does nothing. The one in `ekg.embeddings` keeps the vector store.
     """
-
-    result: EmbeddingResult | None = None
 
     def join_run(self) -> None:
         """The run has been recorded."""
@@ -31,13 +29,14 @@ class WriteListener:
     def delete(self, batch: Batch) -> None:
         """The graph has lost these elements."""
 
-    def finish(self, is_full: bool, is_repair: bool) -> None:
-        """The graph is written."""
+    def finish(self, owners: Owners, failed: Collection[str], is_full: bool, is_repair: bool) -> EmbeddingResult | None:
+        """The graph is written, except for the mappings with the `failed` ids."""
+        return None
 
     def differences(self, batch: Batch, properties: Sequence[Property]) -> dict[str, set[str]]:
-        """By id, the properties that it has otherwise than the batch."""
+        """By id, the properties whose stored values differ from the batch's."""
         return {}
 
     def drift(self) -> list[MappingDrift]:
-        """Its faults that are no one element's."""
+        """The faults of its store as a whole."""
         return []

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ekg.model.mapping import DataSource, Definitions, Mapping
-    from ekg.model.results import MappingResult, RunResult
+    from ekg.model.results import RunResult
     from ekg.model.stages import Stages
     from ekg.sources.session import Session
     from ekg.store.meta import MetaRepository
@@ -34,6 +34,6 @@ class Metadata:
         """Do the stages that come before and after the graph's."""
         yield
 
-    def adopt(self, results: list[MappingResult], is_suspect: bool) -> bool:
+    def adopt(self, mapping_ids: Collection[str], is_suspect: bool) -> bool:
         """Ready the graph, and take over what an earlier loader left there. Say whether there was any to compare."""
         return False

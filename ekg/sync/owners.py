@@ -1,4 +1,4 @@
-"""The mappings that have a say in a run: today's, and those that the ledger remembers."""
+"""The mappings that own elements of the graph: today's, and those that the ledger remembers."""
 
 from __future__ import annotations
 
@@ -6,21 +6,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-import pyarrow as pa
-
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.mapping import Mapping
 from ekg.model.output_schema import OutputSchema
-from ekg.model.results import MappingResult
-from ekg.store.applied import AppliedMapping, Checkpoint
-from ekg.sync.plan.buckets import Buckets
+from ekg.model.results import Status
+from ekg.model.stamp import Stamp
+from ekg.store.applied import AppliedMapping
 
 
 class Role(StrEnum):
     READ = "read"
     """Its source is read, and its elements follow."""
     RETIRED = "retired"
-    """Removed, or replaced by a new output schema: its elements are withdrawn or passed on."""
+    """Removed, or replaced by a new output schema: its elements are deleted or passed on."""
     FROZEN = "frozen"
     """Paused, failed or not selected: its elements stay."""
     FOREIGN = "foreign"
@@ -29,30 +27,30 @@ class Role(StrEnum):
     """Nothing of it is left, unless an older copy of the graph comes back."""
 
 
-@dataclass(eq=False)
+OURS = (Role.READ, Role.RETIRED, Role.FROZEN)
+
+
+@dataclass(frozen=True)
 class Owner:
-    """A mapping with one output schema. Owners of one mapping share their `result`."""
+    """A mapping with one output schema. After an edit it has two owners: the retired one, and its `successor`."""
 
     key: int
     role: Role
     output_schema: OutputSchema
-    result: MappingResult
+    mapping_id: str = ""
+    name: str = ""
+    status: Status = "done"
     mapping: Mapping | None = None
     applied: AppliedMapping | None = None
     successor: int | None = None
-    is_complete: bool = False
-    """All its rows were read, so an id that is absent is gone."""
-    is_window: bool = False
-    """Only its rows since the watermark were read."""
-    window_start: str | None = None
-    coverage_loss: str | None = None
-    """Why a row's absence from this read is no evidence that it was deleted."""
-    rewrite: bool = False
-    stored_checkpoint: Checkpoint | None = None
-    checkpoint: Checkpoint | None = None
-    """What to store once its changes are in the graph."""
-    buckets: Buckets | None = None
-    """Set if the source sums its rows. Unless `is_complete`, only some buckets were read."""
+
+    @property
+    def label(self) -> str:
+        return self.output_schema.label
+
+    @property
+    def is_edge(self) -> bool:
+        return self.output_schema.is_edge
 
     @property
     def is_stored(self) -> bool:
@@ -60,142 +58,97 @@ class Owner:
         return self.applied is not None and not self.applied.is_withdrawn
 
     @property
+    def is_suspect(self) -> bool:
+        """Whether a repair of its elements was begun and not finished."""
+        return self.applied is not None and self.applied.is_suspect
+
+    @property
     def rank(self) -> tuple[bool, int, str, int]:
-        return self.output_schema.is_edge, self.output_schema.load_order, self.result.mapping_id, self.key
+        return self.is_edge, self.output_schema.load_order, self.mapping_id, self.key
 
 
 class Owners:
-    """All owners, in load order: nodes before edges."""
+    """An immutable set of owners, in load order: nodes before edges."""
 
-    def __init__(
-        self,
-        mappings: Iterable[Mapping],
-        id_prefix: str,
-        applied: list[AppliedMapping],
-        only: Collection[str],
-        next_key: Callable[[], int],
-    ) -> None:
-        self._by_key: dict[int, Owner] = {}
-        ours = [item for item in applied if not item.is_foreign]
-        known = {(item.mapping_id, item.output_schema): item for item in ours}
+    def __init__(self, owners: Iterable[Owner]) -> None:
+        self._by_key = {owner.key: owner for owner in sorted(owners, key=lambda owner: owner.rank)}
+        self.ours = self.having(*OURS)
+
+    @classmethod
+    def of(
+        cls, mappings: Iterable[Mapping], id_prefix: str, applied: list[AppliedMapping], next_key: Callable[[], int]
+    ) -> Owners:
+        """Match today's mappings with those that the run database has. One that it lacks gets the `next_key`."""
+        unmatched = {item.mapping_key: item for item in applied if not item.is_foreign}
+        known = {(item.mapping_id, item.output_schema): item for item in unmatched.values()}
         current: dict[str, Owner] = {}
         for mapping in mappings:
-            output_schema = replace(mapping.output_schema, id_prefix=id_prefix)
-            stored = known.get((mapping.mapping_id, output_schema))
-            result = MappingResult(mapping.mapping_id, mapping.name, "paused" if mapping.is_paused else "done")
-            key = stored.mapping_key if stored else next_key()
-            owner = Owner(key, Role.FROZEN if mapping.is_paused else Role.READ, output_schema, result, mapping, stored)
-            self._by_key[key] = current[mapping.mapping_id] = owner
-        removed: dict[str, MappingResult] = {}
-        for item in ours:
-            if item.mapping_key not in self._by_key:
-                heir = current.get(item.mapping_id)
-                result = removed.setdefault(
-                    item.mapping_id, MappingResult(item.mapping_id, item.mapping_name, "removed")
-                )
-                role = Role.FROZEN if heir and heir.role is Role.FROZEN else Role.RETIRED
-                self._by_key[item.mapping_key] = Owner(
-                    item.mapping_key,
-                    Role.WITHDRAWN if item.is_withdrawn else role,
-                    item.output_schema,
-                    heir.result if heir else result,
-                    applied=item,
-                    successor=heir.key if heir else None,
-                )
-        self.refresh(applied)
-        if only:
-            self._select(only)
+            schema = replace(mapping.output_schema, id_prefix=id_prefix)
+            stored = known.get((mapping.mapping_id, schema))
+            key = unmatched.pop(stored.mapping_key).mapping_key if stored else next_key()
+            owner = Owner(key, Role.READ, schema, mapping.mapping_id, mapping.name, "done", mapping, stored)
+            current[mapping.mapping_id] = (
+                replace(owner, role=Role.FROZEN, status="paused") if mapping.is_paused else owner
+            )
+        earlier = [_earlier(item, current.get(item.mapping_id)) for item in unmatched.values()]
+        return cls([*current.values(), *earlier]).refreshed(applied)
 
     def __iter__(self) -> Iterator[Owner]:
-        return iter(sorted(self._by_key.values(), key=lambda owner: owner.rank))
+        return iter(self._by_key.values())
 
     def __getitem__(self, key: int) -> Owner:
         return self._by_key[key]
 
-    def having(self, *roles: Role) -> list[Owner]:
-        return [owner for owner in self if owner.role in roles]
+    def having(self, *roles: Role) -> tuple[Owner, ...]:
+        return tuple(owner for owner in self if owner.role in roles)
 
-    @property
-    def ours(self) -> list[Owner]:
-        return self.having(Role.READ, Role.RETIRED, Role.FROZEN)
-
-    @property
-    def results(self) -> list[MappingResult]:
-        return list({id(owner.result): owner.result for owner in self.ours}.values())
-
-    def refresh(self, applied: list[AppliedMapping]) -> None:
-        """Take in what the run database says now. Another tenant may have started on the graph meanwhile."""
+    def refreshed(self, applied: list[AppliedMapping]) -> Owners:
+        """With what the run database says now. Another tenant may have started on the graph meanwhile."""
+        owners = dict(self._by_key)
         for item in applied:
-            if item.mapping_key in self._by_key:
-                self._by_key[item.mapping_key].applied = item
+            if (key := item.mapping_key) in owners:
+                owners[key] = replace(owners[key], applied=item)
             elif item.is_foreign and not item.is_withdrawn:
-                nameless = MappingResult("", "")
-                self._by_key[item.mapping_key] = Owner(
-                    item.mapping_key, Role.FOREIGN, item.output_schema, nameless, None, item
-                )
+                owners[key] = Owner(key, Role.FOREIGN, item.output_schema, applied=item)
+        return Owners(owners.values())
 
-    def freeze(self, result: MappingResult) -> None:
-        """Leave a mapping's elements as they are, under every output schema that it has had."""
-        for owner in self.ours:
-            if owner.result is result:
-                owner.role = Role.FROZEN
-                owner.is_complete = owner.is_window = owner.rewrite = False
-                owner.buckets = owner.coverage_loss = None
+    def frozen(self, mapping_ids: Collection[str], status: Status) -> Owners:
+        """With these mappings' elements left as they are, under every output schema that they have had."""
+        return Owners(
+            replace(owner, role=Role.FROZEN, status=status)
+            if owner.mapping_id in mapping_ids and owner.role in OURS
+            else owner
+            for owner in self
+        )
 
-    def to_table(self) -> pa.Table:
-        """What the plan's statements know as `owner`."""
-        owners = list(self)
-        kinds = list(dict.fromkeys((owner.output_schema.label, owner.output_schema.is_edge) for owner in owners))
-        live = [owner for owner in owners if owner.role in (Role.READ, Role.RETIRED, Role.FROZEN)]
-        rows = [
-            {
-                "key": owner.key,
-                "rank": rank,
-                "name": owner.result.name,
-                "role": owner.role.value,
-                "kind": kinds.index((owner.output_schema.label, owner.output_schema.is_edge)),
-                "label": owner.output_schema.label,
-                "is_edge": owner.output_schema.is_edge,
-                "from_label": owner.output_schema.from_label,
-                "to_label": owner.output_schema.to_label,
-                "enrich": owner.output_schema.enrich_only,
-                "tag_ids": owner.output_schema.tag_ids,
-                "successor": owner.successor,
-                "is_complete": owner.is_complete,
-                "is_window": owner.is_window,
-                "window_start": owner.window_start,
-                "rewrite": owner.rewrite,
-                "checks_keys": bool(owner.mapping and owner.mapping.detect_deletes),
-                "rejects_conflicts": bool(owner.mapping and owner.mapping.duplicates == "reject"),
-                "outranked_by": [
-                    other.key
-                    for other in live
-                    if other.output_schema.overlaps(owner.output_schema) and other.rank > owner.rank
-                ],
-            }
-            for rank, owner in enumerate(owners)
-        ]
-        return pa.Table.from_pylist(rows, _TABLE)
-
-    def _select(self, only: Collection[str]) -> None:
-        """Freeze all but the mappings with these names, labels or ids."""
-        names = {owner: {owner.result.name, owner.output_schema.label, owner.result.mapping_id} for owner in self.ours}
+    def selected(self, only: Collection[str]) -> Owners:
+        """With all frozen but the mappings with these names, labels or ids, if any are given."""
+        chosen: set[str] = set()
         for name in only:
-            if not any(name in known for known in names.values()):
-                known_names = [result.name for result in self.results]
-                hint = did_you_mean(name, known_names) or f" Choose from: {', '.join(known_names)}."
+            if not (found := {o.mapping_id for o in self.ours if name in (o.name, o.label, o.mapping_id)}):
+                names = list({owner.mapping_id: owner.name for owner in self.ours}.values())
+                hint = did_you_mean(name, names) or f" Choose from: {', '.join(names)}."
                 raise SettingsError(f'No mapping is named "{name}".{hint}')
-        chosen = {id(owner.result) for owner, known in names.items() if known.intersection(only)}
-        for result in self.results:
-            if id(result) not in chosen:
-                self.freeze(result)
-                result.status = "paused" if result.status == "paused" else "skipped"
+            chosen |= found
+        others = {owner.mapping_id for owner in self.ours if owner.status != "paused"} - chosen
+        return self.frozen(others, "skipped") if only else self
 
 
-_TABLE = pa.schema(
-    dict.fromkeys(("key", "rank", "kind", "successor"), pa.int32())
-    | dict.fromkeys(("name", "role", "label", "from_label", "to_label", "window_start"), pa.string())
-    | dict.fromkeys(("is_edge", "enrich", "is_complete", "is_window", "rewrite"), pa.bool_())
-    | dict.fromkeys(("checks_keys", "rejects_conflicts"), pa.bool_())
-    | {"tag_ids": pa.list_(pa.string()), "outranked_by": pa.list_(pa.int32())}
-)
+def forgotten_mappings(
+    stamp: Stamp | None, known: list[AppliedMapping], next_key: Callable[[], int]
+) -> list[AppliedMapping]:
+    """The mappings that the graph's stamp lists and the run database does not, as withdrawn ones."""
+    ours = {(item.mapping_id, item.output_schema) for item in known if not item.is_foreign}
+    return [
+        AppliedMapping(next_key(), item.mapping_id, item.name, "", "", item.output_schema, is_withdrawn=True)
+        for item in (stamp.mappings if stamp else ())
+        if (item.mapping_id, item.output_schema) not in ours
+    ]
+
+
+def _earlier(item: AppliedMapping, successor: Owner | None) -> Owner:
+    """The owner of what a mapping wrote before it was edited or removed."""
+    is_paused = successor and successor.role is Role.FROZEN
+    role = Role.WITHDRAWN if item.is_withdrawn else Role.FROZEN if is_paused else Role.RETIRED
+    owner = Owner(item.mapping_key, role, item.output_schema, item.mapping_id, item.mapping_name, "removed", None, item)
+    return replace(owner, name=successor.name, status=successor.status, successor=successor.key) if successor else owner

@@ -6,10 +6,8 @@ from collections import defaultdict
 from contextlib import closing
 
 from ekg.store.applied import AppliedMapping
-from ekg.store.ledger import Ledger
-from ekg.sync.job import Job
-from ekg.sync.owners import Owner
-from ekg.sync.plan.scratch import id_table
+from ekg.store.ledger import Ledger, id_table
+from ekg.sync.owners import Owner, Owners
 from graph.base import GraphTarget
 from graph.records import TAG_LABEL, TAGGED_AS, Batch, Kind, tagged_as_id
 
@@ -17,13 +15,13 @@ from graph.records import TAG_LABEL, TAGGED_AS, Batch, Kind, tagged_as_id
 _IDS_PER_FETCH = 50
 
 
-def lacks_elements(job: Job, target: GraphTarget) -> bool:
+def lacks_elements(ledger: Ledger, owners: Owners, target: GraphTarget) -> bool:
     """Whether the graph lacks the one element of each mapping that it is asked for."""
     return any(
         not any(target.fetch(batch))
-        for owner in job.owners.ours
+        for owner in owners.ours
         if owner.is_stored
-        for batch in _one_element(job, owner)
+        for batch in _one_element(ledger, owners, owner)
     )
 
 
@@ -45,23 +43,21 @@ def _has_node(ledger: Ledger, item: AppliedMapping, target: GraphTarget) -> bool
         return any(any(target.fetch(part)) for part in parts)
 
 
-def _one_element(job: Job, owner: Owner) -> list[Batch]:
+def _one_element(ledger: Ledger, owners: Owners, owner: Owner) -> list[Batch]:
     """An element that the ledger is sure of, and the edge to one of its tags."""
-    output_schema = owner.output_schema
-    if (entry := job.ledger.one_placed(owner.key)) is None:
+    schema = owner.output_schema
+    if (entry := ledger.one_placed(owner.key)) is None:
         return []
     element_id, start, end = entry
-    if not output_schema.is_edge:
-        kind = Kind(TAGGED_AS, output_schema.label, TAG_LABEL)
-        tags = [Batch(kind, [tagged_as_id(element_id, tag)], [element_id], [tag]) for tag in output_schema.tag_ids[:1]]
-        return [Batch(Kind(output_schema.label), [element_id]), *tags]
-    labels = output_schema.from_label or _label_of(job, start), output_schema.to_label or _label_of(job, end)
-    return [Batch(Kind(output_schema.label, *labels), [element_id], [start], [end])] if all(labels) else []
+    if not schema.is_edge:
+        kind = Kind(TAGGED_AS, schema.label, TAG_LABEL)
+        tags = [Batch(kind, [tagged_as_id(element_id, tag)], [element_id], [tag]) for tag in schema.tag_ids[:1]]
+        return [Batch(Kind(schema.label), [element_id]), *tags]
+    labels = schema.from_label or _label_of(ledger, owners, start), schema.to_label or _label_of(ledger, owners, end)
+    return [Batch(Kind(schema.label, *labels), [element_id], [start], [end])] if all(labels) else []
 
 
-def _label_of(job: Job, node_id: str) -> str | None:
-    keys = [
-        o.key for o in job.owners.ours if o.is_stored and not (o.output_schema.is_edge or o.output_schema.enrich_only)
-    ]
-    entries = [entry for rows in job.ledger.of_ids(id_table([node_id]), keys) for entry in rows.to_pylist()]
-    return next((job.owners[entry["key"]].output_schema.label for entry in entries if not entry["doubt"]), None)
+def _label_of(ledger: Ledger, owners: Owners, node_id: str) -> str | None:
+    keys = [o.key for o in owners.ours if o.is_stored and o.output_schema.makes_nodes]
+    entries = [entry for rows in ledger.of_ids(id_table([node_id]), keys) for entry in rows.to_pylist()]
+    return next((owners[entry["key"]].output_schema.label for entry in entries if not entry["doubt"]), None)

@@ -1,4 +1,4 @@
-"""The stores, the sources and the graph that the settings name, each opened when it is first needed."""
+"""What lasts as long as the process: the definitions, the stores, the sources, the graph and the scratch space."""
 
 from __future__ import annotations
 
@@ -26,10 +26,14 @@ from graph import GraphTarget, GraphTargetConfig, target_class
 
 if TYPE_CHECKING:
     from ekg.sources.factory import SourceConnectionFactory
+    from ekg.sync.plan.scratch import Scratch
 
 
-class Workspace(ExitStack):
-    """A context manager that closes all it opened. With `read_only`, the run database is neither written nor made."""
+class SyncSession(ExitStack):
+    """Opens each part when it is first needed, and closes all on exit.
+
+    With `read_only`, the run database is neither written nor made. A subclass may override `metadata`.
+    """
 
     def __init__(self, settings: Settings, read_only: bool) -> None:
         super().__init__()
@@ -45,16 +49,13 @@ class Workspace(ExitStack):
 
     @cached_property
     def metadata(self) -> Metadata:
-        if self.settings.is_vedana:
-            from ekg.vedana.job import VedanaJob
-
-            return VedanaJob(self)
-        if self.settings.ekg_vedana:
-            raise SettingsError(
-                "EKG_VEDANA is true, and no Grist data model is named. Set GRIST_DATA_MODEL_DOC_ID, "
-                f"or check that Vedana's .env is in {self.settings.home} and can be read."
-            )
         return Metadata()
+
+    @cached_property
+    def scratch(self) -> Scratch:
+        from ekg.sync.plan.scratch import Scratch
+
+        return self.enter_context(closing(Scratch(self.run_database.registry)))
 
     @cached_property
     def run_database(self) -> Database:
@@ -104,6 +105,13 @@ class Workspace(ExitStack):
     @cached_property
     def target_class(self) -> type[GraphTarget]:
         return target_class(self.settings.ekg_graph_target)
+
+    def require_read_back(self) -> None:
+        if not self.target_class.reads_back:
+            raise SettingsError(
+                f"The target {self.settings.ekg_graph_target} cannot read back, so it cannot be verified. "
+                "Give it fetch, scan and is_empty: see docs/targets/adding.md."
+            )
 
     @cached_property
     def target(self) -> GraphTarget:

@@ -17,12 +17,13 @@ from ekg.model.watermark import HighWater
 from ekg.settings import Settings
 from ekg.sources.factory import SourceConnectionFactory
 from ekg.sources.relation import Condition
-from ekg.sync.session import Workspace
+from ekg.sync.reader import Reader
+from ekg.sync.session import SyncSession
 from graph.errors import GraphRefused
 from graph.records import Batch
 
-_turn = threading.Lock()
-_open: dict[str, Workspace] = {}
+_lock = threading.Lock()
+_sessions: dict[str, SyncSession] = {}
 
 
 @dataclass(frozen=True)
@@ -40,26 +41,26 @@ class WorkerContext:
         scope: Scope,
         snapshot: str,
         part: list[Condition],
-        bucketed: bool,
+        with_key_hashes: bool,
         seen: HighWater | None,
     ) -> tuple[list[Chunk], HighWater | None]:
-        """One partition, from the run's own snapshot of the source."""
+        """One partition, read and shaped, from the run's own snapshot of the source."""
         settings = self.settings
         registry = SqlRegistry(settings.ekg_queries_file)
-        with _turn:
-            credentials = self._workspace().credentials
+        with _lock:
+            credentials = self._session().credentials
         factory = SourceConnectionFactory(credentials, registry, settings.home, snapshot, settings.ekg_stall_limit)
         with closing(factory) as sources:
-            reader = sources.reader(mapping, scope, settings.ekg_id_prefix)
-            if bucketed:
+            reader = Reader(mapping, sources.relation(mapping, scope), settings.ekg_id_prefix)
+            if with_key_hashes:
                 reader.checksums()
-            return list(reader.read([part], seen)), seen
+            return list(map(reader.shaper.shape, reader.read([part], seen))), seen
 
     def write(self, batch: Batch) -> dict[str, str]:
         """Write a batch, and give the ids that the graph refuses."""
-        with _turn:
-            workspace = self._workspace()
-            target, runs = workspace.target, workspace.runs if self.lock_holder else None
+        with _lock:
+            session = self._session()
+            target, runs = session.target, session.runs if self.lock_holder else None
 
         def check_lock() -> None:
             if runs and runs.lock_holder() != self.lock_holder:
@@ -67,10 +68,10 @@ class WorkerContext:
 
         return write_bisecting(target.write_batch, batch, check_lock)
 
-    def _workspace(self) -> Workspace:
-        if self.token not in _open:
-            _open[self.token] = Workspace(self.settings, read_only=True)
-        return _open[self.token]
+    def _session(self) -> SyncSession:
+        if self.token not in _sessions:
+            _sessions[self.token] = SyncSession(self.settings, read_only=True)
+        return _sessions[self.token]
 
 
 def write_bisecting(send: Callable[[Batch], None], batch: Batch, check_lock: Callable[[], None]) -> dict[str, str]:
@@ -91,6 +92,6 @@ def write_bisecting(send: Callable[[Batch], None], batch: Batch, check_lock: Cal
 
 def release(token: str) -> None:
     """Close a run's connections in a worker that outlives it."""
-    with _turn:
-        if workspace := _open.pop(token, None):
-            workspace.close()
+    with _lock:
+        if session := _sessions.pop(token, None):
+            session.close()

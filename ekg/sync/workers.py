@@ -36,6 +36,7 @@ class Workers(ExitStack):
 
     def __init__(self, worker_context: WorkerContext, count: int | None) -> None:
         super().__init__()
+        self.context = worker_context
         settings = worker_context.settings
         if count is not None and not 1 <= count <= MOST_WORKERS:
             raise SettingsError(f"A run cannot have {count} workers. Give --workers from 1 to {MOST_WORKERS}.")
@@ -48,7 +49,7 @@ class Workers(ExitStack):
     def in_order(self, tasks: Iterable[Task[T]]) -> Generator[T, None, None]:
         """Each task's result. Only a few are started ahead, so memory stays bounded."""
         started: deque[Future[Relayed[T]]] = deque()
-        with _settling(started):
+        with _awaiting(started):
             for task in tasks:
                 started.append(self._executor.submit(relaying(task)))
                 if len(started) > self.count:
@@ -56,11 +57,11 @@ class Workers(ExitStack):
             while started:
                 yield started.popleft().result().unwrap()
 
-    def apart(self, tasks: Sequence[tuple[frozenset[int], Task[T]]]) -> list[T]:
+    def without_conflicts(self, tasks: Sequence[tuple[frozenset[int], Task[T]]]) -> list[T]:
         """The results, in any order. Two tasks whose sets share a member never run at the same time."""
         waiting, results = list(tasks), []
         running: dict[Future[Relayed[T]], frozenset[int]] = {}
-        with _settling(running):
+        with _awaiting(running):
             while waiting or running:
                 for entry in list(waiting):
                     if len(running) < self.count and all(map(entry[0].isdisjoint, running.values())):
@@ -101,7 +102,7 @@ class Workers(ExitStack):
         return client
 
 
-def ahead(items: Iterator[T]) -> Generator[T, None, None]:
+def prefetched(items: Iterator[T]) -> Generator[T, None, None]:
     """The same items, each made in another thread while the caller works on the one before. None ends them."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)
@@ -111,8 +112,8 @@ def ahead(items: Iterator[T]) -> Generator[T, None, None]:
 
 
 @contextmanager
-def _settling(unfinished: Iterable[Future[Relayed[T]]]) -> Iterator[None]:
-    """Leave no task at work behind, however the block ends."""
+def _awaiting(unfinished: Iterable[Future[Relayed[T]]]) -> Iterator[None]:
+    """However the block ends, wait for the tasks that are still running."""
     try:
         yield
     except BrokenExecutor:

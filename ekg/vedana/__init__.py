@@ -10,11 +10,11 @@ from ekg.vedana.model import DataModel
 from ekg.vedana.notices import Notices
 
 if TYPE_CHECKING:
-    from ekg.sync.session import Workspace
+    from ekg.sync.session import SyncSession
 
 __all__ = ["DataModel", "Edge", "Node", "golden_set"]
 
 
-def golden_set(workspace: Workspace) -> list[dict[str, Any]]:
+def golden_set(session: SyncSession) -> list[dict[str, Any]]:
     """The golden questions, read from Grist, with the columns of eval_gds."""
-    return Documents(workspace.settings, workspace.credentials).golden_set(Notices())
+    return Documents(session.settings, session.credentials).golden_set(Notices())

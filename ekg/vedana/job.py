@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -26,7 +26,7 @@ from ekg.vedana.sheets import GOLDEN, MODEL, Row, Sheet
 from ekg.vedana.source import Data, DataSession
 
 if TYPE_CHECKING:
-    from ekg.sync.session import Workspace
+    from ekg.sync.session import SyncSession
 
 _NO_SNAPSHOT = datetime(1970, 1, 1)
 
@@ -36,10 +36,10 @@ log = logging.getLogger(__name__)
 class VedanaJob(Metadata):
     """Each document is read once, when it is first needed."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._settings = workspace.settings
-        self.documents = Documents(workspace.settings, workspace.credentials)
+    def __init__(self, session: SyncSession) -> None:
+        self._session = session
+        self._settings = session.settings
+        self.documents = Documents(session.settings, session.credentials)
         self.notices = Notices()
 
     @property
@@ -86,8 +86,9 @@ class VedanaJob(Metadata):
             # They may well explain why a run stopped.
             for notice in self.notices.values():
                 log.warning("%s", notice)
-        for mapping, counts in self._selected(result.mappings):
-            losers = self.data.settled.duplicates[mapping.table.name]
+        done = {counts.mapping_id: counts for counts in result.mappings if counts.status == "done"}
+        for mapping in self._selected(done):
+            counts, losers = done[mapping.mapping_id], self.data.settled.duplicates[mapping.table.name]
             counts.read, counts.duplicates = counts.read + losers, counts.duplicates + losers
         result.vedana = {
             "tables": {sheet.stored_as: len(rows) for sheet, rows in tables.items()},
@@ -95,13 +96,13 @@ class VedanaJob(Metadata):
             "notices": [notice.to_dict() for notice in self.notices.values()],
         }
 
-    def adopt(self, results: list[MappingResult], is_suspect: bool) -> bool:
+    def adopt(self, mapping_ids: Collection[str], is_suspect: bool) -> bool:
         """Make Vedana's constraints and indexes. Say whether the graph may hold elements that the ledger lacks.
 
         Those are what Vedana wrote before a mapping's first run, or since, if the graph `is_suspect`. They get our ids.
         """
-        target, must_compare = self._workspace.target, False
-        for mapping, _ in self._selected(results):
+        target, must_compare = self._session.target, False
+        for mapping in self._selected(mapping_ids):
             label, name = mapping.label, mapping.table.name
             if not mapping.is_edge:
                 target.make_unique(label, KEY)
@@ -120,7 +121,7 @@ class VedanaJob(Metadata):
         if model.anchors and not is_restricted:
             return
         properties = {m.mapping_id: {a.target_property for a in m.attributes} for m in self.mappings}
-        for item in self._workspace.loaded_mappings:
+        for item in self._session.loaded_mappings:
             label, kept = item.output_schema.label, properties.get(item.mapping_id)
             if item.mapping_id not in (mapping_id(f"Anchor_{label}"), mapping_id(f"Link_{label}")):
                 continue
@@ -139,9 +140,8 @@ class VedanaJob(Metadata):
                     "or with a download of the document in GRIST_DATA_MODEL_FILE."
                 )
 
-    def _selected(self, results: list[MappingResult]) -> list[tuple[Mapping, MappingResult]]:
-        done = {result.mapping_id: result for result in results if result.status == "done"}
-        return [(m, done[m.mapping_id]) for m in (self.mappings if done else ()) if m.mapping_id in done]
+    def _selected(self, mapping_ids: Collection[str]) -> list[Mapping]:
+        return [mapping for mapping in (self.mappings if mapping_ids else ()) if mapping.mapping_id in mapping_ids]
 
     def _store_golden_set(self, result: RunResult, dry_run: bool) -> dict[Sheet, list[Row]]:
         """A failure is told as a mapping's is, since the graph has been written by now."""
@@ -160,8 +160,8 @@ class VedanaJob(Metadata):
             store_tables(self._settings, tables)
 
     def _applied(self, name: str) -> list[AppliedMapping]:
-        return [item for item in self._workspace.loaded_mappings if item.mapping_id == mapping_id(name)]
+        return [item for item in self._session.loaded_mappings if item.mapping_id == mapping_id(name)]
 
     def _was_loaded(self, name: str) -> bool:
-        ledger = Ledger(self._workspace.run_database, self._workspace.graph_name)
+        ledger = Ledger(self._session.run_database, self._session.graph_name)
         return any(item.has_doubts or ledger.has_placed(item.mapping_key) for item in self._applied(name))

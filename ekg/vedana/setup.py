@@ -10,7 +10,7 @@ from ekg.authoring.folder import NewWorkspace, configured, new_workspace
 from ekg.errors import MappingError, SettingsError
 from ekg.settings import ENV_FILE, export_variables
 from ekg.settings.grist import VEDANA_ENV_FILE
-from ekg.sync.session import Workspace
+from ekg.sync.session import SyncSession
 from ekg.vedana.job import VedanaJob
 
 _FILES = ("GRIST_DATA_MODEL_FILE", "GRIST_DATA_FILE", "GRIST_TEST_SET_FILE")
@@ -47,7 +47,7 @@ def init_grist(files: list[Path], folder: Path) -> Initialised:
     variables["EKG_VEDANA"] = "true"
     if files and not given.keys() & {"OPENAI_API_KEY", "EKG_EMBEDDINGS_URL", "EKG_EMBEDDER", "EMBEDDINGS_MODEL"}:
         variables["EKG_EMBEDDER"] = "onnx"
-    with new_workspace(folder, None, variables) as made, Workspace(made.settings, read_only=True) as workspace:
+    with new_workspace(folder, None, variables) as made, SyncSession(made.settings, read_only=True) as workspace:
         notes = _survey(VedanaJob(workspace))
     if secrets := [name for name in _NOT_KEPT if name in own]:
         notes.append(f"Not copied to {ENV_FILE}, so keep them set for each run: {', '.join(secrets)}.")

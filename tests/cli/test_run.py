@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from ekg.cli import progress
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.cli.program import COMMAND, document, ekg, environment, fresh, line_of, only_error
 
 HOSTILE = "[bold]x[/red]\x1b[2J\n\u202e"

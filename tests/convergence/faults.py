@@ -7,7 +7,7 @@ from ekg.errors import MappingError
 from ekg.store.applied import AppliedState
 from ekg.store.directory import LedgerDirectory
 from ekg.store.ledger import Ledger
-from ekg.sync.plan.scratch import Scratch
+from ekg.sync.plan.staging import Staging
 from graph.errors import GraphError
 
 
@@ -24,7 +24,7 @@ def failing(target_class, step, manner):
     graph = [(target_class, name) for name in ("write_batch", "delete_batch", "write_stamp")]
     state = [(Ledger, "open"), (Ledger, "put"), (Ledger, "confirm"), (AppliedState, "set_tags")]
     state += [(LedgerDirectory, "save")]
-    places = {"graph": graph, "source": [(Scratch, "stage")]}.get(manner, graph + state)
+    places = {"graph": graph, "source": [(Staging, "add")]}.get(manner, graph + state)
     error = {"graph": GraphError, "source": MappingError}.get(manner, Crash)("An injected failure.")
     left = [step]
 

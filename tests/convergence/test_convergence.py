@@ -28,7 +28,7 @@ def test_the_graph_converges_on_the_embedded_parts(tmp_path):
 @pytest.mark.parametrize("checksums", [True, False])
 def test_the_graph_converges_on_postgresql_and_neo4j(tmp_path, on_servers, checksums, monkeypatch):
     # Tables this small would have one bucket, and never be read in part.
-    monkeypatch.setattr("ekg.sync.plan.buckets.buckets_for", lambda rows: 16)
+    monkeypatch.setattr("ekg.sync.capture.checksum.buckets_for", lambda rows: 16)
     monkeypatch.setattr("ekg.sync.capture.key_check.ROWS_PER_BUCKET", 1)
     drawn = converge(tmp_path, 3 if checksums else 1, partial(on_servers, ekg_source_checksums=checksums))
     assert not checksums or drawn.keys() >= EVERY_EVENT

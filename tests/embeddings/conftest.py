@@ -4,7 +4,7 @@ import pytest
 
 from ekg.embeddings import open_store, openai
 from ekg.embeddings.search import Searcher
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.cli.program import ekg
 from tests.conftest import running
 from tests.kit import Site

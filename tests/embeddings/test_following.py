@@ -7,7 +7,7 @@ import pytest
 from ekg.embeddings import pgvector as pgvector_store
 from ekg.embeddings.sql import SqlStore
 from ekg.errors import SettingsError
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.embeddings.conftest import TEXT
 
 ALL = ["boils fast", "kept me dry", "red umbrella", "steel kettle"]

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 from ekg.embeddings import open_embedder
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.embeddings.conftest import command, query
 from tests.grist.conftest import VedanaSite
 

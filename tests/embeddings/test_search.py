@@ -9,7 +9,7 @@ from ekg.embeddings.evaluation import evaluate
 from ekg.embeddings.golden import Question, golden_questions
 from ekg.embeddings.search import Searcher
 from ekg.errors import EkgError, SettingsError
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.embeddings.conftest import Shop, command
 
 

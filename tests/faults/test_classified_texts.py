@@ -4,7 +4,7 @@ import orjson
 import pytest
 
 from ekg.embeddings import open_store
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.embeddings.conftest import TEXT, command, endpoint, make_shop, openai_server  # noqa: F401
 
 OPEN = ["boils fast", "kept me dry", "red umbrella", "steel kettle"]

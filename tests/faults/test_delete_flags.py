@@ -8,6 +8,7 @@ import pytest
 from ekg.model.chunk import Outcome
 from ekg.model.expressions import Expression
 from ekg.model.mapping import DataSource, Mapping, SourceTable
+from ekg.model.raw_batch import RawBatch
 from ekg.shape.shaper import Shaper
 from tests.files.reading import file_site
 from tests.kit import Site
@@ -39,7 +40,7 @@ DELETED = [True, 1, -1, 1709287200, " Y ", "D", "1.0", b"\x01", date(2024, 3, 1)
 def shaped(flags, expression=None):
     mapping = Mapping("1", "T", SourceTable(DataSource("s", "sqlite3")), "T", "id", delete_flag_column="gone")
     shaper = Shaper(mapping, "", expression and Expression(expression))
-    return shaper.shape({"id": list(range(len(flags))), "gone": flags}, len(flags)).keys.to_pydict()
+    return shaper.shape(RawBatch({"id": list(range(len(flags))), "gone": flags})).keys.to_pydict()
 
 
 @pytest.mark.parametrize("expression", [None, "gone or False"], ids=["column", "python"])

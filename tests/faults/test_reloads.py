@@ -12,6 +12,7 @@ from ekg.errors import SourceUnavailable
 from ekg.sources.factory import SourceConnectionFactory
 from tests.sources.conftest import mariadb, only, seen, source  # noqa: F401
 from tests.sources.kinds import ON_MARIADB, ON_POSTGRES, SCOPE
+from tests.sources.shaped import ShapedReader
 
 from .source_kit import ids_read, plain_login, site_of
 
@@ -143,7 +144,7 @@ def test_other_changes_leave_the_snapshot_alone(source):
     source.run("GRANT SELECT ON t TO PUBLIC")
     assert seen(reader.everything()) == ALL
     with closing(_worker(source, session.share_snapshot())) as worker:
-        assert seen(worker.reader(source.mapping(), SCOPE, "").everything()) == ALL
+        assert seen(ShapedReader.of(worker, source.mapping(), SCOPE).everything()) == ALL
 
 
 def _worker(source, snapshot):
@@ -166,20 +167,20 @@ def test_a_worker_notices_a_reload(source):
     snapshot = source.factory.session(source.data_source).share_snapshot()
     source.run(RELOAD)
     with closing(_worker(source, snapshot)) as worker, pytest.raises(SourceUnavailable, match="reloaded"):
-        list(worker.reader(source.mapping(), SCOPE, "").everything())
+        list(ShapedReader.of(worker, source.mapping(), SCOPE).everything())
 
 
 @only("postgres")
 def test_a_reload_that_waits_for_the_run_does_not_hold_up_its_workers(source):
     source.run(TABLE)
     reader = source.reader()
-    snapshot = reader.share_snapshot()
+    snapshot = reader.session.share_snapshot()
     with ThreadPoolExecutor() as pool, closing(source.factory), closing(_worker(source, snapshot)) as worker:
         pool.submit(source.run, RELOAD)
         _await_lock_wait(source)
-        assert reader.share_snapshot() is None
+        assert reader.session.share_snapshot() is None
         with pytest.raises(SourceUnavailable):
-            worker.reader(source.mapping(), SCOPE, "")
+            ShapedReader.of(worker, source.mapping(), SCOPE)
         assert seen(reader.everything()) == ALL
 
 

@@ -9,11 +9,11 @@ from contextlib import closing
 
 import pytest
 
-from ekg.db.registry import SqlRegistry
+from ekg.db.registry import QUERIES_VERSION, SqlRegistry
 from ekg.embeddings import open_store
 from ekg.errors import LockHeld
 from ekg.store.embedded import EmbeddedDatabase
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.cli.program import TIMEOUT
 from tests.conftest import lacking
 from tests.kit import Site
@@ -67,7 +67,7 @@ def path(tmp_path):
 @pytest.fixture
 def opened(path, tmp_path):
     """Opens the store with the statements of QUERIES."""
-    (tmp_path / "queries.ini").write_text(QUERIES)
+    (tmp_path / "queries.ini").write_text(f"[queries]\nversion = {QUERIES_VERSION}\n{QUERIES}")
     registry = SqlRegistry(tmp_path / "queries.ini")
     return lambda read_only=False, at=path: closing(EmbeddedDatabase("run", registry, read_only, at))
 

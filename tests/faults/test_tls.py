@@ -16,7 +16,7 @@ from ekg.settings import Settings
 from ekg.settings.credentials import Credentials
 from ekg.sources.factory import SourceConnectionFactory, open_session
 from ekg.store.connect import migrate_database
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.cli.program import ekg, program
 from tests.conftest import lacking, running
 from tests.kit import CLIENT, INST, Site

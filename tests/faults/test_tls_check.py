@@ -9,7 +9,7 @@ import pytest
 from ekg.commands.check import Findings, check_setup
 from ekg.errors import MappingError
 from ekg.model.mapping import DataSource, Definitions, Mapping, Scope, SourceTable
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.faults.test_tls import write_secrets
 from tests.faults.test_tls_stand_ins import listening
 from tests.kit import CLIENT, INST, Site

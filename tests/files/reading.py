@@ -11,8 +11,8 @@ from ekg.model.chunk import Outcome
 from ekg.model.mapping import Attribute, DataSource, Mapping, Scope, SourceTable
 from ekg.sources.files import FilesSession
 from ekg.sources.relation import Relation
-from ekg.sync.capture.reader import Reader
 from tests.kit import CLIENT, INST, Site
+from tests.sources.shaped import ShapedReader
 
 REJECTED = "rejected"
 
@@ -30,7 +30,7 @@ def rows(session, table, columns, key="id", query=None, **settings):
     relation = Relation(session, source, mapping.row_filter, Scope(CLIENT, INST, datetime(2026, 1, 1, tzinfo=UTC)))
     return [
         (keys["id"], *((chunk.columns[name][at] for name in columns) if keys["outcome"] == Outcome.OK else [REJECTED]))
-        for chunk in Reader(mapping, relation, "").everything()
+        for chunk in ShapedReader(mapping, relation, "").everything()
         for at, keys in enumerate(chunk.keys.to_pylist())
     ]
 

@@ -21,7 +21,7 @@ from ekg.root import root_file
 from ekg.settings import load_settings
 from ekg.store.connect import migrate_database
 from ekg.store.migrations import newest_version
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph.records import Batch, Kind
 from tests.formats.installation import FIXTURES, LEDGER, Letters, mapping_for_postgres, on_postgres
 

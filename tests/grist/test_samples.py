@@ -8,7 +8,7 @@ import pytest
 
 from ekg.embeddings.search import Searcher
 from ekg.errors import MassDeleteError
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.embeddings.conftest import query
 from tests.embeddings.test_chat_tables import LARGE, VEDANA
 from tests.grist.conftest import SHOP, VedanaSite, notices, recorded, shop_data, shop_model

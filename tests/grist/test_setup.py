@@ -10,8 +10,8 @@ import pytest
 from ekg.errors import EkgError, SettingsError
 from ekg.pipeline import EKGETLPipeline
 from ekg.settings import export_variables, load_settings
-from ekg.sync.session import Workspace
 from ekg.vedana.setup import init_grist
+from ekg.workspace import Workspace
 from tests.cli.program import ROOT, document, program
 from tests.grist.conftest import shop_data, shop_model
 from tests.grist.documents import save, table

@@ -22,6 +22,7 @@ from tests.grist.conftest import recorded, shop_data
 from tests.grist.documents import ERROR, replies, save, table
 from tests.kit import CLIENT, INST, Site
 from tests.servers.grist import GristStandIn
+from tests.sources.shaped import ShapedReader
 
 SCOPE = Scope(CLIENT, INST, datetime(2026, 1, 1))
 DAY, MOMENT = date(2024, 1, 1), datetime(2024, 1, 1, 12, 0, 0, 500_000, UTC)
@@ -68,7 +69,7 @@ def read(tmp_path, monkeypatch):
             mapping = Mapping("", "", source_table, "Row", "id", row_filter=row_filter, attributes=attributes)
             return [
                 value if reason is None else f"rejected: {reason}"
-                for chunk in sources.reader(mapping, SCOPE, "").everything()
+                for chunk in ShapedReader.of(sources, mapping, SCOPE).everything()
                 for value, reason in zip(chunk.columns["value"], chunk.keys["reason"].to_pylist(), strict=True)
             ]
 

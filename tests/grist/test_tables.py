@@ -7,9 +7,9 @@ import pytest
 from ekg.cli.summary import say_run
 from ekg.errors import SettingsError
 from ekg.model.stages import Stages
-from ekg.sync.session import Workspace
 from ekg.vedana import golden_set
 from ekg.vedana.sheets import GOLDEN, MODEL
+from ekg.workspace import Workspace
 from tests.grist.conftest import SHOP, VedanaSite, recorded, shop_data, shop_model
 from tests.grist.documents import model, table
 

@@ -6,6 +6,7 @@ from ekg.errors import MappingError
 from ekg.model.chunk import KEYS, Outcome
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable
+from ekg.model.raw_batch import RawBatch
 from ekg.model.watermark import version_key
 from ekg.shape.shaper import Shaper
 
@@ -20,7 +21,7 @@ def shaper(*attributes, expression="'N' + str(id)", label="Thing", prefix="", fl
 
 def shape(made, passes=None, **columns):
     count = len(next(iter(columns.values())))
-    return made.shape({"id": [1] * count} | columns, count, passes)
+    return made.shape(RawBatch({"id": [1] * count} | columns, passes))
 
 
 def keys(chunk, *names):

@@ -9,7 +9,7 @@ from ekg.commands.status import read_status, spoken
 from ekg.commands.status.metrics import MEANINGS
 from ekg.errors import MassDeleteError
 from ekg.root import root_file
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.cli.program import document, ekg, line_of
 from tests.kit import Site
 

@@ -21,6 +21,7 @@ from ekg.settings.credentials import Credentials
 from ekg.sources.factory import SourceConnectionFactory
 from tests.conftest import lacking
 from tests.servers.maven import SHORT_LIVED, classpath
+from tests.sources.shaped import ShapedReader
 
 CLIENT = "aaaaaaaa-1111-4111-8111-111111111111"
 INSTANCE = "bbbbbbbb-2222-4222-8222-222222222222"
@@ -76,7 +77,7 @@ class Source:
         return Mapping("m", "M", table, "Thing", id, attributes=attributes, **settings)
 
     def reader(self, *attributes, prefix="", **settings):
-        return self.factory.reader(self.mapping(*attributes, **settings), SCOPE, prefix)
+        return ShapedReader.of(self.factory, self.mapping(*attributes, **settings), SCOPE, prefix)
 
     def literal(self, digits):
         return f"x'{digits}'"

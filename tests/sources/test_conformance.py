@@ -203,9 +203,9 @@ def test_rows_of_finds_what_a_scan_finds(source):
             (NULL, 2, '007', NULL, NULL, NULL, 1e20), (1, 11, 'A_1', NULL, NULL, NULL, 1.0),
             (5, 5, NULL, NULL, NULL, NULL, NULL)"""
     )
-    for expression, is_narrow in ID_EXPRESSIONS:
+    for expression, can_look_up in ID_EXPRESSIONS:
         reader = source.reader(id=expression, prefix="p:")
-        assert is_narrow in (None, reader.is_narrow) or not source.knows_key_types
+        assert can_look_up in (None, reader.can_look_up) or not source.knows_key_types
         everything = seen(reader.everything())
         strangers = {"p:nope", "1", "p:01", "p:" + "9" * 30, "p:U1"}
         for element_id in set(everything) - {None}:

@@ -201,5 +201,7 @@ def test_both_drivers_give_the_same_values_and_sums_and_share_a_snapshot(source)
     assert buckets[0] == buckets[1] and len(buckets[0]) == 4
     source.run("DELETE FROM t")
     secret = source.credentials.resolve("shop")
-    with closing(open_session(source.data_source, secret, SqlRegistry(), source.home, new.share_snapshot())) as worker:
+    with closing(
+        open_session(source.data_source, secret, SqlRegistry(), source.home, new.session.share_snapshot())
+    ) as worker:
         assert worker.summary("SELECT count(*) FROM t") == [(50,)]

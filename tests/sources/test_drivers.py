@@ -62,7 +62,7 @@ def test_each_paramstyle_binds_values_and_leaves_the_users_sql_alone(source, par
     monkeypatch.setattr(pg8000.dbapi, "paramstyle", paramstyle)
     source.run(PEOPLE)
     reader = source.reader(id="id", row_filter="note = '5% :1 ?' AND 7 % 4 = 3")
-    assert reader.is_narrow
+    assert reader.can_look_up
     assert seen(reader.everything()) == seen(reader.rows_of({"b", "a", *map(str, range(2_500))})) == ["a"]
 
 

@@ -148,7 +148,7 @@ def test_a_tenant_and_a_key_held_as_bytes(source):
         f"CREATE TABLE t (id {kind}, gsr_client_id {kind}); INSERT INTO t VALUES ({theirs}, {ours}), ({ours}, {theirs})"
     )
     reader, key = source.reader(id="id"), INSTANCE.replace("-", "")
-    assert reader.is_narrow
+    assert reader.can_look_up
     assert seen(reader.everything()) == seen(reader.rows_of({key, "no hex"})) == [key]
 
 

@@ -173,7 +173,7 @@ def test_every_statement_of_a_run_parses_in_the_servers_dialect(tmp_path, connec
             delete_flag_column="id = 1",
             **table,
         )
-        assert reader.is_narrow and reader.session.sees_transactions
+        assert reader.can_look_up and reader.session.sees_transactions
         list(reader.everything())
         for watermark in (NOW, "2024-01-01", 5):
             list(reader.since(watermark, 300, HighWater(reader.clock, reader.clock.now)))

@@ -6,7 +6,7 @@ import pytest
 
 from ekg.cli.summary import say_drift
 from ekg.root import root_file
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph.records import Batch, Kind
 from tests.kit import Site
 from tests.sync.customers import LATER, create_tables, faults, held, map_customers, map_sales, named

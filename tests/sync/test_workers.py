@@ -6,9 +6,9 @@ from itertools import combinations
 import pytest
 
 from ekg.errors import EkgError, SettingsError
-from ekg.sync.apply.writer import cells
-from ekg.sync.session import Workspace
+from ekg.sync.apply.writer import by_locks
 from ekg.sync.tasks import WorkerContext, release
+from ekg.workspace import Workspace
 from graph.records import Batch, Kind
 from tests.kit import Site
 from tests.servers.dask import DaskCluster
@@ -52,7 +52,7 @@ def test_a_dask_worker_killed_mid_run_loses_and_doubles_nothing(hubs):
 def test_parts_that_may_run_together_share_no_node():
     ids = [str(number) for number in range(500)]
     batch = Batch(Kind("E", "N", "N"), ids, [str(int(i) % 7) for i in ids], ids[::-1])
-    parts = cells(batch, 3)
+    parts = by_locks(batch, 3)
     assert sorted(i for _, part in parts for i in part.ids) == sorted(ids)
     together = [(a, b) for (locks, a), (others, b) in combinations(parts, 2) if locks.isdisjoint(others)]
     assert together

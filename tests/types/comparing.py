@@ -15,7 +15,7 @@ from uuid import UUID
 import yaml
 
 from ekg.settings import load_settings
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from tests.init.newcomer import Newcomer
 
 

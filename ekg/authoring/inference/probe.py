@@ -15,7 +15,7 @@ from ekg.model.values import convert_column, id_column, plain_column
 from ekg.sources.paramstyles import MARK
 from ekg.sources.relation import Relation
 from ekg.sources.session import Rows, Session
-from ekg.sync.capture.reader import Reader
+from ekg.sync.reader import Reader
 
 SAMPLE_ROWS = 5_000
 SEARCHED_ROWS = 1_000_000

@@ -14,7 +14,7 @@ from ekg.commands.check.tls import check_tls
 from ekg.model.file_terms import in_file_terms
 from ekg.settings import Settings
 from ekg.settings.credentials import Credentials
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph import target_class
 
 __all__ = ["Findings", "Problem", "check_setup"]

@@ -13,7 +13,7 @@ from ekg.model.mapping import Definitions
 from ekg.settings import Settings
 from ekg.store.connect import open_database
 from ekg.store.database import Database
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph.records import TAG_LABEL
 
 

@@ -9,7 +9,7 @@ from ekg.embeddings import open_embedder, open_store
 from ekg.embeddings.backfill import may_send_classified
 from ekg.model.classification import Classification
 from ekg.model.mapping import Mapping
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 
 def check_embeddings(workspace: Workspace, findings: Findings) -> None:

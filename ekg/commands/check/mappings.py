@@ -14,8 +14,8 @@ from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.faults import ANY_ID, bare, find_faults, without
 from ekg.model.mapping import Mapping
 from ekg.shape.shaper import Shaper
-from ekg.sync.capture.reader import Reader
-from ekg.sync.session import Workspace
+from ekg.sync.reader import Reader
+from ekg.workspace import Workspace
 
 
 class MappingCheck:
@@ -107,7 +107,9 @@ class MappingCheck:
 
     def _reader(self, mapping: Mapping) -> Reader:
         workspace = self._workspace
-        return workspace.sources.reader(mapping, workspace.definitions.scope, workspace.settings.ekg_id_prefix)
+        return Reader(
+            mapping, workspace.sources.relation(mapping, workspace.definitions.scope), workspace.settings.ekg_id_prefix
+        )
 
 
 def _named(names: list[str]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ekg.model.chunk import KEYS, Outcome
 from ekg.model.watermark import HighWater
 from ekg.sources.session import CHUNK_ROWS
-from ekg.sync.capture.reader import Reader
+from ekg.sync.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,16 @@ class Sample:
             return True
         if self.rows < CHUNK_ROWS:
             return False
-        if not self.reader.is_narrow:
+        if not self.reader.can_look_up:
             return None
-        with closing(self.reader.rows_of(ids)) as chunks:
-            return next(chunks, None) is not None
+        with closing(self.reader.rows_of(ids)) as batches:
+            return next(batches, None) is not None
 
 
 def take_sample(reader: Reader) -> Sample:
     watermarks = HighWater(reader.clock, reader.clock.now)
-    with closing(reader.read([[]], watermarks)) as chunks:
-        keys = next((chunk.keys for chunk in chunks), KEYS.empty_table())
+    with closing(reader.read([[]], watermarks)) as batches:
+        keys = next((reader.shaper.shape(batch).keys for batch in batches), KEYS.empty_table())
     rows = keys.to_pylist()
     good = [row for row in rows if row["outcome"] == Outcome.OK]
     ids = {row["id"] for row in good}

@@ -20,7 +20,7 @@ from ekg.settings.tls import SCHEME_MODES, Mode, mode_of, tls_of
 from ekg.sources.connect_options import driver_family, odbc_driver, options_of
 from ekg.sources.tls import ALL_OR_NOTHING, with_tls
 from ekg.store.connect import Role, server_arguments
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph.errors import GraphError
 
 _LACKS = {

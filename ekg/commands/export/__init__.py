@@ -14,7 +14,7 @@ from ekg.commands.output_file import Output, replacing
 from ekg.errors import SettingsError
 from ekg.settings import Settings
 from ekg.sync.identity import identify
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 from graph.records import BulkRecord
 
 _WRITERS: dict[str, Callable[[Iterable[BulkRecord], BinaryIO], None]] = {

@@ -8,9 +8,8 @@ from typing import Any
 
 from ekg.errors import EkgError
 from ekg.store.applied import AppliedState
-from ekg.store.ledger import Ledger
-from ekg.sync.plan.scratch import id_table
-from ekg.sync.session import Workspace
+from ekg.store.ledger import Ledger, id_table
+from ekg.workspace import Workspace
 from graph.records import TAG_LABEL, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
 from graph.sizes import PacedFetch
 

@@ -11,7 +11,7 @@ from ekg.commands.query.elements import Edge, Node, Path, typed_row
 from ekg.commands.query.formats import as_json
 from ekg.errors import SettingsError
 from ekg.settings import Settings
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 __all__ = ["Answer", "Edge", "Node", "Path", "query_graph", "query_pages"]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ekg.commands.output_file import Output, replacing
 from ekg.errors import SettingsError, install_advice
 from ekg.settings import Settings
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 _REPORT = Output(
     "report", re.compile(r"<!doctype html>\n(?:<[^\n]*\n)*?<title>[^<]* · ekg-etl report</title>".encode())

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ekg.commands.status import Status, status_of
 from ekg.model.mapping import Definitions, Mapping
 from ekg.store.applied import AppliedState
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 MOST_RUNS = 60
 MOST_REASONS = 100

@@ -10,7 +10,7 @@ from ekg.model import watermark
 from ekg.model.results import COUNTS
 from ekg.settings import Settings
 from ekg.store.connect import is_unmade
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 
 @dataclass(frozen=True)

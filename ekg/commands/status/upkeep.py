@@ -10,7 +10,7 @@ from ekg.commands.status import status_of
 from ekg.commands.status.metrics import RUNS_NEEDED, as_metrics
 from ekg.errors import EkgError
 from ekg.store.runs import utc_now
-from ekg.sync.session import Workspace
+from ekg.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import Any
 from ekg.errors import MappingError
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, Mapping, SourceTable
-from ekg.shape.shaper import DELETE_FLAG
+from ekg.model.raw_batch import DELETE_FLAG
 from ekg.sources.duckdb import DuckDbSession
 from ekg.sources.files.catalog import Catalog
 from ekg.sources.files.coverage import Outline, sign_of_cut

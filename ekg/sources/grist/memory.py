@@ -9,10 +9,7 @@ from datetime import date, datetime
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
-
-from ekg.model.chunk import KEYS, Chunk, Outcome
-from ekg.shape.shaper import Columns
+from ekg.model.raw_batch import Columns, Faults
 from ekg.sources.grist.cells import Fault
 from ekg.sources.session import Field, Parser
 from ekg.sources.sqlite import SqliteSession, add_functions
@@ -61,22 +58,16 @@ class MemorySession(SqliteSession):
         aside = self._aside
         return field.sql, (lambda value: aside.get(value, value) if type(value) is bytes else value) if aside else None
 
-    def shape(self, columns: Columns, shape: Callable[[Columns], Chunk]) -> Chunk:
+    def cell_errors(self, columns: Columns) -> tuple[Columns, Faults]:
         faults = {
             row: (value.column or name, value.reason)
             for name, values in (columns.items() if self._aside else ())
             for row, value in enumerate(values)
             if type(value) is Fault
         }
-        if not faults:
-            return shape(columns)
-        chunk = shape({name: [None if type(v) is Fault else v for v in values] for name, values in columns.items()})
-        keys = chunk.keys.to_pydict()
-        for row, (column, reason) in faults.items():
-            if keys["outcome"][row] < Outcome.FLAGGED:
-                keys["outcome"][row], keys["column_name"][row], keys["reason"][row] = Outcome.REJECTED, column, reason
-                keys["fingerprint"][row] = keys["content"][row] = None
-        return Chunk(pa.table(keys, schema=KEYS), chunk.columns)
+        if faults:
+            columns = {name: [None if type(v) is Fault else v for v in values] for name, values in columns.items()}
+        return columns, faults
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         self._aside: dict[bytes, Any] = {}

@@ -1,21 +1,23 @@
-"""Carries out a change set: record the intent, change the graph, then confirm mapping by mapping."""
+"""Carries out change sets: record the intent, change the graph, then confirm mapping by mapping."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-import pyarrow as pa
-
+from ekg.model.results import EmbeddingResult
+from ekg.store.ledger import id_table
+from ekg.sync.apply.repair import start_repair
+from ekg.sync.apply.tags import Tags
 from ekg.sync.apply.writer import GraphWriter
-from ekg.sync.job import Job, timed
-from ekg.sync.owners import Owner, Role
-from ekg.sync.plan.change_set import ChangeSet, WriteBatch
+from ekg.sync.context import RunContext
+from ekg.sync.owners import Owner, Owners, Role
+from ekg.sync.plan.change_set import ChangeSet, Counts, WriteBatch
+from ekg.sync.plan.drift import Repair
 from ekg.sync.plan.planner import TAKEN
-from ekg.sync.plan.scratch import id_table
-from ekg.sync.workers import ahead
+from ekg.sync.workers import prefetched
 from graph.errors import GraphConfigError, GraphError, GraphUnavailable
 from graph.records import Kind
 
@@ -24,174 +26,183 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class WriteOptions:
-    """How a run writes."""
-
     run_id: int
     note_bulk_job: Callable[[str], None] | None
-    """Set if the run takes the bulk path."""
-    unwanted: Mapping[str, Mapping[str, str]] | None
-    """Set in a repair: by label, the properties to remove wherever no owner gives them."""
+    """Set if the run takes the bulk path, as a full run does."""
+    repair: Repair | None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How far one change set was carried out."""
+
+    done: Mapping[int, Counts]
+    """By key, the owners whose share is in the graph."""
+    errors: Mapping[str, str] = field(default_factory=dict)
+    """By mapping id."""
+    refused: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    """The owner at which it stopped, with the graph's reason for each id that it refused. A new plan must follow."""
 
 
 class Applier:
-    def __init__(self, job: Job, changes: ChangeSet, writer: GraphWriter, options: WriteOptions) -> None:
-        self._job = job
-        self._changes = changes
-        self._writer = writer
-        self._options = options
-        self._broken: dict[str, str] = {}
+    """Call `begin`, then `apply` until nothing is refused, then `finish`."""
 
-    def apply(self) -> bool:
-        """False if the graph refused some rows. They are then marked as rejects, and a new plan must follow."""
-        owners = sorted(
-            self._job.owners.ours, key=lambda owner: (owner.output_schema.is_edge, owner.output_schema.enrich_only)
-        )
-        self._record_intent(owners)
-        self._erase()
-        empty = self._empty_labels(owners)
+    def __init__(self, context: RunContext, writer: GraphWriter, tags: Tags, options: WriteOptions) -> None:
+        self._context = context
+        self._ledger = context.ledger
+        self._writer = writer
+        self._tags = tags
+        self._options = options
+        self._faulty_tags = options.repair.tag_faults if options.repair else {}
+
+    def begin(self) -> None:
+        if self._options.repair:
+            start_repair(self._context, self._options.repair, self._writer, self._options.run_id)
+        every_tag = [tag.tag_id for tag in self._context.definitions.tags]
+        self._tags.write(self._writer, also=every_tag if self._options.note_bulk_job else self._faulty_tags)
+
+    def apply(self, changes: ChangeSet) -> Attempt:
+        """Delete edges and nodes, then write nodes, enrichments and edges. A mapping that fails stops no other."""
+        owners = sorted(changes.owners.ours, key=lambda owner: (owner.is_edge, owner.output_schema.enrich_only))
+        self._record_intent(changes, owners)
+        self._erase(changes)
+        target = self._writer.target
+        labels = {(owner.label, owner.is_edge) for owner in owners if changes.counts[owner.key].written}
+        empty = {label for label in labels if target.reads_back and target.is_empty(*label)}
+        done: dict[int, Counts] = {}
+        errors: dict[str, str] = {}
+        failed: list[Owner] = []
         for owner in owners:
+            if needed := _failed_nodes(owner, changes.counts[owner.key], failed):
+                errors[owner.mapping_id] = f"It needs the nodes of mapping {needed.name}, which failed. Mend that one."
+                continue
             try:
-                with timed(owner.result):
-                    if self._is_blocked(owner):
-                        continue
-                    self._clear(owner)
-                    if owner.role is Role.READ and not self._write(owner, _label(owner) in empty):
-                        return False
+                with self._context.timer.of(owner):
+                    self._clear(changes, owner)
+                    is_empty = (owner.label, owner.is_edge) in empty
+                    if owner.role is Role.READ and (refused := self._write(changes, owner, is_empty)):
+                        return Attempt(done, errors, {owner.key: refused})
                     if owner.role is not Role.FROZEN:
-                        self._confirm(owner)
-                    self._changes.count_done(owner)
+                        self._confirm(changes, owner)
+                done[owner.key] = changes.counts[owner.key]
             except (GraphUnavailable, GraphConfigError):
                 raise
             except GraphError as error:
-                log.debug("mapping %s failed", owner.result.name, exc_info=True)
-                self._fail(owner, str(error))
-        return True
+                log.debug("mapping %s failed", owner.name, exc_info=True)
+                errors[owner.mapping_id] = str(error)
+                failed += [owner] if owner.output_schema.makes_nodes else []
+        return Attempt(done, errors)
 
-    def _record_intent(self, owners: list[Owner]) -> None:
-        """Put in doubt, at one stroke, every known entry that is about to change."""
-        job, run_id = self._job, self._options.run_id
-        with job.ledger.transaction():
+    def finish(self, owners: Owners, failed: Collection[str]) -> EmbeddingResult | None:
+        """Delete the tags that nothing uses, and leave the final stamp. `failed` are the ids of mappings."""
+        writer, options = self._writer, self._options
+        self._tags.delete_unused(writer, also=self._faulty_tags)
+        for owner in owners.having(Role.WITHDRAWN):
+            if owner.is_suspect:
+                self._context.applied.set_suspect(owner.key, False)
+        if writer.stamper:
+            writer.stamper.finish()
+        return writer.listener.finish(owners, failed, options.note_bulk_job is not None, options.repair is not None)
+
+    def _record_intent(self, changes: ChangeSet, owners: list[Owner]) -> None:
+        """In one transaction, put in doubt every known entry that is about to change."""
+        with self._ledger.transaction():
             for owner in owners:
                 if owner.role is Role.READ and owner.mapping and not _is_registered(owner):
-                    job.applied.register(owner.key, owner.mapping, owner.output_schema)
-                if self._changes.counts[owner.key]["entries"]:
-                    job.ledger.open(owner.key, run_id)
-            if self._total("entries"):
-                for entries in job.scratch.stream("plan.early_entries", job.ledger.batch_size):
-                    job.ledger.put(run_id, entries)
+                    self._context.applied.register(owner.key, owner.mapping, owner.output_schema)
+                if changes.counts[owner.key].entries:
+                    self._ledger.open(owner.key, self._options.run_id)
+            for entries in changes.early_entries(self._ledger.batch_size):
+                self._ledger.put(self._options.run_id, entries)
 
-    def _erase(self) -> None:
-        done = 0
-        for edges in (True, False) if self._total("erased") else ():
-            for batch, owner in self._changes.erasures(edges):
-                with timed(owner.result):
+    def _erase(self, changes: ChangeSet) -> None:
+        done, total = 0, changes.total("erased")
+        for edges in (True, False):
+            for batch, owner in changes.erasures(edges):
+                with self._context.timer.of(owner):
                     self._writer.delete(batch)
                 done += len(batch)
-                self._job.progress("Deleting", done, self._total("erased"))
+                self._context.progress("Deleting", done, total)
 
-    def _empty_labels(self, owners: list[Owner]) -> set[tuple[str, bool]]:
-        target = self._writer.target
-        labels = {_label(owner) for owner in owners if self._changes.counts[owner.key]["written"]}
-        return {label for label in labels if target.reads_back and target.is_empty(*label)}
+    def _clear(self, changes: ChangeSet, owner: Owner) -> None:
+        for batch, tags in changes.clears(owner):
+            if batch.columns:
+                self._writer.write_all(batch)
+            for edges in tags:
+                self._writer.delete(edges)
 
-    def _clear(self, owner: Owner) -> None:
-        if self._changes.counts[owner.key]["cleared"]:
-            for batch, tags in self._changes.clears(owner):
-                if batch.columns:
-                    self._writer.write_all(batch)
-                for edges in tags:
-                    self._writer.delete(edges)
-
-    def _write(self, owner: Owner, is_empty: bool) -> bool:
-        output_schema, options = owner.output_schema, self._options
-        if not owner.is_stored and output_schema.is_edge == bool(output_schema.from_label and output_schema.to_label):
-            self._writer.prepare(
-                Kind(output_schema.label, output_schema.from_label, output_schema.to_label), output_schema.types
-            )
-        total, done = self._changes.counts[owner.key]["written"], 0
-        if not total:
-            return True
+    def _write(self, changes: ChangeSet, owner: Owner, is_empty: bool) -> dict[str, str]:
+        """Give the ids that the graph refuses, each with the reason."""
+        schema, options = owner.output_schema, self._options
+        if not owner.is_stored and schema.is_edge == bool(schema.from_label and schema.to_label):
+            self._writer.prepare(Kind(schema.label, schema.from_label, schema.to_label), schema.types)
+        total, done = changes.counts[owner.key].written, 0
         refused: dict[str, str] = {}
-        unwanted = options.unwanted[output_schema.label] if options.unwanted else None
+        if not total:
+            return refused
+        unwanted = options.repair.unwanted[schema.label] if options.repair else {}
         with (
             self._writer.bulk(options.note_bulk_job) if options.note_bulk_job else nullcontext(),
-            closing(self._changes.writes(owner, self._writer.batch_size, unwanted)) as items,
-            closing(ahead((item, self._announce(item)) for item in items)) as announced,
+            closing(changes.writes(owner, self._writer.batch_size, unwanted)) as writes,
+            closing(prefetched((write, self._record_new_ids(write)) for write in writes)) as recorded,
         ):
-            for item, taken in announced:
-                refused |= dict.fromkeys(taken, TAKEN) or self._deliver(owner, item, is_empty and item.is_alone)
-                done += len(item.batch)
-                self._job.progress(f"Writing {owner.result.name}", done, total)
-        if refused:
-            reasons = pa.table({"id": list(refused), "reason": list(refused.values())})
-            self._job.scratch.run("plan.refuse", reasons, key=owner.key)
-        return not refused
+            for write, taken in recorded:
+                refused |= dict.fromkeys(taken, TAKEN) or self._send(owner, write, is_empty and write.is_alone)
+                done += len(write.batch)
+                self._context.progress(f"Writing {owner.name}", done, total)
+        return refused
 
-    def _announce(self, item: WriteBatch) -> set[str]:
-        """Record the intent to write a item's new ids. Give those that another tenant has just taken.
+    def _record_new_ids(self, write: WriteBatch) -> set[str]:
+        """Record the intent to write a batch's new ids. Give those that another tenant has just taken.
 
         Each of two tenants that race for an id records before it looks, so one at least sees the other.
         """
-        ledger = self._job.ledger
-        if item.entries is not None:
-            with ledger.transaction():
-                ledger.put(self._options.run_id, item.entries, replace=item.is_known)
-        return set() if item.is_known else ledger.taken(id_table(item.batch.ids))
+        if write.entries is not None:
+            with self._ledger.transaction():
+                self._ledger.put(self._options.run_id, write.entries, replace=write.is_known)
+        return set() if write.is_known else self._ledger.taken(id_table(write.batch.ids))
 
-    def _deliver(self, owner: Owner, item: WriteBatch, is_new: bool) -> dict[str, str]:
-        batch = item.batch
-        self._writer.prepare(batch.kind, owner.output_schema.types)
-        refused = self._writer.write(replace(batch, new=is_new), owner.output_schema.properties)
+    def _send(self, owner: Owner, write: WriteBatch, is_new: bool) -> dict[str, str]:
+        self._writer.prepare(write.batch.kind, owner.output_schema.types)
+        refused = self._writer.write(replace(write.batch, new=is_new), owner.output_schema.properties)
         if not refused:
-            for edges in item.tags:
+            for edges in write.tags:
                 self._writer.write_all(replace(edges, new=is_new))
         return refused
 
-    def _confirm(self, owner: Owner) -> None:
-        job, key, run_id = self._job, owner.key, self._options.run_id
-        counts, size = self._changes.counts[key], job.ledger.batch_size
+    def _confirm(self, changes: ChangeSet, owner: Owner) -> None:
+        ledger, run_id, size = self._ledger, self._options.run_id, self._ledger.batch_size
         self._writer.before_confirm()
-        total, checksums = owner.buckets.to_store() if owner.buckets else (None, None)
-        checkpoint = owner.checkpoint and replace(owner.checkpoint, total=total)
-        with job.ledger.transaction():
-            for entries in job.scratch.stream("plan.waiting_entries", size, key=key) if counts["parked"] else ():
-                job.ledger.put(run_id, entries)
-            for entries in job.scratch.stream("plan.dropped", size, key=key) if counts["dropped"] else ():
-                job.ledger.drop(entries)
-            has_rejects = counts["rejected"] or counts["rejected_conflicts"]
-            rejects = job.scratch.stream("plan.rejects", size, key=key, run_id=run_id) if has_rejects else ()
-            job.ledger.replace_rejects(key, rejects)
-            if checkpoint is None:
-                job.applied.withdraw(key)
-            elif checksums is not None or checkpoint != owner.stored_checkpoint:
-                job.applied.set_checkpoint(key, checkpoint, checksums or ())
-            if self._options.unwanted is not None:
-                job.applied.set_suspect(key, False)
-            job.ledger.confirm(key)
-        owner.rewrite, owner.stored_checkpoint = False, checkpoint
+        with ledger.transaction():
+            for entries in changes.waiting_entries(owner, size):
+                ledger.put(run_id, entries)
+            for entries in changes.dropped_entries(owner, size):
+                ledger.drop(entries)
+            ledger.replace_rejects(owner.key, changes.rejects(owner, size, run_id))
+            if owner.role is Role.RETIRED:
+                self._context.applied.withdraw(owner.key)
+            else:
+                self._store_checkpoint(changes, owner)
+            if self._options.repair:
+                self._context.applied.set_suspect(owner.key, False)
+            ledger.confirm(owner.key)
 
-    def _is_blocked(self, owner: Owner) -> bool:
-        """Skip a mapping whose changes rest on nodes that could not be written."""
-        output_schema, counts = owner.output_schema, self._changes.counts[owner.key]
-        needs = {output_schema.from_label, output_schema.to_label} if output_schema.is_edge else {output_schema.label}
-        if (output_schema.is_edge or output_schema.enrich_only) and (counts["entries"] or counts["written"]):
-            for label, name in self._broken.items():
-                if not needs.isdisjoint({label, None}):
-                    self._fail(owner, f"It needs the nodes of mapping {name}, which failed. Mend that one.")
-                    return True
-        return False
-
-    def _fail(self, owner: Owner, error: str) -> None:
-        owner.result.status, owner.result.error = "failed", error
-        if not (owner.output_schema.is_edge or owner.output_schema.enrich_only):
-            self._broken[owner.output_schema.label] = owner.result.name
-
-    def _total(self, count: str) -> int:
-        return sum(counts[count] for counts in self._changes.counts.values())
+    def _store_checkpoint(self, changes: ChangeSet, owner: Owner) -> None:
+        checkpoint, sums = changes.checkpoint(owner)
+        if sums is None and checkpoint == changes.captures.by_key[owner.key].stored_checkpoint:
+            return
+        if sums is not None or checkpoint.total is None:
+            self._context.applied.set_checksums(owner.key, sums or ())
+        self._context.applied.set_checkpoint(owner.key, checkpoint)
 
 
-def _label(owner: Owner) -> tuple[str, bool]:
-    return owner.output_schema.label, owner.output_schema.is_edge
+def _failed_nodes(owner: Owner, counts: Counts, failed: list[Owner]) -> Owner | None:
+    """Of the node mappings that `failed`, one on whose nodes this owner's changes may rest."""
+    schema = owner.output_schema
+    if schema.makes_nodes or not (counts.entries or counts.written):
+        return None
+    labels = {schema.from_label, schema.to_label} if schema.is_edge else {schema.label}
+    return next((other for other in failed if not labels.isdisjoint({other.label, None})), None)
 
 
 def _is_registered(owner: Owner) -> bool:

@@ -2,49 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from ekg.errors import MassDeleteError
-from ekg.sync.job import Job
+from ekg.errors import CONFIRM_DELETES, MassDeleteError
+from ekg.sync.context import RunContext
 from ekg.sync.owners import Owner
+from ekg.sync.plan.change_set import ChangeSet
+from ekg.sync.plan.drift import Repair
 
 MASS_DELETE_FLOOR = 100
-CONFIRM = "If that is right, add --allow-mass-delete."
+
+Stops = Iterator[tuple[str, str]]
+"""For each, the fact and the advice."""
 
 
-class DeleteStop(NamedTuple):
-    fact: str
-    advice: str
+def check_deletes(context: RunContext, changes: ChangeSet, repair: Repair | None) -> None:
+    """One flag confirms all the stops, and every cut or missing file too. So the error names them all."""
+    if context.allow_mass_delete or not (stops := list(_stops(context, changes, repair))):
+        return
+    (fact, advice), *others = stops
+    lines = [f"  {fact}. {advice}" for fact, advice in others]
+    names = {owner.mapping_id: owner.name for owner in changes.owners.ours}
+    for mapping_id, error in changes.captures.errors.items():
+        if error.endswith(CONFIRM_DELETES):
+            lines.append(f"  mapping {names[mapping_id]}: {error.removesuffix(CONFIRM_DELETES).rstrip()}")
+    first = f"{fact}, so nothing was changed. {advice} {CONFIRM_DELETES}"
+    raise MassDeleteError("\n".join([first, "That would also confirm these:", *lines]) if lines else first)
 
 
-def share_stop(job: Job, owner: Owner, lost: int, total: int, edges: int) -> Iterator[DeleteStop]:
+def _stops(context: RunContext, changes: ChangeSet, repair: Repair | None) -> Stops:
+    erased = changes.total("erased")
+    for owner in changes.owners.ours:
+        if lost := changes.counts[owner.key].lost:
+            yield from _coverage_stop(changes, owner, lost)
+            edges = changes.detached(owner) if lost < MASS_DELETE_FLOOR <= erased and not owner.is_edge else 0
+            if lost + edges >= MASS_DELETE_FLOOR:
+                yield from _share_stop(context, owner, lost, context.ledger.count(owner.key, waiting=False), edges)
+    for strays in repair.stray_counts() if repair else ():
+        owner = changes.owners[strays["key"]]
+        yield from _coverage_stop(changes, owner, strays["count"])
+        yield from _share_stop(context, owner, strays["count"], strays["total"], strays["detached"])
+
+
+def _share_stop(context: RunContext, owner: Owner, lost: int, total: int, edges: int) -> Stops:
     """`edges` would go with the `lost` nodes."""
-    share = job.settings.ekg_max_delete_share
+    share = context.settings.ekg_max_delete_share
     if lost + edges >= MASS_DELETE_FLOOR and lost > share * total:
         with_edges = f", and {edges:,} edges with them" if edges else ""
-        yield DeleteStop(
-            f"mapping {owner.result.name}: the run would delete {lost:,} of its {total:,} elements, which is more "
-            f"than {share:.0%}{with_edges}",
-            "Check the source.",
-        )
+        fact = f"the run would delete {lost:,} of its {total:,} elements, which is more than {share:.0%}{with_edges}"
+        yield f"mapping {owner.name}: {fact}", "Check the source."
 
 
-def coverage_stop(job: Job, owner: Owner, lost: int) -> Iterator[DeleteStop]:
+def _coverage_stop(changes: ChangeSet, owner: Owner, lost: int) -> Stops:
     """Any delete of a mapping whose source may be holding rows back."""
-    if loss := (job.owners[owner.successor] if owner.successor else owner).coverage_loss:
-        yield DeleteStop(f"mapping {owner.result.name}: the run would delete {lost:,} of its elements", loss)
-
-
-def refuse_deletes(job: Job, stops: Iterable[DeleteStop]) -> None:
-    """One flag confirms them all, and every cut or missing file too. So the message names them all."""
-    if job.allow_mass_delete or not (found := list(stops)):
-        return
-    (fact, advice), *others = found
-    lines = [f"{fact}, so nothing was changed. {advice} {CONFIRM}"]
-    lines += [f"  {fact}. {advice}" for fact, advice in others]
-    unconfirmed = (result for result in job.owners.results if (result.error or "").endswith(CONFIRM))
-    lines += [f"  mapping {r.name}: {(r.error or '').removesuffix(CONFIRM).rstrip()}" for r in unconfirmed]
-    if lines[1:]:
-        lines.insert(1, "That would also confirm these:")
-    raise MassDeleteError("\n".join(lines))
+    capture = changes.captures.by_key.get(owner.successor or owner.key)
+    if capture and capture.coverage_loss:
+        yield f"mapping {owner.name}: the run would delete {lost:,} of its elements", capture.coverage_loss

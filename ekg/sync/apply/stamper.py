@@ -8,9 +8,9 @@ from uuid import uuid4
 from ekg.errors import SettingsError
 from ekg.model.stamp import Stamp, StampedMapping
 from ekg.store.directory import LedgerDirectory, LedgerRecord
+from ekg.sync.context import RunContext
 from ekg.sync.identity import Identity, read_stamps
-from ekg.sync.job import Job
-from ekg.sync.owners import Role
+from ekg.sync.owners import Owners, Role
 from graph.base import GraphTarget
 
 
@@ -20,8 +20,11 @@ class Stamper:
     That holds because the stamp moves before the first write, and again before any write is confirmed.
     """
 
-    def __init__(self, job: Job, directory: LedgerDirectory, target: GraphTarget, identity: Identity) -> None:
-        self._job = job
+    def __init__(
+        self, context: RunContext, owners: Owners, directory: LedgerDirectory, target: GraphTarget, identity: Identity
+    ) -> None:
+        self._context = context
+        self._owners = owners
         self._directory = directory
         self._target = target
         self._identity = identity
@@ -32,11 +35,14 @@ class Stamper:
         self._has_begun = self._has_written = False
         # Until a repair ends, the graph may still hold what the old stamp lists.
         self._mappings = {*(identity.stamp.mappings if identity.stamp else ())} | {
-            StampedMapping(owner.result.mapping_id, owner.result.name, owner.output_schema)
-            for owner in job.owners.ours
+            StampedMapping(owner.mapping_id, owner.name, owner.output_schema)
+            for owner in owners.ours
             if owner.role is Role.READ or owner.is_stored
         }
-        self._tag_ids = {*(identity.stamp.tag_ids if identity.stamp else ()), *(t.tag_id for t in job.definitions.tags)}
+        self._tag_ids = {
+            *(identity.stamp.tag_ids if identity.stamp else ()),
+            *(t.tag_id for t in context.definitions.tags),
+        }
 
     def before_write(self) -> None:
         if not self._has_begun:
@@ -45,7 +51,7 @@ class Stamper:
             if self._identity.stamp is None:
                 # Of two writers that begin together, each stamps before it looks, so one at least sees the other.
                 others = [stamp for stamp in read_stamps(self._target) if stamp.tenant != self._record.tenant]
-                refuse_strangers(self._job, others, self._directory.records(), self._record.graph_name)
+                check_other_tenants(self._owners, others, self._directory.records(), self._record.graph_name)
         self._has_written = True
 
     def before_confirm(self) -> None:
@@ -55,10 +61,12 @@ class Stamper:
 
     def finish(self) -> None:
         """Leave a stamp that lists just what is in the graph. After a quiet run, that is the one that is there."""
-        applied = [item for item in self._job.applied.mappings() if not item.is_foreign]
+        applied = [item for item in self._context.applied.mappings() if not item.is_foreign]
         if not any(item.is_suspect for item in applied):
             self._mappings = set()
-            self._tag_ids = {tag_id for tag_id, fingerprint in self._job.applied.tags().items() if fingerprint != ""}
+            self._tag_ids = {
+                tag_id for tag_id, fingerprint in self._context.applied.tags().items() if fingerprint != ""
+            }
             if self._record.spares_strays:
                 self._record = replace(self._record, spares_strays=False)
                 self._directory.save(self._record)
@@ -84,9 +92,9 @@ class Stamper:
         self._directory.save(self._record)
 
 
-def refuse_strangers(job: Job, stamps: list[Stamp], records: list[LedgerRecord], graph_name: str) -> None:
+def check_other_tenants(owners: Owners, stamps: list[Stamp], records: list[LedgerRecord], graph_name: str) -> None:
     """Stop if a tenant that this run database does not know could have the same ids under the same label."""
-    output_schemas = [owner.output_schema for owner in job.owners.having(Role.READ)]
+    output_schemas = [owner.output_schema for owner in owners.having(Role.READ)]
     for stamp in stamps:
         own = (record for record in records if record.tenant == stamp.tenant)
         is_known = any(record.ledger_id == stamp.ledger_id or record.graph_name == graph_name for record in own)

@@ -10,9 +10,9 @@ from functools import partial
 
 from ekg.model.output_schema import Property
 from ekg.sync.apply.stamper import Stamper
-from ekg.sync.job import Job
+from ekg.sync.context import RunContext
 from ekg.sync.listener import WriteListener
-from ekg.sync.plan.change_set import WRITE_BATCH_SIZE
+from ekg.sync.plan.batches import WRITE_BATCH_SIZE
 from ekg.sync.tasks import write_bisecting
 from graph.base import GraphTarget
 from graph.errors import GraphRefused
@@ -20,20 +20,22 @@ from graph.records import Batch, Kind
 
 
 class GraphWriter:
-    def __init__(self, job: Job, target: GraphTarget, listener: WriteListener, stamper: Stamper | None) -> None:
-        self._stamper = stamper
+    def __init__(
+        self, context: RunContext, target: GraphTarget, listener: WriteListener, stamper: Stamper | None
+    ) -> None:
+        self.stamper = stamper
         self.target = target
-        self._listener = listener
-        self._job = job
-        self._check_lock = job.ledger.check_lock
-        self._size = job.settings.ekg_batch_size or target.batch_size
+        self.listener = listener
+        self._context = context
+        self._check_lock = context.ledger.check_lock
+        self._size = context.settings.ekg_batch_size or target.batch_size
         self._in_bulk = False
         self._prepared: dict[Kind, dict[str, str]] = {}
 
     @property
     def batch_size(self) -> int:
         """How many elements to hand to `write` at a time: whole batches, and enough for every worker."""
-        return -(-WRITE_BATCH_SIZE // self._size) * self._size * self._job.workers.count
+        return -(-WRITE_BATCH_SIZE // self._size) * self._size * self._context.workers.count
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
         if kind not in self._prepared or not types.items() <= self._prepared[kind].items():
@@ -50,17 +52,21 @@ class GraphWriter:
         """
         self._before_write()
         self.prepare(batch.kind, {})
-        target, workers = self.target, self._job.workers
+        target, workers = self.target, self._context.workers
         can_share = target.parallel_writers and not (self._in_bulk and target.has_bulk_loader)
         if workers.are_used and can_share and len(batch) > self._size:
             batch = replace(batch, new=batch.new and not workers.may_repeat)
-            parts = [(locks, part) for locks, cell in cells(batch, workers.count) for part in cell.split(self._size)]
-            outcomes = workers.apart([(locks, partial(self._job.worker_context.write, part)) for locks, part in parts])
+            parts = [
+                (locks, part) for locks, group in by_locks(batch, workers.count) for part in group.split(self._size)
+            ]
+            outcomes = workers.without_conflicts(
+                [(locks, partial(workers.context.write, part)) for locks, part in parts]
+            )
         else:
             send = target.write_bulk_batch if self._in_bulk else target.write_batch
             outcomes = [write_bisecting(send, part, self._check_lock) for part in batch.split(self._size)]
         refused = {element_id: reason for outcome in outcomes for element_id, reason in outcome.items()}
-        self._listener.write(batch, properties, refused)
+        self.listener.write(batch, properties, refused)
         return refused
 
     def write_all(self, batch: Batch) -> None:
@@ -72,7 +78,7 @@ class GraphWriter:
         for part in batch.split(self._size):
             self._check_lock()
             self.target.delete_batch(part)
-        self._listener.delete(batch)
+        self.listener.delete(batch)
 
     @contextmanager
     def bulk(self, note_job: Callable[[str], None]) -> Iterator[None]:
@@ -91,15 +97,15 @@ class GraphWriter:
 
     def before_confirm(self) -> None:
         """Call it before the run database is told that a write has landed."""
-        if self._stamper:
-            self._stamper.before_confirm()
+        if self.stamper:
+            self.stamper.before_confirm()
 
     def _before_write(self) -> None:
-        if self._stamper:
-            self._stamper.before_write()
+        if self.stamper:
+            self.stamper.before_write()
 
 
-def cells(batch: Batch, workers: int) -> list[tuple[frozenset[int], Batch]]:
+def by_locks(batch: Batch, workers: int) -> list[tuple[frozenset[int], Batch]]:
     """The batch in parts, each with the stripes of nodes that it locks.
 
     Parts with no stripe in common touch no node in common, so they cannot deadlock, however large a hub is.
@@ -110,4 +116,4 @@ def cells(batch: Batch, workers: int) -> list[tuple[frozenset[int], Batch]]:
     positions: dict[frozenset[int], list[int]] = defaultdict(list)
     for position, (start, end) in enumerate(zip(batch.from_ids, batch.to_ids, strict=True)):
         positions[frozenset((hash(start) % stripes, hash(end) % stripes))].append(position)
-    return [(locks, batch.take(cell)) for locks, cell in sorted(positions.items(), key=lambda item: -len(item[1]))]
+    return [(locks, batch.take(rows)) for locks, rows in sorted(positions.items(), key=lambda item: -len(item[1]))]

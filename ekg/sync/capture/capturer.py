@@ -1,255 +1,114 @@
-"""Reads from each source as little as will show what changed."""
+"""Reads each mapping by the strategy that suits it, and judges whether its source may be holding rows back."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Collection
-from contextlib import closing
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 from hashlib import sha256
-from typing import Any
 
 from ekg.db.retry import with_retries
-from ekg.errors import MappingError, SourceUnavailable
-from ekg.model.watermark import HighWater, overlap_needed, window_start
+from ekg.errors import CONFIRM_DELETES, MappingError, SourceUnavailable
 from ekg.sources.factory import SourceConnectionFactory
-from ekg.store.applied import Checkpoint, Total
+from ekg.store.applied import Checkpoint
 from ekg.store.runs import utc_now
-from ekg.sync.apply.delete_stops import CONFIRM
-from ekg.sync.capture.key_check import KeyCheck
-from ekg.sync.capture.reader import Chunks, Reader
-from ekg.sync.job import Job, timed
+from ekg.sync.capture.checksum import ChecksumCapture
+from ekg.sync.capture.scan import ScanCapture
+from ekg.sync.capture.watermark import WatermarkCapture
+from ekg.sync.capture_result import Capture, Captures, Extent
+from ekg.sync.context import RunContext
 from ekg.sync.owners import Owner, Role
-from ekg.sync.plan.buckets import Buckets
-from ekg.sync.plan.scratch import id_table
-
-# Past this many ids, one scan of the table costs less than asking for each, and needs less memory.
-MAX_ASKED = 100_000
+from ekg.sync.plan.staging import MOST_IDS, Staging
+from ekg.sync.reader import Reader
 
 log = logging.getLogger(__name__)
 
 
-class Detector:
-    """Stages source rows in the scratch space. A mapping that cannot be read is frozen, and its result says why."""
-
-    def __init__(self, job: Job, sources: SourceConnectionFactory) -> None:
-        self._job = job
+class Capturer:
+    def __init__(self, context: RunContext, sources: SourceConnectionFactory, staging: Staging) -> None:
+        self._context = context
         self._sources = sources
+        self._staging = staging
         self._readers: dict[int, Reader] = {}
 
-    def read_all(self, sweep: bool) -> None:
-        for owner in self._job.owners.having(Role.READ):
-            self._attempt(owner, partial(self._read, owner, sweep))
+    def capture(self, captures: Captures, sweep: bool) -> Captures:
+        """Add a read of each mapping: of as little as will show what changed, or with `sweep` of all rows."""
+        for owner in captures.owners.having(Role.READ):
+            captures = self._attempt(captures, owner, partial(self._read, captures, owner, sweep))
+        return captures
 
-    def read_again(self, owner: Owner, ids: Collection[str]) -> None:
-        """Read all rows of these ids, whatever the watermark or the checksums say."""
-        self._attempt(owner, partial(self._read_again, owner, ids))
+    def capture_ids(self, captures: Captures, ids: Mapping[int, Collection[str]]) -> Captures:
+        """Also read all rows of these ids, by their owners' keys, whatever the watermark or the checksums say."""
+        for key, wanted in ids.items():
+            owner = captures.owners[key]
+            captures = self._attempt(captures, owner, partial(self._read_ids, captures, owner, wanted))
+        return captures
 
     def release(self) -> None:
         """End the sources' snapshots."""
         self._readers.clear()
         self._sources.close()
 
-    def _attempt(self, owner: Owner, step: Callable[[], None]) -> None:
-        def once() -> None:
+    def _attempt(self, captures: Captures, owner: Owner, read: Callable[[], Capture]) -> Captures:
+        def once() -> Capture:
             try:
-                step()
+                return read()
             except SourceUnavailable:
                 self._readers.clear()
                 raise
 
+        assert owner.mapping
         try:
-            with timed(owner.result):
-                with_retries(lambda error: isinstance(error, SourceUnavailable))(once)
+            with self._context.timer.of(owner):
+                return captures.with_capture(owner, with_retries(lambda e: isinstance(e, SourceUnavailable))(once))
         except MappingError as error:
-            log.debug("mapping %s failed", owner.result.name, exc_info=True)
-            message = owner.mapping.worded(str(error)) if owner.mapping else str(error)
-            owner.result.status, owner.result.error = "failed", message
-            self._job.owners.freeze(owner.result)
-            self._job.scratch.run("plan.unstage", key=owner.key)
+            log.debug("mapping %s failed", owner.name, exc_info=True)
+            self._staging.remove(owner.key)
+            return captures.with_error(owner, owner.mapping.worded(str(error)))
 
-    def _reader(self, owner: Owner) -> Reader:
+    def _strategy(self, owner: Owner) -> ScanCapture:
+        context, mapping, settings = self._context, owner.mapping, self._context.settings
+        assert mapping
         if owner.key not in self._readers:
-            assert owner.mapping
-            scope, prefix = self._job.definitions.scope, self._job.settings.ekg_id_prefix
-            self._readers[owner.key] = self._sources.reader(owner.mapping, scope, prefix)
-        return self._readers[owner.key]
+            relation = self._sources.relation(mapping, context.definitions.scope)
+            self._readers[owner.key] = Reader(mapping, relation, settings.ekg_id_prefix)
+        reader = self._readers[owner.key]
+        can_sum = mapping.change_mode == "hash" and settings.ekg_source_checksums and reader.session.has_checksums
+        chosen = WatermarkCapture if mapping.change_mode == "timestamp" else ChecksumCapture if can_sum else ScanCapture
+        return chosen(context, owner, reader, self._staging)
 
-    def _read(self, owner: Owner, sweep: bool) -> None:
-        assert owner.mapping
-        job, reader = self._job, self._reader(owner)
-        job.scratch.run("plan.unstage", key=owner.key)
-        snapshot = job.definitions.scope.gsr_sdts if reader.uses_snapshot else None
-        definition_hash = owner.mapping.definition_hash(job.settings.ekg_id_prefix, snapshot, reader.watermark_type)
-        stored = owner.stored_checkpoint = job.applied.checkpoint(owner.key) if owner.is_stored else None
-        last = stored if stored and stored.definition_hash == definition_hash else None
-        before, coverage = self._judge_coverage(owner, reader)
-        if owner.mapping.change_mode == "timestamp":
-            checkpoint = self._read_by_time(owner, reader, definition_hash, last, sweep)
-        else:
-            self._read_by_sum(owner, reader, None if sweep or not last else last.total)
-            checkpoint = last or Checkpoint(definition_hash, utc_now())
-        # A read that cannot see a delete leaves the question to the next one that can.
-        is_undecided = owner.coverage_loss and owner.is_window and not reader.key_sums
-        owner.checkpoint = replace(checkpoint, coverage=before if is_undecided else coverage)
+    def _read(self, captures: Captures, owner: Owner, sweep: bool) -> Capture:
+        context, strategy = self._context, self._strategy(owner)
+        reader, mapping = strategy.reader, strategy.reader.mapping
+        self._staging.remove(owner.key)
+        snapshot = context.definitions.scope.gsr_sdts if reader.uses_snapshot else None
+        definition_hash = mapping.definition_hash(context.settings.ekg_id_prefix, snapshot, reader.watermark_type)
+        stored = context.applied.checkpoint(owner.key) if owner.is_stored else None
+        last = (
+            stored if stored and stored.definition_hash == definition_hash else Checkpoint(definition_hash, utc_now())
+        )
 
-    def _judge_coverage(self, owner: Owner, reader: Reader) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Have the source say whether this read may be short. Give the stored coverage, and today's."""
-        assert owner.mapping
-        job, table = self._job, owner.mapping.table
+        table = mapping.table
         name = sha256(repr((table.source.name, table.name, table.override_query)).encode()).hexdigest()[:16]
-        earlier = [other for other in job.owners.ours if other.successor == owner.key and other.is_stored]
-        checkpoints = [owner.stored_checkpoint, *(job.applied.checkpoint(other.key) for other in reversed(earlier))]
-        before = next((checkpoint.coverage for checkpoint in checkpoints if checkpoint), {})
-        now = reader.coverage()
-        known = before.get(name, {})
-        owner.coverage_loss = None if job.allow_mass_delete else reader.session.coverage_loss(known, now)
-        # With nothing to compare with, as after the run database was lost, a doubt stops only deletes.
-        if owner.coverage_loss and known and reader.session.loss_fails_mapping:
-            raise MappingError(f"{owner.coverage_loss} {CONFIRM}")
-        return before, {name: now}
+        previous = stored or self._checkpoint_before_edit(captures, owner)
+        before, now = previous.coverage if previous else {}, reader.coverage()
+        loss = None if context.allow_mass_delete else reader.session.coverage_loss(before.get(name, {}), now)
+        # With nothing to compare with, as after the run database was lost, a possible loss stops only deletes.
+        if loss and before.get(name) and reader.session.loss_fails_mapping:
+            raise MappingError(f"{loss} {CONFIRM_DELETES}")
 
-    def _read_again(self, owner: Owner, ids: Collection[str]) -> None:
-        # Sums are true only of the snapshot that they were taken in.
-        if len(ids) > MAX_ASKED or (owner.buckets and owner.key not in self._readers):
-            self._read(owner, sweep=True)
-        elif not owner.buckets:
-            if owner.checkpoint and owner.key not in self._readers:
-                owner.checkpoint = replace(owner.checkpoint, keys=None)
-            self._ask(owner, ids)
-        elif buckets := owner.buckets.holding(id_table(list(ids))):
-            self._read_buckets(owner, owner.buckets, buckets)
-        else:
-            self._read(owner, sweep=True)
+        capture = strategy.read(last, sweep)
+        # A read that cannot see a delete leaves the question to the next one that can.
+        is_undecided = loss and capture.extent is Extent.WINDOW and not reader.key_sums
+        checkpoint = replace(capture.checkpoint, coverage=before if is_undecided else {name: now})
+        return replace(capture, checkpoint=checkpoint, stored_checkpoint=stored, coverage_loss=loss)
 
-    def _read_by_sum(self, owner: Owner, reader: Reader, last: Total | None) -> None:
-        assert owner.mapping
-        is_wanted = owner.mapping.change_mode == "hash" and self._job.settings.ekg_source_checksums
-        checksums = reader.checksums() if is_wanted else None
-        in_doubt = owner.applied and owner.applied.has_doubts
-        fetch = partial(self._job.applied.checksums, owner.key)
-        buckets = (
-            Buckets(self._job.scratch, owner.key, checksums, None if in_doubt else last, fetch) if checksums else None
-        )
-        owner.buckets, owner.is_complete = buckets, buckets is None or buckets.dirty is None
-        if buckets and buckets.dirty is not None:
-            self._read_buckets(owner, buckets, buckets.dirty)
-        else:
-            self._stage(owner, self._scan(owner, None))
-            if buckets:
-                buckets.mark_read(None)
+    def _read_ids(self, captures: Captures, owner: Owner, ids: Collection[str]) -> Capture:
+        is_same_snapshot, capture = owner.key in self._readers, captures.by_key[owner.key]
+        more = self._strategy(owner).read_ids(capture, ids, is_same_snapshot) if len(ids) <= MOST_IDS else None
+        return more or self._read(captures, owner, sweep=True)
 
-    def _read_buckets(self, owner: Owner, buckets: Buckets, numbers: list[int]) -> None:
-        if numbers:
-            self._stage(owner, self._reader(owner).read([[buckets.source.in_buckets(buckets.mask, numbers)]]))
-            buckets.mark_read(numbers)
-
-    def _scan(self, owner: Owner, seen: HighWater | None) -> Chunks:
-        """All of a mapping's rows. Workers read its partitions, if they can be given the same snapshot."""
-        assert owner.mapping
-        job, reader = self._job, self._reader(owner)
-        parts = reader.partitions()
-        snapshot = reader.share_snapshot() if job.workers.are_used and len(parts) > 1 else None
-        if snapshot is None:
-            yield from reader.read(parts, seen)
-            return
-        read = partial(job.worker_context.read, owner.mapping, job.definitions.scope, snapshot)
-        tasks = (partial(read, part, bool(owner.buckets), seen and HighWater(seen.clock, seen.bound)) for part in parts)
-        with closing(job.workers.in_order(tasks)) as results:
-            for chunks, seen_there in results:
-                if seen and seen_there:
-                    seen.merge(seen_there)
-                yield from chunks
-
-    def _read_by_time(
-        self, owner: Owner, reader: Reader, definition_hash: str, last: Checkpoint | None, sweep: bool
-    ) -> Checkpoint:
-        now, open_since = utc_now(), reader.clock.open_since(last.open_since if last else {})
-        bound = reader.clock.bound(open_since)
-        keys = KeyCheck(self._job, owner.key, reader) if reader.key_sums else None
-        seen = HighWater(reader.clock, bound)
-        owner.is_window = False
-        if last and last.watermark is not None:
-            overlap = self._overlap(reader, last)
-            owner.window_start = window_start(last.watermark, overlap)[1]
-            if not (sweep or self._is_sweep_due(last, keys is not None)):
-                owner.is_window = self._read_window(owner, last, overlap, seen, keys)
-        owner.is_complete = not owner.is_window
-        if owner.is_complete:
-            self._job.scratch.run("plan.unstage", key=owner.key)
-            seen = HighWater(reader.clock, bound)
-            self._stage(owner, self._scan(owner, seen))
-        _warn_of_watermarks(owner, seen)
-        swept_at = last.swept_at if last and owner.is_window else now
-        checkpoint = Checkpoint(
-            definition_hash, swept_at, seen.greatest if seen.is_ordered else None, open_since, settled_at=bound
-        )
-        if keys is None or checkpoint.watermark is None:
-            return checkpoint
-        return replace(
-            checkpoint, keys=keys.to_store(window_start(checkpoint.watermark, self._overlap(reader, checkpoint))[1])
-        )
-
-    def _overlap(self, reader: Reader, last: Checkpoint) -> float | None:
-        overlap, checks_keys = self._job.settings.ekg_watermark_overlap, reader.key_sums is not None
-        return overlap_needed(last.watermark, overlap, last.settled_at, reader.clock.zone_offset, checks_keys)
-
-    def _is_sweep_due(self, last: Checkpoint, checks_keys: bool) -> bool:
-        settings = self._job.settings
-        is_wanted = checks_keys or "ekg_sweep_interval" in settings.model_fields_set
-        return is_wanted and utc_now() - last.swept_at >= timedelta(seconds=settings.ekg_sweep_interval)
-
-    def _read_window(
-        self, owner: Owner, last: Checkpoint, overlap: float | None, seen: HighWater, keys: KeyCheck | None
-    ) -> bool:
-        """Read the rows since the watermark, and those that it missed. False if the whole table must be read."""
-        if (unsettled := self._unsettled(owner)) is None:
-            return False
-        seen.start_from(last.watermark)
-        self._stage(owner, self._reader(owner).since(last.watermark, overlap, seen))
-        if not seen.is_ordered or (missed := keys.missed_ids(last.keys, MAX_ASKED) if keys else []) is None:
-            return False
-        self._ask(owner, unsettled.union(missed))
-        return True
-
-    def _unsettled(self, owner: Owner) -> set[str | None] | None:
-        """The ids in doubt or rejected, which every run reads again. None if they are too many."""
-        ledger = self._job.ledger
-        ids = set(ledger.rejected_ids(owner.key, MAX_ASKED + 1))
-        if owner.applied and owner.applied.has_doubts:
-            ids.update(ledger.doubts(owner.key, MAX_ASKED + 1))
-        return None if len(ids) > MAX_ASKED else ids
-
-    def _ask(self, owner: Owner, ids: Collection[str | None]) -> None:
-        if ids:
-            table = id_table(list(ids))
-            self._job.scratch.run("plan.unstage_ids", table, key=owner.key)
-            self._job.scratch.run("plan.ask", table, key=owner.key)
-            named = {element_id for element_id in ids if element_id is not None}
-            self._stage(owner, self._reader(owner).rows_of(named, idless=len(named) < len(ids)))
-
-    def _stage(self, owner: Owner, chunks: Chunks) -> None:
-        done = 0
-        with closing(chunks):
-            for chunk in chunks:
-                self._job.scratch.stage(owner.key, chunk)
-                done += len(chunk)
-                self._job.progress(f"Reading {owner.result.name}", done, None)
-
-
-def _warn_of_watermarks(owner: Owner, seen: HighWater) -> None:
-    assert owner.mapping
-    name, column = owner.result.name, owner.mapping.watermark_column
-    if seen.future:
-        log.warning(
-            "mapping %s: %d rows have a future time in %s. They are loaded, and the watermark ignores them.",
-            *(name, seen.future, column),
-        )
-    if not seen.is_ordered:
-        log.warning(
-            "mapping %s: %s does not hold only times or only numbers, so each run reads the whole table. "
-            "Mend its values, or set change_mode to hash.",
-            *(name, column),
-        )
+    def _checkpoint_before_edit(self, captures: Captures, owner: Owner) -> Checkpoint | None:
+        earlier = [other for other in captures.owners.ours if other.successor == owner.key and other.is_stored]
+        return next(filter(None, (self._context.applied.checkpoint(other.key) for other in reversed(earlier))), None)

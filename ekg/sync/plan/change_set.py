@@ -2,23 +2,52 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
 from ekg.model.chunk import Chunk
-from ekg.model.output_schema import Property, left_behind, share_of
+from ekg.store.applied import Checkpoint
 from ekg.store.ledger import ENTRY
-from ekg.sync.apply.delete_stops import MASS_DELETE_FLOOR, DeleteStop, coverage_stop, share_stop
-from ekg.sync.job import Job
-from ekg.sync.owners import Owner
-from graph.records import TAG_LABEL, TAGGED_AS, Batch, Kind, tagged_as_id
+from ekg.sync.capture_result import Captures
+from ekg.sync.owners import Owner, Owners
+from ekg.sync.plan.batches import WRITE_BATCH_SIZE, elements, group_positions, groups, tag_edges, with_values
+from ekg.sync.plan.precedence import to_remove, to_write
+from ekg.sync.plan.scratch import Scratch
+from ekg.sync.plan.staging import Staging
+from graph.records import Batch, Kind
 
 EXAMPLES = 5
-WRITE_BATCH_SIZE = 20_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One owner's share of a plan. The first nine are as in a MappingResult."""
+
+    read: int = 0
+    written: int = 0
+    deleted: int = 0
+    waiting: int = 0
+    rejected: int = 0
+    rejected_conflicts: int = 0
+    duplicates: int = 0
+    conflicts: int = 0
+    no_endpoint: int = 0
+    usable: int = 0
+    """The rows that win their id, and give an element or a delete flag."""
+    unplaced: int = 0
+    """Of those, the ones that lost the id to another mapping, were refused, or delete their element."""
+    read_and_waiting: int = 0
+    lost: int = 0
+    """The elements that count towards a mass delete."""
+    erased: int = 0
+    cleared: int = 0
+    entries: int = 0
+    """The ledger entries that change. Among them are the `waiting_entries` and the `dropped` ones."""
+    waiting_entries: int = 0
+    dropped: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,131 +63,100 @@ class WriteBatch:
     """No other mapping has a share in them."""
 
 
+@dataclass(frozen=True)
 class ChangeSet:
-    """Valid until the next plan is made."""
+    """Immutable. Its rows may not fit in memory, so they stay in the scratch space until the next plan is begun."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._scratch = job.scratch
-        self.counts: dict[int, Counter[str]] = defaultdict(Counter)
-        for name in ("rows", "unplaced", "changes", "rejects"):
-            for row in job.scratch.run(f"plan.count_{name}"):
-                self.counts[row.pop("key")].update(row)
+    captures: Captures
+    counts: Mapping[int, Counts]
+    """By owner's key."""
+    _scratch: Scratch
+    _staging: Staging
+    _version: int
 
-    def tally(self) -> None:
-        """Put into each mapping's result all counts but those of writes and deletes. Call it before applying."""
-        ledger = self._job.ledger
-        for result in self._job.owners.results:
-            total: Counter[str] = Counter()
-            is_window = False
-            for owner in self._job.owners.ours:
-                if owner.result is result:
-                    total.update(self.counts[owner.key])
-                    is_window |= owner.is_window
-                    if owner.is_stored and (owner.output_schema.is_edge or owner.output_schema.enrich_only):
-                        total["more_waiting"] += ledger.count(owner.key, waiting=True)
-            result.read, result.waiting, result.rejected = total["read"], total["more_waiting"], total["rejected"]
-            result.duplicates, result.conflicts = total["duplicates"], total["conflicts"]
-            result.no_endpoint, result.rejected_conflicts = total["no_endpoint"], total["rejected_conflicts"]
-            waiting = total["read_and_waiting"] if is_window else result.waiting
-            others = total["unplaced"] + waiting + total["written"] + result.written
-            result.unchanged = max(total["usable"] - others, 0)
+    @property
+    def owners(self) -> Owners:
+        return self.captures.owners
 
-    def count_done(self, owner: Owner) -> None:
-        owner.result.written += self.counts[owner.key]["written"]
-        owner.result.deleted += self.counts[owner.key]["deleted"]
+    def total(self, count: str) -> int:
+        return sum(getattr(counts, count) for counts in self.counts.values())
 
-    def preview(self) -> None:
-        """Fill in the results as if the changes had been applied, with a few ids of each kind."""
-        for owner in self._job.owners.ours:
-            self.count_done(owner)
-        for row in self._scratch.run("plan.examples", count=EXAMPLES):
-            self._job.owners[row["key"]].result.samples.setdefault(row["fate"], row["ids"])
+    def examples(self) -> list[tuple[int, str, list[str]]]:
+        """For each owner's key, a few of the ids that are written, deleted, waiting or rejected."""
+        return [(row["key"], row["fate"], row["ids"]) for row in self._tables.run("plan.examples", count=EXAMPLES)]
 
-    def delete_stops(self) -> Iterator[DeleteStop]:
-        erased = sum(counts["erased"] for counts in self.counts.values())
-        for owner in self._job.owners.ours:
-            if lost := self.counts[owner.key]["lost"]:
-                yield from coverage_stop(self._job, owner, lost)
-                may_detach = lost < MASS_DELETE_FLOOR <= erased and not owner.output_schema.is_edge
-                edges = self._scratch.run("plan.count_detached", key=owner.key)[0]["count"] if may_detach else 0
-                if lost + edges >= MASS_DELETE_FLOOR:
-                    total = self._job.ledger.count(owner.key, waiting=False)
-                    yield from share_stop(self._job, owner, lost, total, edges)
+    def detached(self, owner: Owner) -> int:
+        """How many edges leave the graph with the nodes that it loses."""
+        return int(self._tables.run("plan.count_detached", key=owner.key)[0]["count"])
 
     def erasures(self, edges: bool) -> Iterator[tuple[Batch, Owner]]:
         """Elements to delete, with an owner of theirs."""
-        for rows in self._scratch.stream("plan.erasures", WRITE_BATCH_SIZE, edges=edges):
-            for (*kind, key), part in _groups(rows, "label", "from_label", "to_label", "key"):
-                yield elements(Kind(*kind), part), self._job.owners[key]
+        for rows in self._rows("plan.erasures", WRITE_BATCH_SIZE, self.total("erased"), edges=edges):
+            for (*kind, key), part in groups(rows, "label", "from_label", "to_label", "key"):
+                yield elements(Kind(*kind), part), self.owners[key]
 
     def clears(self, owner: Owner) -> Iterator[tuple[Batch, list[Batch]]]:
         """Writes that take a mapping's properties off elements that stay, each with the tag edges to delete."""
-        for rows in self._scratch.stream("plan.clears", WRITE_BATCH_SIZE, key=owner.key):
-            for (*ends, keys, writers), part in _groups(rows, "from_label", "to_label", "peers", "writers"):
+        for rows in self._rows("plan.clears", WRITE_BATCH_SIZE, self.counts[owner.key].cleared, key=owner.key):
+            for (*ends, keys, writing), part in groups(rows, "from_label", "to_label", "peers", "writers"):
                 peers = self._in_order(keys)
-                earlier = [p.output_schema for p in peers if p.rank < owner.rank and p.key not in writers]
-                types = left_behind(owner.output_schema, [peer.output_schema for peer in peers], earlier)
+                types = to_remove(owner, peers, writing)
                 columns = {name: [None] * part.num_rows for name in types}
-                batch = elements(Kind(owner.output_schema.label, *ends), part, columns, types)
+                batch = elements(Kind(owner.label, *ends), part, columns, types)
                 kept = {tag_id for peer in peers for tag_id in peer.output_schema.tag_ids}
-                yield batch, _tag_edges(batch, [tag_id for tag_id in owner.output_schema.tag_ids if tag_id not in kept])
+                yield batch, tag_edges(batch, [tag_id for tag_id in owner.output_schema.tag_ids if tag_id not in kept])
 
-    def writes(self, owner: Owner, size: int, unwanted: Mapping[str, str] | None) -> Generator[WriteBatch, None, None]:
+    def writes(self, owner: Owner, size: int, unwanted: Mapping[str, str]) -> Generator[WriteBatch, None, None]:
         """A mapping's share of each element. Those `unwanted` properties that no owner gives are set to None."""
         for rows, staged in self._staged_writes(owner, size):
             by = ("from_label", "to_label", "peers", "with_tags", "is_late", "is_held")
-            for (*ends, keys, with_tags, is_late, is_held), positions in _positions(rows, *by).items():
+            for (*ends, keys, with_tags, is_late, is_held), positions in group_positions(rows, *by).items():
                 chunk = staged if len(positions) == len(staged) else staged.take(positions)
-                peers = self._in_order(keys or [owner.key])
-                given, blank = share_of(peers.index(owner), [peer.output_schema for peer in peers], unwanted or {})
-                batch = _with_values(Kind(owner.output_schema.label, *ends), chunk, given, blank)
-                tags = _tag_edges(batch, owner.output_schema.tag_ids if with_tags else ())
+                given, blank = to_write(owner, self._in_order(keys or [owner.key]), unwanted)
+                batch = with_values(Kind(owner.label, *ends), chunk, given, blank)
+                tags = tag_edges(batch, owner.output_schema.tag_ids if with_tags else ())
                 yield WriteBatch(batch, tags, _entries(owner, chunk) if is_late else None, is_held, keys is None)
 
+    def early_entries(self, size: int) -> Iterable[pa.Table]:
+        """The ledger entries to put in doubt before the graph changes. Those of new ids come with their `writes`."""
+        return self._rows("plan.early_entries", size, self.total("entries"))
+
+    def waiting_entries(self, owner: Owner, size: int) -> Iterable[pa.Table]:
+        return self._rows("plan.waiting_entries", size, self.counts[owner.key].waiting_entries, key=owner.key)
+
+    def dropped_entries(self, owner: Owner, size: int) -> Iterable[pa.Table]:
+        return self._rows("plan.dropped", size, self.counts[owner.key].dropped, key=owner.key)
+
+    def rejects(self, owner: Owner, size: int, run_id: int) -> Iterable[pa.Table]:
+        count = self.counts[owner.key].rejected + self.counts[owner.key].rejected_conflicts
+        return self._rows("plan.rejects", size, count, key=owner.key, run_id=run_id)
+
+    def checkpoint(self, owner: Owner) -> tuple[Checkpoint, Iterable[bytes] | None]:
+        """What to store of a mapping's read, and its sums by bucket. Those are None if the stored ones stand."""
+        capture = self.captures.by_key[owner.key]
+        if not (capture.buckets and capture.checkpoint.total):
+            return capture.checkpoint, None
+        total, parts = self._staging.buckets(owner.key).to_store(capture.checkpoint.total, capture.buckets.mask)
+        return replace(capture.checkpoint, total=total), parts
+
+    @property
+    def _tables(self) -> Scratch:
+        if self._scratch.version != self._version:
+            raise RuntimeError("A change set was used after the next plan was begun.")
+        return self._scratch
+
+    def _rows(self, name: str, size: int, expected: int, /, **params: Any) -> Iterable[pa.Table]:
+        return self._tables.stream(name, size, **params) if expected else ()
+
     def _staged_writes(self, owner: Owner, size: int) -> Iterator[tuple[pa.Table, Chunk]]:
-        for rows in self._scratch.stream("plan.writes", size, key=owner.key):
+        for rows in self._rows("plan.writes", size, self.counts[owner.key].written, key=owner.key):
             start = 0
-            for staged in self._scratch.gather(rows["seq"].to_pylist()):
+            for staged in self._staging.gather(rows["seq"].to_pylist()):
                 yield rows.slice(start, len(staged)), staged
                 start += len(staged)
 
     def _in_order(self, keys: Iterable[int]) -> list[Owner]:
-        return sorted((self._job.owners[key] for key in keys), key=lambda owner: owner.rank)
-
-
-def elements(
-    kind: Kind,
-    keys: pa.Table,
-    columns: Mapping[str, Sequence[Any]] | None = None,
-    types: Mapping[str, str] | None = None,
-) -> Batch:
-    ends = [keys[end].to_pylist() if kind.is_edge else () for end in ("from_id", "to_id")]
-    return Batch(kind, keys["id"].to_pylist(), ends[0], ends[1], columns or {}, types or {})
-
-
-def batches(rows: pa.Table) -> Iterator[Batch]:
-    """Rows that name elements of any kinds, as batches."""
-    for kind, part in _groups(rows, "label", "from_label", "to_label"):
-        yield elements(Kind(*kind), part)
-
-
-def _with_values(kind: Kind, chunk: Chunk, given: list[Property], blank: dict[str, str]) -> Batch:
-    columns: dict[str, list[Any]] = {name: [None] * len(chunk) for name in blank}
-    types = dict(blank)
-    for item in given:
-        values = columns[item.name] = chunk.columns[item.name]
-        for name, text in item.companions.items():
-            columns[name] = [None if value is None else text for value in values]
-        types |= item.types
-    return elements(kind, chunk.keys, columns, types)
-
-
-def _tag_edges(nodes: Batch, tag_ids: Collection[str]) -> list[Batch]:
-    kind = Kind(TAGGED_AS, nodes.kind.label, TAG_LABEL)
-    return [
-        Batch(kind, [tagged_as_id(node, tag) for node in nodes.ids], nodes.ids, [tag] * len(nodes)) for tag in tag_ids
-    ]
+        return sorted((self.owners[key] for key in keys), key=lambda owner: owner.rank)
 
 
 def _entries(owner: Owner, chunk: Chunk) -> pa.Table:
@@ -166,23 +164,3 @@ def _entries(owner: Owner, chunk: Chunk) -> pa.Table:
     key = pa.repeat(pa.scalar(owner.key, pa.int32()), len(chunk))
     columns = [key, keys["key_hash"], no, no, keys["id"], keys["fingerprint"], keys["from_id"], keys["to_id"]]
     return pa.table(columns, schema=ENTRY)
-
-
-def _positions(rows: pa.Table, *names: str) -> dict[tuple[Any, ...], list[int]]:
-    """Where each combination of the columns' values stands. Lists come as tuples."""
-    columns = []
-    for name in names:
-        column = rows[name]
-        if column.null_count == len(column) or (not pa.types.is_list(column.type) and len(column.unique()) == 1):
-            columns.append([column[0].as_py()] * len(column))
-        else:
-            columns.append([tuple(value) if isinstance(value, list) else value for value in column.to_pylist()])
-    positions: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-    for position, values in enumerate(zip(*columns, strict=True)):
-        positions[values].append(position)
-    return positions
-
-
-def _groups(rows: pa.Table, *names: str) -> Iterator[tuple[tuple[Any, ...], pa.Table]]:
-    for values, positions in _positions(rows, *names).items():
-        yield values, rows.take(positions)

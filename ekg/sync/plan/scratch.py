@@ -1,14 +1,12 @@
-"""A run's working space. Ids and digests go to a DuckDB that spills to disk; values go to a file with no name."""
+"""The planner's working space: a DuckDB that spills to disk, and a temporary file that has no name."""
 
 from __future__ import annotations
 
 import logging
-import pickle
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from enum import IntEnum
 from functools import partial
-from itertools import accumulate
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, TypeVar
 
@@ -17,23 +15,34 @@ import pyarrow as pa
 
 from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError
-from ekg.model.chunk import Chunk
+from ekg.model.chunk import Outcome
 
 MEMORY_MB = 96
 MOST_MEMORY_MB = 8192
-BATCH_BYTES = 16 * 2**20
-"""The most bytes of values that go to the graph at a time."""
-_CHUNK_BITS = 20
 # DuckDB raises this under several classes. Failing to "offload" a block means a full disk.
 _LACKS_MEMORY = re.compile(r"(allocate|pin) (block|data)|Out of Memory(?!.*offload)")
 
 T = TypeVar("T")
 
+
+class Priority(IntEnum):
+    """Of the mappings that claim one id, the least gets it. Load order decides between equals."""
+
+    FROZEN = 0
+    """It cannot be read now, so what it has in the graph stays."""
+    ACTIVE = 1
+    FROZEN_IN_DOUBT = 2
+    """It cannot be read now, and its element may not be in the graph."""
+
+
+_CONSTANTS = {item.name: str(item.value) for item in (*Outcome, *Priority)}
+_CONSTANT = re.compile(r"\{(" + "|".join(_CONSTANTS) + r")\}")
+
 log = logging.getLogger(__name__)
 
 
 class Scratch:
-    """Runs the `plan.*` and `verify.*` statements. A staged row is known by its `seq`."""
+    """Runs statements of queries.ini, with each name of an Outcome or a Priority in braces replaced by its number."""
 
     def __init__(self, registry: SqlRegistry) -> None:
         self._registry = registry
@@ -48,18 +57,24 @@ class Scratch:
                 "temp_directory": self._spill.name,
             }
         )
-        self._values = TemporaryFile()  # noqa: SIM115
+        self.values = TemporaryFile()  # noqa: SIM115
         self._memory_mb = MEMORY_MB
-        self._offsets: list[int] = []
+        self.version = 0
+        """Counts the plans, so that a change set can tell whether the tables are still its own."""
+
+    def reset(self) -> None:
+        """Start with empty tables."""
+        self.version += 1
+        self.values.truncate(0)
         self.run("plan.create")
 
     def run(self, name: str, batch: pa.Table | pa.RecordBatch | None = None, /, **params: Any) -> list[dict[str, Any]]:
         if batch is not None:
             self._connection.register("batch", batch)
-        *steps, last = self._connection.extract_statements(self._registry.get(name))
+        *steps, last = self._connection.extract_statements(self._sql(name))
         for step in steps:
-            self._with_room(partial(self._connection.execute, step))
-        result = self._with_room(partial(self._connection.execute, last, params))
+            self._with_enough_memory(partial(self._connection.execute, step))
+        result = self._with_enough_memory(partial(self._connection.execute, last, params))
         names = [column[0] for column in result.description or ()]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
@@ -68,53 +83,19 @@ class Scratch:
         with self._connection.cursor() as cursor:
 
             def start() -> tuple[pa.RecordBatchReader, pa.RecordBatch | None]:
-                reader = cursor.sql(self._registry.get(name), params=params).to_arrow_reader(size)
+                reader = cursor.sql(self._sql(name), params=params).to_arrow_reader(size)
                 return reader, next(reader, None)
 
-            reader, rows = self._with_room(start)
+            reader, rows = self._with_enough_memory(start)
             while rows is not None:
                 yield pa.Table.from_batches([rows])
                 rows = next(reader, None)
 
-    def stage(self, key: int, chunk: Chunk) -> None:
-        first = len(self._offsets) << _CHUNK_BITS
-        self._offsets.append(self._values.seek(0, 2))
-        pickle.dump(chunk, self._values, pickle.HIGHEST_PROTOCOL)
-        self.run("plan.stage", chunk.keys.add_column(0, "seq", pa.arange(first, first + len(chunk))), key=key)
+    def _sql(self, name: str) -> str:
+        return _CONSTANT.sub(lambda found: _CONSTANTS[found[1]], self._registry.get(name))
 
-    def gather(self, seqs: Sequence[int]) -> Iterator[Chunk]:
-        """The staged rows of one mapping with these numbers, which ascend, in chunks of at most BATCH_BYTES.
-
-        A larger row is a chunk by itself.
-        """
-        parts: list[Chunk] = []
-        room = BATCH_BYTES
-        for chunk in self._stored(seqs):
-            ends, start = list(accumulate(chunk.keys["size"].to_pylist(), initial=0)), 0
-            while start < len(chunk):
-                end = max(bisect_right(ends, ends[start] + room) - 1, start + (not parts))
-                if end > start:
-                    parts.append(chunk if end - start == len(chunk) else chunk.slice(start, end))
-                    room -= ends[end] - ends[start]
-                if (start := end) < len(chunk):
-                    yield _joined(parts)
-                    parts, room = [], BATCH_BYTES
-        if parts:
-            yield _joined(parts)
-
-    def _stored(self, seqs: Sequence[int]) -> Iterator[Chunk]:
-        start = 0
-        while start < len(seqs):
-            number = seqs[start] >> _CHUNK_BITS
-            first = number << _CHUNK_BITS
-            end = bisect_left(seqs, first + (1 << _CHUNK_BITS), start)
-            self._values.seek(self._offsets[number])
-            chunk: Chunk = pickle.load(self._values)
-            yield chunk.take([seq - first for seq in seqs[start:end]]) if end - start < len(chunk) else chunk
-            start = end
-
-    def _with_room(self, act: Callable[[], T]) -> T:
-        """A join that spills still needs some memory for each of its parts, so the limit gives way when it must."""
+    def _with_enough_memory(self, act: Callable[[], T]) -> T:
+        """A join that spills still needs some memory for each of its parts, so the limit is raised when it must be."""
         while True:
             try:
                 return act()
@@ -131,14 +112,5 @@ class Scratch:
 
     def close(self) -> None:
         self._connection.close()
-        self._values.close()
+        self.values.close()
         self._spill.cleanup()
-
-
-def _joined(parts: list[Chunk]) -> Chunk:
-    columns = {name: [value for part in parts for value in part.columns[name]] for name in parts[0].columns}
-    return Chunk(pa.concat_tables(part.keys for part in parts), columns)
-
-
-def id_table(ids: Sequence[str | None]) -> pa.Table:
-    return pa.table({"id": pa.array(ids, pa.string())})

@@ -1,4 +1,4 @@
-"""Reads one mapping's rows from its source's snapshot, as shaped chunks."""
+"""Reads the columns that one mapping needs from its source's snapshot, as raw batches."""
 
 from __future__ import annotations
 
@@ -9,96 +9,88 @@ from itertools import compress
 from typing import Any
 
 from ekg.errors import MappingError
-from ekg.model.chunk import Chunk
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Mapping
+from ekg.model.raw_batch import Columns, RawBatch, respelled_name, row_count
 from ekg.model.watermark import HighWater, moment, version_key, window_start
-from ekg.shape.shaper import Columns, Shaper, respelled_name
+from ekg.shape.shaper import Shaper
 from ekg.sources.checksums import Checksums
 from ekg.sources.key_sums import KeySums
 from ekg.sources.lookup import MOST_IDS, KeyLookup
 from ekg.sources.relation import Condition, Relation
 from ekg.sources.session import Field
 
-Chunks = Generator[Chunk, None, None]
-# The names under which row_filter's verdict and a row's key_hash are read. No mapping can name a column so.
+RawBatches = Generator[RawBatch, None, None]
+# The names under which row_filter's verdict and a row's key hash are read. No mapping can name a column so.
 _PASSES = ""
 _KEY_HASH = "\0"
 
 
 class Reader:
-    """No chunk is empty. Read each generator to its end, or close it, before starting the next."""
+    """Making one checks the mapping against its source. `shaper` turns its batches into elements.
+
+    No batch is empty. Read each generator to its end, or close it, before starting the next.
+    """
 
     def __init__(self, mapping: Mapping, relation: Relation, prefix: str) -> None:
-        self._mapping = mapping
+        self.mapping = mapping
         self._relation = relation
-        self._shaper = Shaper(mapping, prefix, _python_flag(mapping.delete_flag_column, relation))
-        self._fields = {name: relation.column(name) for name in self._shaper.variables}
-        self._fields |= {text: relation.field(text, setting) for text, setting in self._shaper.inputs.items()}
+        self.shaper = Shaper(mapping, prefix, _python_flag(mapping.delete_flag_column, relation))
+        self._fields = {name: relation.column(name) for name in self.shaper.variables}
+        self._fields |= {text: relation.field(text, setting) for text, setting in self.shaper.inputs.items()}
         if not self._fields:
             raise MappingError("it reads no column, so every row would be the same element. Use one in id_column_expr.")
         relation.check(self._fields.values())
         respelled = relation.respelled(mapping, self._fields)
         self._fields |= {respelled_name(name): field for name, field in respelled.items()}
-        used = {mapping.watermark_column, mapping.delete_flag_column, *mapping.hash_columns, *self._shaper.variables}
+        used = {mapping.watermark_column, mapping.delete_flag_column, *mapping.hash_columns, *self.shaper.variables}
         used |= {a.source_column for a in mapping.attributes if a.target_property not in respelled}
-        for name in self._shaper.inputs.keys() - used:
+        for name in self.shaper.inputs.keys() - used:
             del self._fields[name]
         partition = mapping.table.partition_column
         self._partition = relation.field(partition, "partition_column") if partition else None
-        self._lookup = KeyLookup(relation, self._shaper.id_expression, prefix)
+        self._lookup = KeyLookup(relation, self.shaper.id_expression, prefix)
         self.uses_snapshot = relation.uses_snapshot
         """Whether its rows depend on gsr_sdts."""
         self.clock = relation.session.clock
         self.session = relation.session
-        self.is_narrow = self._lookup.is_possible
+        self.can_look_up = self._lookup.is_possible
         """Whether `rows_of` can find ids without a full scan."""
         self.coverage = relation.coverage
         watermark = mapping.watermark_column or ""
         self.watermark_type = repr(self._fields[watermark].driver_type) if watermark else None
         self.key_sums: KeySums | None = None
-        """Set for a mapping whose keys are checked. Each of its rows comes with its key_hash."""
+        """Set for a mapping whose keys are checked. Each of its rows comes with its key hash."""
         if mapping.change_mode == "timestamp" and mapping.detect_deletes:
-            names = (*sorted(self._shaper.id_expression.columns), watermark)
+            names = (*sorted(self.shaper.id_expression.columns), watermark)
             self.key_sums = KeySums(relation, {name: self._fields[name] for name in names})
             if self.key_sums.key_hash:
                 self._fields[_KEY_HASH] = self.key_sums.key_hash
 
-    def ids(self, columns: Columns) -> list[str | None]:
-        return self._shaper.ids(columns, _count(columns))
-
-    def everything(self, seen: HighWater | None = None) -> Chunks:
-        """All rows in scope that pass row_filter."""
-        yield from self.read(self.partitions(), seen)
-
     def partitions(self) -> list[list[Condition]]:
         """Parts that together take every row once."""
-        return self._relation.ranges(self._partition, self._mapping.table.partition_size) if self._partition else [[]]
+        return self._relation.ranges(self._partition, self.mapping.table.partition_size) if self._partition else [[]]
 
-    def read(self, parts: Iterable[Sequence[Condition]], seen: HighWater | None = None) -> Chunks:
+    def read(self, parts: Iterable[Sequence[Condition]], seen: HighWater | None = None) -> RawBatches:
+        """The rows of these parts that are in scope and pass row_filter. `seen` is shown their watermarks."""
         for columns in self._scan(parts):
-            if seen is not None and self._mapping.watermark_column:
-                seen.see(columns[self._mapping.watermark_column])
-            yield self._shape(columns)
+            if seen is not None and self.mapping.watermark_column:
+                seen.see(columns[self.mapping.watermark_column])
+            yield self._batch(columns)
 
-    def checksums(self) -> Checksums | None:
-        """The source's own sums of these rows, if it has them. From then on, each row comes with its key_hash."""
-        if not self._relation.session.has_checksums:
-            return None
+    def checksums(self) -> Checksums:
+        """The sums of these rows, where the source `has_checksums`. From then on, each row comes with its key hash."""
         fields = (field for name, field in self._fields.items() if name != _KEY_HASH)
-        checksums = Checksums(self._relation, self._shaper.id_expression, fields)
+        checksums = Checksums(self._relation, self.shaper.id_expression, fields)
         self._fields[_KEY_HASH] = checksums.key_hash
         return checksums
 
-    def share_snapshot(self) -> str | None:
-        return self._relation.session.share_snapshot()
-
-    def since(self, watermark: Any, overlap: float | None, seen: HighWater) -> Chunks:
+    def since(self, watermark: Any, overlap: float | None, seen: HighWater) -> RawBatches:
         """Rows from `overlap` before the watermark, or with None after it, and rows without one.
 
         Those that fail row_filter are FILTERED.
         """
-        relation, name = self._relation, self._mapping.watermark_column or ""
+        relation, name = self._relation, self.mapping.watermark_column or ""
         field, is_text = self._fields[name], isinstance(watermark, str)
         start, least = window_start(watermark, overlap)
         fields = {text: relation.guarded(other) for text, other in self._fields.items()} | {name: field}
@@ -115,25 +107,25 @@ class Reader:
         for columns in self._scan([[recent], [undated]], fields):
             if is_text and least:
                 columns = _kept(columns, [not moment(v) or (version_key(v) or "") >= least for v in columns[name]])
-            if _count(columns):
+            if row_count(columns):
                 seen.see(columns[name])
-                yield self._shape(columns)
+                yield self._batch(columns)
 
-    def rows_of(self, ids: Collection[str], idless: bool = False) -> Chunks:
+    def rows_of(self, ids: Collection[str], idless: bool = False) -> RawBatches:
         """Once each, the rows that pass row_filter and give these ids. With `idless`, those that give none too."""
         for wanted, parts in self._searches(ids, idless):
             for columns in self._scan(parts):
-                columns = _kept(columns, [found in wanted for found in self.ids(columns)])
-                if _count(columns):
-                    yield self._shape(columns)
+                columns = _kept(columns, [found in wanted for found in self.shaper.ids(columns)])
+                if row_count(columns):
+                    yield self._batch(columns)
 
     def _searches(
         self, ids: Collection[str], idless: bool
     ) -> Iterator[tuple[Collection[str | None], list[list[Condition]]]]:
         if not (ids or idless):
             return
-        without_id = self._lookup.idless() if idless and self.is_narrow else None
-        if not self.is_narrow or len(ids) > MOST_IDS or (idless and without_id is None):
+        without_id = self._lookup.idless() if idless and self.can_look_up else None
+        if not self.can_look_up or len(ids) > MOST_IDS or (idless and without_id is None):
             yield {*ids, None} if idless else set(ids), self.partitions()
             return
         for group, condition in self._lookup.slices(ids):
@@ -141,13 +133,10 @@ class Reader:
         if without_id:
             yield {None}, [[without_id]]
 
-    def _shape(self, columns: Columns) -> Chunk:
-        key_hashes = self.key_sums.key_hashes(columns) if self.key_sums and not self.key_sums.key_hash else None
-
-        def shape(cells: Columns) -> Chunk:
-            return self._shaper.shape(cells, _count(cells), cells.get(_PASSES), key_hashes or cells.get(_KEY_HASH))
-
-        return self.session.shape(columns, shape)
+    def _batch(self, columns: Columns) -> RawBatch:
+        hashes = self.key_sums.key_hashes(columns) if self.key_sums and not self.key_sums.key_hash else None
+        columns, errors = self.session.cell_errors(columns)
+        return RawBatch(columns, columns.get(_PASSES), hashes or columns.get(_KEY_HASH), errors)
 
     def _scan(self, parts: Iterable[Sequence[Condition]], fields: dict[str, Field] | None = None) -> Iterator[Columns]:
         fields = fields or self._fields
@@ -175,10 +164,6 @@ def _python_flag(text: str | None, relation: Relation) -> Expression | None:
             raise
         return expression
     return None
-
-
-def _count(columns: Columns) -> int:
-    return len(next(iter(columns.values())))
 
 
 def _kept(columns: Columns, keep: list[bool]) -> Columns:

@@ -1,0 +1,30 @@
+"""Connects to PostgreSQL, for the stores and the sources alike."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import psycopg2
+from psycopg2 import extensions
+
+from ekg.db.retry import with_retries
+
+_TRANSIENT = ("starting up", "shutting down", "recovery mode", "too many clients", "connection slots", "unexpectedly")
+
+# Keepalives let both ends notice a dead peer, so that a lost run's lock does not outlive it for hours.
+CONNECT_OPTIONS = {
+    "application_name": "ekg-etl",
+    "client_encoding": "UTF8",
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+}
+
+
+def connect(**arguments: Any) -> extensions.connection:
+    """Connect, waiting for a server that is busy or restarting."""
+    retrying = with_retries(lambda error: any(phrase in str(error) for phrase in _TRANSIENT))
+    connection: extensions.connection = retrying(psycopg2.connect, **(CONNECT_OPTIONS | arguments))
+    connection.autocommit = True
+    return connection

@@ -1,0 +1,35 @@
+"""The steps that come before a change set when the graph is repaired."""
+
+from __future__ import annotations
+
+from ekg.store.applied import AppliedMapping
+from ekg.sync.apply.writer import GraphWriter
+from ekg.sync.context import RunContext
+from ekg.sync.owners import Owners, Role
+from ekg.sync.plan.drift import Repair
+
+
+def mark_suspect(context: RunContext, owners: Owners, forgotten: list[AppliedMapping]) -> None:
+    """A repair that is cut short must start again, though the stamp that showed the need has been replaced."""
+    applied = context.applied
+    with context.ledger.transaction():
+        for item in forgotten:
+            applied.register_withdrawn(item.mapping_key, item.mapping_id, item.mapping_name, item.output_schema)
+        for owner in owners.ours:
+            if owner.role is Role.READ and owner.mapping:
+                applied.register(owner.key, owner.mapping, owner.output_schema)
+            elif not owner.applied:
+                applied.register_withdrawn(owner.key, owner.mapping_id, owner.name, owner.output_schema)
+            applied.set_suspect(owner.key, True)
+
+
+def start_repair(context: RunContext, repair: Repair, writer: GraphWriter, run_id: int) -> None:
+    """Put the damaged entries in doubt, for the change set to settle, and delete what the ledger never had."""
+    ledger = context.ledger
+    with ledger.transaction():
+        for key in repair.damaged_keys():
+            ledger.open(key, run_id)
+        for entries in repair.damaged_entries(ledger.batch_size):
+            ledger.put(run_id, entries)
+    for batch in repair.stray_batches():
+        writer.delete(batch)

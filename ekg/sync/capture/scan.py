@@ -1,0 +1,63 @@
+"""Captures a mapping by reading all its rows. The other strategies read less when they can, and fall back on this."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from ekg.model.chunk import Chunk
+from ekg.model.watermark import HighWater
+from ekg.store.applied import Checkpoint
+from ekg.sync.capture_result import Capture, Extent
+from ekg.sync.context import RunContext
+from ekg.sync.owners import Owner
+from ekg.sync.plan.staging import Staging
+from ekg.sync.reader import RawBatches, Reader
+
+
+class ScanCapture:
+    def __init__(self, context: RunContext, owner: Owner, reader: Reader, staging: Staging) -> None:
+        self.reader = reader
+        self._context = context
+        self._owner = owner
+        self._staging = staging
+
+    def read(self, last: Checkpoint, sweep: bool) -> Capture:
+        """Stage the rows that may have changed since the `last` run, or with `sweep` all rows."""
+        self._stage_all()
+        return Capture(Extent.WHOLE, replace(last, total=None))
+
+    def read_ids(self, capture: Capture, ids: Collection[str], is_same_snapshot: bool) -> Capture | None:
+        """Also stage all rows of these ids. None if that takes a sweep."""
+        return None
+
+    def _stage_all(self, seen: HighWater | None = None, with_key_hashes: bool = False) -> None:
+        """Workers read and shape the partitions, if they can be given the same snapshot."""
+        workers, reader = self._context.workers, self.reader
+        parts = reader.partitions()
+        snapshot = reader.session.share_snapshot() if workers.are_used and len(parts) > 1 else None
+        if snapshot is None:
+            self._stage(reader.read(parts, seen))
+            return
+        read = partial(workers.context.read, reader.mapping, self._context.definitions.scope, snapshot)
+        tasks = (partial(read, part, with_key_hashes, seen and HighWater(seen.clock, seen.bound)) for part in parts)
+        done = 0
+        with closing(workers.in_order(tasks)) as results:
+            for chunks, seen_there in results:
+                if seen and seen_there:
+                    seen.merge(seen_there)
+                for chunk in chunks:
+                    done = self._add(chunk, done)
+
+    def _stage(self, batches: RawBatches) -> None:
+        done = 0
+        with closing(batches):
+            for batch in batches:
+                done = self._add(self.reader.shaper.shape(batch), done)
+
+    def _add(self, chunk: Chunk, done: int) -> int:
+        self._staging.add(self._owner.key, chunk)
+        self._context.progress(f"Reading {self._owner.name}", done + len(chunk), None)
+        return done + len(chunk)

@@ -1,0 +1,71 @@
+"""What reading the sources has shown. The rows themselves are staged in the scratch space."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from ekg.store.applied import Checkpoint
+from ekg.sync.owners import Owner, Owners
+
+
+class Extent(StrEnum):
+    """Which of a mapping's rows were read, and so where the absence of an id means that it is gone."""
+
+    WHOLE = "whole"
+    BUCKETS = "buckets"
+    """Those of the buckets whose checksums changed."""
+    WINDOW = "window"
+    """Those since the watermark."""
+
+
+@dataclass(frozen=True)
+class BucketsRead:
+    mask: int
+    """The bits of a key hash that give its bucket."""
+    numbers: frozenset[int] = frozenset()
+    """The buckets whose rows are staged, unless the whole table is."""
+
+
+@dataclass(frozen=True)
+class Capture:
+    """The read of one mapping."""
+
+    extent: Extent
+    checkpoint: Checkpoint
+    """What to store once its changes are in the graph."""
+    stored_checkpoint: Checkpoint | None = None
+    coverage_loss: str | None = None
+    """Why a row's absence from this read is no evidence that it was deleted."""
+    window_start: str | None = None
+    """The least version that a read since the stored watermark gives."""
+    buckets: BucketsRead | None = None
+    """Set if the scratch space has its sums by bucket, which are then stored anew."""
+
+
+@dataclass(frozen=True)
+class Captures:
+    """The reads of all mappings. One that could not be read is frozen in `owners`, and is in `errors` by its id."""
+
+    owners: Owners
+    rewrite: frozenset[int] = frozenset()
+    """The keys of the owners whose rows are written even if they have not changed."""
+    by_key: Mapping[int, Capture] = field(default_factory=dict)
+    errors: Mapping[str, str] = field(default_factory=dict)
+
+    def extent(self, owner: Owner) -> Extent | None:
+        return self.by_key[owner.key].extent if owner.key in self.by_key else None
+
+    def with_capture(self, owner: Owner, capture: Capture) -> Captures:
+        return replace(self, by_key={**self.by_key, owner.key: capture})
+
+    def with_error(self, owner: Owner, error: str) -> Captures:
+        by_key = {key: capture for key, capture in self.by_key.items() if key != owner.key}
+        owners = self.owners.frozen({owner.mapping_id}, "failed")
+        return Captures(owners, self.rewrite - {owner.key}, by_key, {**self.errors, owner.mapping_id: error})
+
+    def confirmed(self, keys: Collection[int]) -> Captures:
+        """As it is once these owners' changes are in the graph, and their checkpoints are stored."""
+        stored = {k: replace(c, stored_checkpoint=c.checkpoint) for k, c in self.by_key.items() if k in keys}
+        return replace(self, rewrite=self.rewrite.difference(keys), by_key={**self.by_key, **stored})
