@@ -78,6 +78,14 @@ def test_a_section_needs_a_statement(registry):
         registry("[q]\nsqll = SELECT 1\n").get("q")
 
 
+@pytest.mark.parametrize(("version", "line"), [("1", ""), ("3", "[queries]\nversion = 3")])
+def test_a_copy_made_for_another_release_is_refused(tmp_path, version, line):
+    shipped = root_file("queries.ini").read_text(encoding="utf-8")
+    (tmp_path / "mine.ini").write_text(shipped.replace(f"[queries]\nversion = {QUERIES_VERSION}", line), "utf-8")
+    with pytest.raises(SettingsError, match=f"mine.ini is version {version} of queries.ini.*Make your edits again"):
+        SqlRegistry(tmp_path / "mine.ini")
+
+
 def test_a_malformed_file_is_refused(registry):
     with pytest.raises(SettingsError, match="Cannot read"):
         registry("[q]\n[q]\n")

@@ -114,3 +114,15 @@ def test_a_changed_column_type_is_noticed_though_the_text_is_the_same(tmp_path, 
     site.sql("ALTER TABLE t ALTER v TYPE integer USING v::integer")
     site.run()
     assert site.graph()[0] == {"1": ("T", {"v": 1})}
+
+
+def test_the_sums_by_bucket_outlast_a_quiet_run_that_stores_its_checkpoint(tmp_path, postgres):
+    site = Site(tmp_path, postgres)
+    site.sql("CREATE TABLE t AS SELECT generate_series(1, 3) AS id")
+    site.node("N", "t", "id")
+    site.run()
+    site.store("run", "UPDATE run.table_watermark SET coverage = '{}'")
+    assert site.run().totals["unchanged"] == 3
+    site.sql("DELETE FROM t")
+    assert site.run().totals["deleted"] == 3
+    assert site.graph() == ({}, {})
