@@ -23,17 +23,17 @@ SERVED = {
     "dask": ["ekg.sync.workers"],
     "dev": ["ekg.conformance", "graph.conformance"],
     "gcp": ["graph.spanner*", "secrets.google", "logging_.google_logging"],
-    "jdbc": ["ekg.sources.java", "ekg.sources.jdbc"],
-    "mssql": ["ekg.sources.mssql"],
-    "mysql": ["ekg.sources.mysql"],
+    "jdbc": ["ekg.sources.jdbc.dbapi", "ekg.sources.jdbc.session"],
+    "mssql": ["ekg.sources.mssql.pymssql"],
+    "mysql": ["ekg.sources.mysql.drivers"],
     "odbc": ["ekg.sources.odbc"],
     "onnx": ["ekg.embeddings.onnx"],
     "oracle": ["ekg.sources.oracle"],
-    "psycopg": ["ekg.sources.psycopg"],
+    "psycopg": ["ekg.sources.postgres.psycopg"],
     "report": ["ekg.commands.report.drawing", "ekg.commands.report.page"],
     "vault": ["secrets.vault"],
 }
-IMPORTED_BY_NAME = {"ekg.sources.mysql": {"pymysql.cursors"}}
+IMPORTED_BY_NAME = {"ekg.sources.mysql.drivers": {"pymysql.cursors"}}
 
 
 def dotted(path):

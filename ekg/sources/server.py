@@ -14,13 +14,13 @@ from ekg.db.stall import with_grace, with_growing_timeout
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.model.mapping import SCOPE_COLUMNS, Mapping, SourceTable
 from ekg.model.watermark import SourceClock, moment, naive_utc
-from ekg.sources import mysql_types
 from ekg.sources.batches import Rows
 from ekg.sources.coverage import coverage_of, has_only_snapshot_tables, loss_between
-from ekg.sources.cursor_scan import CursorScan
 from ekg.sources.dialects import DIALECTS, GENERIC
 from ekg.sources.driver_thread import DriverThread, OnThread
-from ekg.sources.postgres_types import PostgresTypes
+from ekg.sources.mysql import types as mysql_types
+from ekg.sources.postgres.cursor_scan import CursorScan
+from ekg.sources.postgres.types import PostgresTypes
 from ekg.sources.reloads import MySqlReloadCheck, PostgresReloadCheck, ReloadCheck
 from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Session, SourceStalled, StatementError
 

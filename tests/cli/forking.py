@@ -22,7 +22,7 @@ IMPORTED = (
         "ekg.commands.status",
     ),
     *("ekg.authoring.applying", "ekg.authoring.writing", "graph.ladybug", "ekg.store.embedded", "ekg.sources.sqlite"),
-    *("ekg.sources.factory", "ekg.sources.postgres", "psycopg2.extras", "pyarrow.compute"),
+    *("ekg.sources.factory", "ekg.sources.postgres.psycopg2", "psycopg2.extras", "pyarrow.compute"),
 )
 
 

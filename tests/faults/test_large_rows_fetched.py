@@ -35,6 +35,6 @@ def test_text_inside_a_list_counts_and_a_row_larger_than_a_batch_arrives(source)
 
 @pytest.mark.parametrize("source", ["duckdb"], indirect=True)
 def test_duckdb_gets_the_memory_that_its_large_rows_need(source, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("ekg.sources.duckdb.MEMORY_LIMIT", "16MB")
+    monkeypatch.setattr("ekg.sources.duckdb.session.MEMORY_LIMIT", "16MB")
     source.run("CREATE TABLE t AS SELECT range AS id, repeat(md5(range::text), 3000) AS note FROM range(300)")
     assert sum(map(len, source.reader("note").everything())) == 300

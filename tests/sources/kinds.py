@@ -271,10 +271,10 @@ class H2(Source):
         super().__init__(request, home)
 
     def connect(self, url):
-        from ekg.sources import java
+        from ekg.sources.jdbc import dbapi
 
         login = {"user": "ekg", "password": "h2-test-password"}
-        connection = java.connect(url, tuple(sorted(jar_folder(H2_JAR).glob("*.jar"))), None, login).java
+        connection = dbapi.connect(url, tuple(sorted(jar_folder(H2_JAR).glob("*.jar"))), None, login).java
         connection.setAutoCommit(True)
         return connection
 
@@ -348,10 +348,10 @@ def jar_folder(artifact):
 @cache
 def _start_jvm():
     """As the product does, but with options for a short life."""
-    from ekg.sources import java
+    from ekg.sources.jdbc import dbapi
 
     with patch.dict(os.environ, JAVA_TOOL_OPTIONS=" ".join(SHORT_LIVED)):
-        java._start_jvm()
+        dbapi._start_jvm()
 
 
 @cache

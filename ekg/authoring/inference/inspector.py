@@ -20,7 +20,7 @@ from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Columns, Name, Notes, Reference, Table
 from ekg.errors import EkgError
 from ekg.model.faults import refusals
-from ekg.sources.mysql_types import listed_columns
+from ekg.sources.mysql.types import listed_columns
 from ekg.sources.paramstyles import MARK
 from ekg.sources.server import ServerSession
 from ekg.sources.session import Session

@@ -1,4 +1,4 @@
-"""DuckDB files."""
+"""A read-only session on a DuckDB file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 
 from ekg.errors import SourceUnavailable
-from ekg.sources.duckdb_types import reading
+from ekg.sources.duckdb.types import reading
 from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Rows, Session
 
 _KINDS: dict[str, Kind] = {

@@ -11,7 +11,7 @@ from psycopg.types.string import TextLoader
 
 from ekg.db.postgres import CONNECT_OPTIONS
 from ekg.sources.json_text import json_or_text
-from ekg.sources.postgres import PostgresSession
+from ekg.sources.postgres.psycopg2 import PostgresSession
 from ekg.sources.session import VALUE_ERRORS, Parser
 from ekg.sources.times import date_or_text, datetime_or_text
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ekg.errors import MappingError
 from ekg.sources.dialects import GENERIC, dialect_of
-from ekg.sources.java import Connection, JavaError, connect
+from ekg.sources.jdbc.dbapi import Connection, JavaError, connect
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS
 

@@ -12,9 +12,9 @@ from psycopg2 import extensions
 
 from ekg.db.postgres import connect
 from ekg.db.stall import cut_socket
-from ekg.sources import postgres_types as types
 from ekg.sources.json_text import json_or_text
 from ekg.sources.paramstyles import bind
+from ekg.sources.postgres import types
 from ekg.sources.reloads import PostgresReloadCheck
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Field, Rows

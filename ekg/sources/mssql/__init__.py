@@ -1,0 +1,1 @@
+"""SQL Server: the pymssql driver, and what the server needs through any driver, ODBC and JDBC included."""
