@@ -14,7 +14,7 @@ DELETE_FLAG = "\0delete flag"
 """Takes the place of a target_property where a source gives its own reading of the delete flag's text."""
 
 
-def respelled_name(target_property: str) -> str:
+def override_key(target_property: str) -> str:
     """Where Columns holds a source's own reading of an attribute's text, if it has one. No column is named so."""
     return f"\0{target_property}"
 

@@ -17,7 +17,7 @@ from ekg.errors import MappingError
 from ekg.model.chunk import KEYS, Chunk, Outcome
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, Mapping
-from ekg.model.raw_batch import DELETE_FLAG, Columns, Faults, RawBatch, respelled_name, row_count
+from ekg.model.raw_batch import DELETE_FLAG, Columns, Faults, RawBatch, override_key, row_count
 from ekg.model.values import convert_column, id_column, plain_column
 from ekg.model.watermark import version_key
 from ekg.shape.delete_flags import flagged_rows
@@ -127,8 +127,8 @@ class Shaper:
         return ids, {row: (_blamed(expression, plain.raw, row), reason) for row, reason in (unfit | failed).items()}
 
     def _convert(self, attribute: Attribute, plain: _Plain, count: int) -> tuple[list[Any], dict[int, str]]:
-        respelled = respelled_name(attribute.target_property)
-        given = plain[respelled if respelled in plain.raw else attribute.source_column]
+        override = override_key(attribute.target_property)
+        given = plain[override if override in plain.raw else attribute.source_column]
         failed: dict[int, str] = {}
         if transform := self._transforms.get(attribute.target_property):
             others = plain.of(name for name in transform.columns if name != "value")
@@ -148,7 +148,7 @@ class Shaper:
         if self._flag:
             flags, failed = self._flag.evaluate(plain.of(self._flag.columns), count)
         else:
-            flags = plain.raw.get(respelled_name(DELETE_FLAG)) or plain.raw[name]
+            flags = plain.raw.get(override_key(DELETE_FLAG)) or plain.raw[name]
         flagged, unclear = flagged_rows(flags)
         return flagged, {row: (name, reason) for row, reason in (unclear | failed).items()}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 GENERIC = "generic"
 
@@ -22,25 +22,26 @@ class Dialect:
     own_quoted: str | None = None
     """A pattern for its own forms of strings and quoted names."""
     line_comment: str = r"--[^\n]*"
-    passing_codes: frozenset[int] = frozenset()
+    transient_codes: frozenset[int] = frozenset()
     """Its numbers for a lost connection, a deadlock, a lock timeout, a shutdown and a lack of resources."""
-    cut_warnings: dict[int, str] = field(default_factory=dict)
-    """Its numbers for a warning that a result is short, each with the setting that limits it."""
+    adapter: str = "ekg.sources.adapter:Adapter"
+    """The class that does what its server needs beyond plain SQL. It is imported only when it is used."""
 
 
 DIALECTS = {
     GENERIC: Dialect(),
     "duckdb": Dialect(most_values=5_000),
     # It compares each row that it finds with the whole list.
-    "h2": Dialect(("h2",), folds_up=True, most_values=250, passing_codes=frozenset({50200, 90020, 90067, 90121})),
+    "h2": Dialect(("h2",), folds_up=True, most_values=250, transient_codes=frozenset({50200, 90020, 90067, 90121})),
     "mssql": Dialect(
         ("microsoft sql server",),
         quotes="[]",
         most_values=2_000,
         own_quoted=r"\[(?:[^\]]|\]\])*\]",
-        passing_codes=frozenset(
+        transient_codes=frozenset(
             {1205, 1222, 3961, 6005, 20003, 20004, 20006, 20009, 20017, 20047, 40197, 40501, 40613}
         ),
+        adapter="ekg.sources.mssql.adapter:MsSqlAdapter",
     ),
     "mysql": Dialect(
         ("mysql", "mariadb"),
@@ -48,20 +49,18 @@ DIALECTS = {
         most_values=5_000,
         own_quoted=r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""",
         line_comment=r"(?:#|--(?!\S))[^\n]*",
-        passing_codes=frozenset({1040, 1053, 1205, 1213, 1412, 1927, 2002, 2003, 2006, 2013, 2055, 4031, 5013, 5014}),
-        cut_warnings={
-            **dict.fromkeys((1256, 1301), "max_allowed_packet"),
-            1260: "group_concat_max_len",
-            1931: "max_recursive_iterations or LIMIT ROWS EXAMINED",
-        },
+        transient_codes=frozenset({1040, 1053, 1205, 1213, 1412, 1927, 2002, 2003, 2006, 2013, 2055, 4031, 5013, 5014}),
+        adapter="ekg.sources.mysql.adapter:MySqlAdapter",
     ),
     "oracle": Dialect(
         ("oracle",),
         folds_up=True,
         own_quoted=r"[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<end>\S).*?(?P=end))'",
-        passing_codes=frozenset({28, 60, 1033, 1034, 1089, 1466, 1555, 3113, 3114, 3135, 8103, 12170, 12516, 12541}),
+        transient_codes=frozenset({28, 60, 1033, 1034, 1089, 1466, 1555, 3113, 3114, 3135, 8103, 12170, 12516, 12541}),
     ),
-    "postgres": Dialect(("postgresql",), most_values=5_000, integer_bound=2**63),
+    "postgres": Dialect(
+        ("postgresql",), most_values=5_000, integer_bound=2**63, adapter="ekg.sources.postgres.adapter:PostgresAdapter"
+    ),
     "sqlite": Dialect(most_values=5_000),
 }
 

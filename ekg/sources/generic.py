@@ -56,7 +56,7 @@ class GenericSession(ServerSession):
         for paramstyle, escape in product((own, "format"), (doubled, as_typed, doubled_outside_quotes)):
             self.paramstyle, self.escape = paramstyle, escape
             with suppress(*self.errors):
-                if [tuple(row) for row in self._ask("percent_signs", 1)] == [("%", 2)]:
+                if [tuple(row) for row in self.query_before_snapshot("percent_signs", 1)] == [("%", 2)]:
                     return
         self.paramstyle, self.escape = own, doubled
 

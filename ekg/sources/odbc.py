@@ -68,17 +68,13 @@ class OdbcSession(ServerSession):
             connection = pyodbc.connect(connection_string(keywords | _REQUIRED[self.dialect]), **options)
             self._reset(connection)
         product, library = connection.getinfo(pyodbc.SQL_DBMS_NAME), connection.getinfo(pyodbc.SQL_DRIVER_NAME)
-        self._lists_warnings = not (product == "MySQL" and "maodbc" in library)
+        # MariaDB's driver prepares every statement, and loses its place when MySQL cannot prepare SHOW WARNINGS.
+        self.can_list_warnings = not (product == "MySQL" and "maodbc" in library)
         if self.dialect == GENERIC and (quote := connection.getinfo(pyodbc.SQL_IDENTIFIER_QUOTE_CHAR).strip()):
             self.traits = replace(self.traits, quotes="[]" if quote == "[" else quote[0] * 2)
         if self.dialect == "mssql":
             connection.add_output_converter(_DATETIMEOFFSET, datetimeoffset)
         return connection
-
-    def _check_warnings(self) -> None:
-        """MariaDB's driver prepares every statement, and loses its place when MySQL cannot prepare SHOW WARNINGS."""
-        if self._lists_warnings:
-            super()._check_warnings()
 
     def _reset(self, connection: Any) -> None:
         """Undo what the driver has set for the session, which a pooler would hand on to other programs."""
@@ -110,20 +106,20 @@ class OdbcSession(ServerSession):
     def _execute(self, cursor: Any, statement: str, values: Sequence[Any] = ()) -> None:
         super()._execute(cursor, statement, list(map(_bindable, values)))
 
-    def _state(self, error: Exception) -> str | None:
+    def _sqlstate(self, error: Exception) -> str | None:
         return str(error.args[0]) if isinstance(error, pyodbc.Error) and len(error.args) == 2 else None
 
-    def _number(self, error: Exception) -> int | None:
+    def _error_number(self, error: Exception) -> int | None:
         match = re.search(r"\((\d+)\) \(SQL\w+\)", str(error))
         return int(match[1]) if match and self.dialect != "postgres" else None
 
     def _may_pass(self, error: Exception) -> bool:
         # A server that is down has not told its name yet.
-        is_down = not hasattr(self, "_connection") and self._number(error) in _MYSQL_IS_DOWN
+        is_down = not hasattr(self, "_connection") and self._error_number(error) in _MYSQL_IS_DOWN
         return is_down or super()._may_pass(error)
 
     def _message(self, error: Exception) -> str:
-        if not self._state(error):
+        if not self._sqlstate(error):
             return super()._message(error)
         text = super()._message(Exception(error.args[1]))
         return re.sub(r"^(\[[^\]]*\] ?)+|;? \(-?\d+\) \(SQL\w+\).*|;$", "", text)

@@ -41,7 +41,7 @@ class OracleSession(ServerSession):
     errors = (oracledb.Error, OSError, *VALUE_ERRORS)
     paramstyle = "named"
 
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
+    def select_item(self, field: Field) -> tuple[str, Parser | None]:
         """The driver would drop a time's zone."""
         return (self.sql("in_utc", column=field.sql) if field.driver_type == "zoned" else field.sql), None
 
@@ -79,7 +79,7 @@ class OracleSession(ServerSession):
         if any(column[1] in _UNBOUNDED for column in cursor.description or ()):
             cursor.arraysize = STEP_ROWS
 
-    def _number(self, error: Exception) -> int | None:
+    def _error_number(self, error: Exception) -> int | None:
         return getattr(error.args[0], "code", None) if error.args else None
 
     def _may_pass(self, error: Exception) -> bool:

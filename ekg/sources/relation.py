@@ -16,7 +16,7 @@ from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.model.mapping import Mapping, Scope, SourceTable
 from ekg.model.watermark import moment, naive_utc
 from ekg.sources.fragments import enclosed
-from ekg.sources.session import Field, Session, StatementError
+from ekg.sources.session import Described, Field, Session, StatementError
 
 _NAME = re.compile(r"\w+( \w+)?")
 _ZERO_DATE = re.compile(r"\d{4}-(00|\d\d-00)")
@@ -89,8 +89,8 @@ class Relation:
         except StatementError as error:
             raise MappingError(f"its columns cannot be read together: {error}. Use an override_query.") from None
 
-    def respelled(self, mapping: Mapping, fields: dict[str, Field]) -> dict[str, Field]:
-        return self.session.respelled(mapping, self._sql, fields)
+    def field_overrides(self, mapping: Mapping, fields: dict[str, Field]) -> dict[str, Field]:
+        return self.session.field_overrides(mapping, self._sql, fields)
 
     def coverage(self) -> dict[str, Any]:
         """That of the table and of what its filter reads."""
@@ -108,7 +108,9 @@ class Relation:
         return replace(field, sql=self.session.sql("only_if", condition=self._filter, column=field.sql))
 
     def condition(self, name: str, field: Field, *values: Any) -> Condition:
-        return Condition(self.session.sql(name, column=field.sql), tuple(self.session.bound(field, v) for v in values))
+        return Condition(
+            self.session.sql(name, column=field.sql), tuple(self.session.bind_value(field, v) for v in values)
+        )
 
     def among(self, field: Field, values: Collection[Any]) -> Condition:
         marks = ", ".join([self.session.key_mark(field)] * len(values))
@@ -128,7 +130,7 @@ class Relation:
         if not (is_in_id or self.session.can_read_in_parts(f"{self._sql} {self._filter or ''} {field.sql}")):
             return [[]]
         where = self._where([], filtered=True)
-        boundary, parse = self.session.fetched(replace(field, sql="ekg_value"))
+        boundary, parse = self.session.select_item(replace(field, sql="ekg_value"))
         statement = self.session.sql(
             "boundaries",
             boundary=boundary,
@@ -154,7 +156,7 @@ class Relation:
     ) -> Generator[list[list[Any]], None, None]:
         """Batches of rows, each as one list of values per field."""
         where = self._where(conditions, filtered)
-        selected, parsers = zip(*map(self.session.fetched, fields), strict=True)
+        selected, parsers = zip(*map(self.session.select_item, fields), strict=True)
         statement = self.session.sql("select", columns=", ".join(selected), relation=self._sql, condition=where.sql)
         with closing(self.session.columns(statement, where.values)) as batches:
             for columns in batches:
@@ -179,7 +181,7 @@ class Relation:
         except StatementError as error:
             raise StatementError(f"{setting} does not work on {self._table.name}: {error}. Correct its SQL.") from None
 
-    def _open_query(self) -> tuple[str, str, list[tuple[str, Any]]]:
+    def _open_query(self) -> tuple[str, str, Described]:
         query = self._enclosed(self._table.override_query or "", "override_query")
         sql = self.session.sql("subquery", query=query, alias=self.session.alias(self._table.table_name or "source"))
         try:
@@ -187,7 +189,7 @@ class Relation:
         except StatementError as error:
             raise MappingError(f"override_query does not work: {error}. Make it one SELECT that runs there.") from None
 
-    def _open_table(self) -> tuple[str, str, list[tuple[str, Any]]]:
+    def _open_table(self) -> tuple[str, str, Described]:
         """Its SQL, what selects all of its columns, and those columns."""
         schema, name = self._table.schema_name, self._table.table_name or ""
         try:

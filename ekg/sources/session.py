@@ -27,6 +27,8 @@ VALUE_ERRORS = (TypeError, ValueError, OverflowError)
 
 Kind = Literal["integer", "text", "uuid", "binary", "untyped", "other"]
 Parser = Callable[[Any], Any]
+Described = list[tuple[str, Any]]
+"""The name and the driver's type of each column."""
 
 
 class StatementError(MappingError):
@@ -70,12 +72,12 @@ class Session(ABC):
     ) -> None:
         """`snapshot` is what `share_snapshot` gave in another process."""
         self.source = source
-        self._snapshot = snapshot
+        self.shared_snapshot = snapshot
         self.is_open = True
         self._registry = registry
         self._home = home
         self.traits = DIALECTS.get(self.dialect, Dialect())
-        self._stall_limit = int(secret.get("ekg_stall_limit") or DEFAULT_LIMIT)
+        self.stall_limit = int(secret.get("ekg_stall_limit") or DEFAULT_LIMIT)
         try:
             self._connection = self._new_connection(secret)
             try:
@@ -113,22 +115,28 @@ class Session(ABC):
     def table(self, schema: str | None, name: str) -> str:
         return ".".join(self.quote(part) for part in (schema, name) if part)
 
-    def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
+    def describe(self, columns: str, relation: str) -> Described:
         """The name and the driver's type of each column. Reads no row."""
         with self._reported(reads_rows=False):
-            described, gives_a_row = self._described(self.sql("describe", columns=columns, relation=relation))
+            described, gives_a_row = self.result_columns(self.sql("describe", columns=columns, relation=relation))
         # MySQL and SQLite take an aggregate beside a plain column, and would give one row for the whole table.
         if gives_a_row:
             raise StatementError("an aggregate makes one row of all, and belongs in an override_query")
         return described
 
-    def describe_all(self, relation: str, columns: str = "*") -> list[tuple[str, Any]]:
+    def describe_all(self, relation: str, columns: str = "*") -> Described:
         """The same for a relation's own columns, of which more may be known than of expressions."""
         return self.describe(columns, relation)
 
-    def describe_table(self, table: str) -> tuple[str, list[tuple[str, Any]]]:
+    def describe_table(self, table: str) -> tuple[str, Described]:
         """What selects every column of a table that the login may read, hidden ones too, and those columns."""
         return "*", self.describe_all(table)
+
+    def result_columns(self, statement: str, values: Sequence[Any] = ()) -> tuple[Described, bool]:
+        """The name and the driver's type of each column, and whether there is a row."""
+        with self._cursor() as cursor:
+            self._execute(cursor, statement, values)
+            return [(column[0], self._column_type(column)) for column in cursor.description], bool(cursor.fetchall())
 
     def rows(self, statement: str, values: Sequence[Any] = ()) -> Generator[Rows, None, None]:
         """The result, in batches of CHUNK_ROWS rows or about CHUNK_BYTES. `values` take the places of the MARKs."""
@@ -180,11 +188,11 @@ class Session(ABC):
         """Whether ids that are equal in Python are equal too when the source spells this key column."""
         return self.kind(field) in ("integer", "text", "uuid")
 
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
+    def select_item(self, field: Field) -> tuple[str, Parser | None]:
         """What to select for a field, and what then makes a Python value of it."""
         return field.sql, None
 
-    def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+    def field_overrides(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
         """By target_property, what to read in place of an attribute's column. `fields` are all that a mapping reads."""
         return {}
 
@@ -196,7 +204,7 @@ class Session(ABC):
         """What stands for a value that is looked up in a key column."""
         return MARK
 
-    def bound(self, field: Field, value: Any) -> Any:
+    def bind_value(self, field: Field, value: Any) -> Any:
         """What to send for a value that is compared with a field."""
         return value
 
@@ -231,18 +239,12 @@ class Session(ABC):
     def _new_connection(self, secret: dict[str, Any]) -> Any:
         return self._connect(secret)
 
-    def _described(self, statement: str, values: Sequence[Any] = ()) -> tuple[list[tuple[str, Any]], bool]:
-        """The name and the driver's type of each column, and whether there is a row."""
-        with self._cursor() as cursor:
-            self._execute(cursor, statement, values)
-            return [(column[0], self._column_type(column)) for column in cursor.description], bool(cursor.fetchall())
-
     def _batches(self, cursor: Any) -> Iterator[Rows]:
         return bounded(cursor.fetchmany)
 
     def _stalled(self) -> SourceStalled:
         return SourceStalled(
-            f"data source {self.source.name} gave no answer for {self._stall_limit} s (EKG_STALL_LIMIT). "
+            f"data source {self.source.name} gave no answer for {self.stall_limit} s (EKG_STALL_LIMIT). "
             "Check its server, and any pooler before it."
         )
 
@@ -279,7 +281,7 @@ class Session(ABC):
     def _message(self, error: Exception) -> str:
         return str(error).strip().partition("\n")[0].rstrip(".!")
 
-    def _code(self, error: Exception) -> str:
+    def _error_code(self, error: Exception) -> str:
         """What went wrong, in words that cannot hold a row's value."""
         return type(error).__name__
 
@@ -309,11 +311,12 @@ class Session(ABC):
             if self._may_pass(error) or not self.is_open:
                 self.close()
                 raise SourceUnavailable(
-                    f"data source {name} stopped answering ({self._code(error)}). Run again when it is back."
+                    f"data source {name} stopped answering ({self._error_code(error)}). Run again when it is back."
                 ) from None
             if reads_rows:
                 raise MappingError(
-                    f"data source {name} failed while rows were read ({self._code(error)}). Its message may quote a "
-                    "value, so it is left out. Run the mapping's query, filter and SQL expressions there to see it."
+                    f"data source {name} failed while rows were read ({self._error_code(error)}). "
+                    "Its message may quote a value, so it is left out. "
+                    "Run the mapping's query, filter and SQL expressions there to see it."
                 ) from None
             raise StatementError(self._message(error)) from None

@@ -74,9 +74,9 @@ class SqliteSession(Session):
         super()._execute(cursor, statement, [str(v) if isinstance(v, date | Decimal) else v for v in values])
 
     def _may_pass(self, error: Exception) -> bool:
-        return self._code(error).startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR"))
+        return self._error_code(error).startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR"))
 
-    def _code(self, error: Exception) -> str:
+    def _error_code(self, error: Exception) -> str:
         return getattr(error, "sqlite_errorname", None) or type(error).__name__
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from ekg.errors import MappingError
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Mapping
-from ekg.model.raw_batch import Columns, RawBatch, respelled_name, row_count
+from ekg.model.raw_batch import Columns, RawBatch, override_key, row_count
 from ekg.model.watermark import HighWater, moment, version_key, window_start
 from ekg.shape.shaper import Shaper
 from ekg.sources.checksums import Checksums
@@ -41,10 +41,10 @@ class Reader:
         if not self._fields:
             raise MappingError("it reads no column, so every row would be the same element. Use one in id_column_expr.")
         relation.check(self._fields.values())
-        respelled = relation.respelled(mapping, self._fields)
-        self._fields |= {respelled_name(name): field for name, field in respelled.items()}
+        overrides = relation.field_overrides(mapping, self._fields)
+        self._fields |= {override_key(name): field for name, field in overrides.items()}
         used = {mapping.watermark_column, mapping.delete_flag_column, *mapping.hash_columns, *self.shaper.variables}
-        used |= {a.source_column for a in mapping.attributes if a.target_property not in respelled}
+        used |= {a.source_column for a in mapping.attributes if a.target_property not in overrides}
         for name in self.shaper.inputs.keys() - used:
             del self._fields[name]
         partition = mapping.table.partition_column

@@ -34,8 +34,8 @@ KEPT_PER_CLIENT = ["application_name", "client_encoding", "DateStyle", "standard
 
 @pytest.fixture
 def _short_waits(monkeypatch):
-    monkeypatch.setattr("ekg.sources.server.with_grace", lambda seconds: seconds + 1, raising=False)
-    monkeypatch.setattr("ekg.sources.server._SHORTEST_PROBE", 1, raising=False)
+    monkeypatch.setattr("ekg.sources.threaded_session.with_grace", lambda seconds: seconds + 1)
+    monkeypatch.setattr("ekg.sources.threaded_session._MIN_PROBE_SECONDS", 1)
 
 
 def _session(source, **changes):

@@ -43,7 +43,7 @@ class DuckDbSession(Session):
         # Without the catalog, a schema that is named like its file is ambiguous.
         return f"{self.quote(self._catalog)}.{super().table(schema or 'main', name)}"
 
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
+    def select_item(self, field: Field) -> tuple[str, Parser | None]:
         if found := reading(field.driver_type):
             return self.sql("as_type", column=field.sql, type=found[0]), found[1]
         return field.sql, None

@@ -79,7 +79,7 @@ class FilesSession(DuckDbSession):
                     return f"{file.name} {sign}, so it may be cut short. Get it again when it is complete."
         return None
 
-    def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+    def field_overrides(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
         computed = (mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column))
         self._subqueries[mapping.table] = " ".join(part for text in computed for part in _AFTER_FROM.findall(text))
         cache, query = self.cache, mapping.table.override_query
@@ -100,9 +100,9 @@ class FilesSession(DuckDbSession):
                 respelled[DELETE_FLAG] = Field(spelling.flag(column), "VARCHAR", is_column=False)
         return respelled
 
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
+    def select_item(self, field: Field) -> tuple[str, Parser | None]:
         parse = _PARSERS.get(field.driver_type) if isinstance(field.driver_type, str) else None
-        return (field.sql, parse) if parse else super().fetched(field)
+        return (field.sql, parse) if parse else super().select_item(field)
 
     def _check_keys(self, mapping: Mapping, relation: str, texts: dict[str, str]) -> None:
         """pandas writes a column of whole numbers as 12.0 once one is missing, which would change every id."""

@@ -54,7 +54,7 @@ class MemorySession(SqliteSession):
             self._connection.execute(self._registry.get("grist.create_table").format(**pieces))
             self._connection.executemany(self._registry.get("grist.insert").format(**pieces), zip(*stored, strict=True))
 
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
+    def select_item(self, field: Field) -> tuple[str, Parser | None]:
         aside = self._aside
         return field.sql, (lambda value: aside.get(value, value) if type(value) is bytes else value) if aside else None
 

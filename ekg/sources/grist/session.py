@@ -15,7 +15,7 @@ from ekg.sources.grist.document import Document, Table, hint
 from ekg.sources.grist.file import FileDocument
 from ekg.sources.grist.memory import MemorySession
 from ekg.sources.grist.server import fetch_document
-from ekg.sources.session import Field
+from ekg.sources.session import Described, Field
 
 
 class GristSession(MemorySession):
@@ -30,7 +30,7 @@ class GristSession(MemorySession):
             raise MappingError(f'table "{name}" is not in {self._document.title}.{hint(name, self._document.names)}')
         return self.quote(name)
 
-    def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
+    def describe(self, columns: str, relation: str) -> Described:
         """All of a user's SQL is described before it is run. So a table is fetched here, once SQL names it."""
         for word in sorted((set(re.findall(r"\w+", relation.lower())) | _after_from(columns)) & self._names.keys()):
             if word not in self._loaded:
@@ -39,7 +39,7 @@ class GristSession(MemorySession):
                 self._loaded[word] = table
         return super().describe(columns, relation)
 
-    def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+    def field_overrides(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
         """Nothing is respelled. This is where a session learns which mapping `coverage` will be asked for."""
         sql = [mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column)]
         words = set(re.findall(r"\w+", relation.lower())).union(*map(_after_from, sql))

@@ -59,7 +59,7 @@ class JdbcSession(ServerSession):
     def _column_type(self, column: Sequence[Any]) -> str:
         return "datetime" if column[1] == "zoned" else str(column[1])
 
-    def _number(self, error: Exception) -> int | None:
+    def _error_number(self, error: Exception) -> int | None:
         return getattr(error, "number", None)
 
     def _message(self, error: Exception) -> str:

@@ -30,7 +30,7 @@ class PyMsSqlSession(ServerSession):
     def _execute(self, cursor: Any, statement: str, values: Sequence[Any] = ()) -> None:
         super()._execute(cursor, statement, list(map(_bindable, values)))
 
-    def _number(self, error: Exception) -> int | None:
+    def _error_number(self, error: Exception) -> int | None:
         return next((part for part in _parts(error) if isinstance(part, int)), None)
 
     def _message(self, error: Exception) -> str:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from ekg.sources.fragments import without_line_comments
 from ekg.sources.paramstyles import as_typed
 from ekg.sources.server import ServerSession
-from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser
+from ekg.sources.session import VALUE_ERRORS, Described, Field, Kind, Parser
 
 # By the protocol's numbers, which all of the drivers report. Text and binary share theirs.
 _TYPES = {
@@ -39,7 +39,7 @@ class MySqlSession(ServerSession):
     def kind(self, field: Field) -> Kind:
         return "text" if isinstance(field.driver_type, _Text) else super().kind(field)
 
-    def describe_all(self, relation: str, columns: str = "*") -> list[tuple[str, Any]]:
+    def describe_all(self, relation: str, columns: str = "*") -> Described:
         """Only the server tells a table's text columns from its binary ones in a way that every driver passes on."""
         described = super().describe_all(relation, columns)
         strings = [name for name, kind in described if kind == "string"]
@@ -75,8 +75,8 @@ class MySqlSession(ServerSession):
     def _column_type(self, column: Sequence[Any]) -> str:
         return _TYPES.get(column[1], "other")
 
-    def _number(self, error: Exception) -> int | None:
-        return getattr(error, "errno", None) or super()._number(error)
+    def _error_number(self, error: Exception) -> int | None:
+        return getattr(error, "errno", None) or super()._error_number(error)
 
     def _message(self, error: Exception) -> str:
         return super()._message(Exception(error.args[1]) if len(error.args) > 1 and error.args[1] else error)
@@ -114,11 +114,11 @@ class MySqlConnectorSession(MySqlSession):
     paramstyle = "pyformat"
     escape = staticmethod(as_typed)
 
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
+    def select_item(self, field: Field) -> tuple[str, Parser | None]:
         """This driver alone would make a Python set of a SET."""
         if self.kind(field) == "text":
             return self.sql("as_text", column=field.sql), None
-        return super().fetched(field)
+        return super().select_item(field)
 
     def _arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         # Its default collation is one that MariaDB lacks.

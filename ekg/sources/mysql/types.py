@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import re
 import struct
-from contextlib import suppress
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from ekg.sources.session import Field, Parser, StatementError
+from ekg.sources.session import Parser
+from ekg.sources.threaded_session import ThreadedSession
 from ekg.sources.times import date_or_text, datetime_or_text, duration_or_text
-
-if TYPE_CHECKING:
-    from ekg.sources.server import ServerSession
 
 # By the first word of a column's declaration. ODBC and JDBC give several of these one type.
 _DECLARED = {
@@ -34,29 +31,14 @@ class ListedColumn(NamedTuple):
     extra: str
     privileges: str
 
+    @property
+    def driver_type(self) -> str | None:
+        return _DECLARED.get(re.split(r"\W", self.declared)[0])
 
-def listed_columns(session: ServerSession, table: str) -> list[ListedColumn]:
+
+def listed_columns(session: ThreadedSession, table: str) -> list[ListedColumn]:
     """Those on which the login has any privilege, invisible ones too."""
     return [ListedColumn(*map(_text, row[:8])) for row in session.read_catalog("show_columns", table=table)]
-
-
-def describe_table(session: ServerSession, table: str) -> tuple[str, list[tuple[str, Any]]]:
-    """`*` leaves out invisible columns, and is refused to a login that may read only some."""
-    listed = listed_columns(session, table)
-    columns, described = "*", []
-    with suppress(StatementError):
-        described = session.describe_all(table)
-    if len(described) < len(listed):
-        names = [column.name for column in listed if described or "select" in column.privileges]
-        columns, described = session.describe_named(table, names or [listed[0].name])
-    declared = {column.name: _DECLARED.get(re.split(r"\W", column.declared)[0]) for column in listed}
-    return columns, [(name, declared.get(name) or own) for name, own in described]
-
-
-def fetched(session: ServerSession, field: Field) -> tuple[str, Parser | None]:
-    readings = _BRIDGED_READINGS if session.source.driver_module in ("pyodbc", "jdbc") else _READINGS
-    statement, parse = readings.get(field.driver_type, (None, None))
-    return session.sql(statement, column=field.sql) if statement else field.sql, parse
 
 
 def shortest_real(value: float | None) -> float | None:
@@ -85,7 +67,7 @@ def _vector(raw: bytes | None) -> list[float | None] | None:
 
 _LARGEST_REAL = 3.4028235e38
 # The statement that selects each, and what parses it. The server would send a FLOAT with six digits.
-_READINGS: dict[object, tuple[str, Parser | None]] = {
+READERS: dict[object, tuple[str, Parser | None]] = {
     "real": ("as_double", shortest_real),
     "bit": ("as_number", None),
     "year": ("as_number", None),
@@ -97,7 +79,7 @@ _READINGS: dict[object, tuple[str, Parser | None]] = {
     "vector": ("as_binary", _vector),
 }
 # ODBC's driver ends text at a NUL and takes an unsigned number for a signed one. JDBC's makes a TINYINT(1) of 2 true.
-_BRIDGED_READINGS = _READINGS | {
+BRIDGE_READERS = READERS | {
     **dict.fromkeys(("integer", "bit", "year"), ("as_digits", lambda text: None if text is None else int(text))),
     **dict.fromkeys(("text", "json"), ("as_utf8", _decoded)),
     "float": ("as_double", None),

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Container, Generator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from ekg.errors import MappingError
 from ekg.sources.batches import CHUNK_BYTES, CHUNK_ROWS, Rows
-
-if TYPE_CHECKING:
-    from ekg.sources.server import ServerSession
+from ekg.sources.threaded_session import ThreadedSession
 
 
 class CursorScan:
     """A FETCH is held in memory whole, and counts only rows. So the server follows each large row with filler rows."""
 
-    def __init__(self, session: ServerSession, statement: str, values: Sequence[Any]) -> None:
+    def __init__(
+        self, session: ThreadedSession, statement: str, values: Sequence[Any], fixed_size: Container[Any]
+    ) -> None:
         self._session, self._values = session, values
-        fixed = session.fixed_sizes(session.sql("describe_result", query=statement), values)
+        columns, _ = session.result_columns(session.sql("describe_result", query=statement), values)
+        fixed = [driver_type in fixed_size for _, driver_type in columns]
         self._width = len(fixed)
         self._is_padded = not all(fixed)
         self._statement = self._padded(statement, fixed) if self._is_padded else statement

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import psycopg2
 from psycopg2 import extensions
@@ -15,22 +15,19 @@ from ekg.db.stall import cut_socket
 from ekg.sources.json_text import json_or_text
 from ekg.sources.paramstyles import bind
 from ekg.sources.postgres import types
-from ekg.sources.reloads import PostgresReloadCheck
+from ekg.sources.postgres.adapter import PostgresAdapter, finds_reload
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Field, Rows
 from ekg.sources.times import date_or_text, datetime_or_text
 
 # Each value has one text here and one in Python, though not the same.
 _ONE_SPELLING = (types.BYTEA, types.DATE, types.NUMERIC)
-_NUMBERS = (types.BOOL, types.BIGINT, types.SMALLINT, types.INTEGER, types.REAL, types.DOUBLE, types.NUMERIC)
-_TIMES = (types.DATE, types.TIME, types.TIMESTAMP, types.TIMESTAMPTZ, types.INTERVAL, types.TIMETZ)
-_FIXED_SIZE = (*_NUMBERS, *_TIMES, types.UUID)
 # The types whose text changes only with their binary form. That of regclass follows a rename, and that of money a
 # setting. Others, such as an extension's, may have no binary form.
-_HASHED_AS_BINARY = {*_FIXED_SIZE, types.BYTEA, types.OID}
+_HASHED_AS_BINARY = {*types.FIXED_SIZE, types.BYTEA, types.OID}
 _TEXTS = {types.NAME, types.TEXT, types.CHAR, types.VARCHAR, types.JSON, types.JSONB, types.JSON_TEXT}
 # The driver alone would make `infinity` date.max, fail the whole fetch on a BC date, and round JSON's numbers.
-_READERS: dict[int, Any] = {
+READERS: dict[int, Any] = {
     types.DATE: date_or_text,
     **dict.fromkeys((types.TIMESTAMP, types.TIMESTAMPTZ), datetime_or_text),
     **dict.fromkeys((types.JSON, types.JSONB), json_or_text),
@@ -44,6 +41,7 @@ class PostgresSession(ServerSession):
     errors: tuple[type[Exception], ...] = (psycopg2.Error, *VALUE_ERRORS)
     paramstyle = "format"
     has_checksums = True
+    _adapter: PostgresAdapter
 
     def copy_out(self, statement: str, values: Sequence[Any], file: IO[bytes]) -> None:
         start = file.tell()
@@ -56,13 +54,14 @@ class PostgresSession(ServerSession):
                 cursor.execute(self.sql("plan_sums"))
                 text = cursor.mogrify(*bind(statement, values, self.paramstyle))
                 self._thread.run(partial(self._copy, cursor, text, file))
-                return PostgresReloadCheck(ask, self._checked).finds_reload()
+                return finds_reload(query_once, set(self._adapter.checked))
 
-        def ask(name: str, *values: Any) -> Rows:
+        def query_once(name: str, *values: Any) -> Rows:
             return self.fetch_all(self.sql(name), values)
 
         with self._reported(reads_rows=True):
-            self._refuse_reload(self.with_timeout(copy))
+            if self.with_timeout(copy):
+                self._adapter.fail_for_reload()
 
     def share_snapshot(self) -> str | None:
         """The snapshot's name, and the relations that this session has checked and keeps locked."""
@@ -71,7 +70,7 @@ class PostgresSession(ServerSession):
             return None
         with self._reported(reads_rows=False), self._connection.cursor() as cursor:
             cursor.execute(self.sql("export_snapshot"))
-            return " ".join([cursor.fetchone()[0], *self._checked])
+            return " ".join([cursor.fetchone()[0], *self._adapter.checked])
 
     def close(self) -> None:
         # That ends a call which was given up, and so frees the locks once the backend goes on.
@@ -85,50 +84,48 @@ class PostgresSession(ServerSession):
         if own in _HASHED_AS_BINARY:
             return field.sql
         # The binary form of text is in the client's encoding, so one invalid byte would fail the whole sum.
-        if self._postgres and self._postgres.decodes_text:
-            return self._postgres.fetched(field)[0]
+        if self._adapter.types.decodes_text:
+            return self.select_item(field)[0]
         return field.sql if own in _TEXTS else self.sql("as_output", column=field.sql)
 
     def spells_as_python(self, field: Field, alone: bool) -> bool:
         return super().spells_as_python(field, alone) or (alone and field.driver_type in _ONE_SPELLING)
 
-    @property
-    def _checked(self) -> set[str]:
-        return cast(PostgresReloadCheck, self._reloads).checked
-
-    def _take_snapshot(self) -> None:
+    def take_snapshot(self) -> None:
         with self._connection.cursor() as cursor:
             cursor.execute(self.sql("begin"))
-            if self._snapshot:
-                self._execute(cursor, self.sql("import_snapshot"), self._snapshot.split()[:1])
+            if self.shared_snapshot:
+                self._execute(cursor, self.sql("import_snapshot"), self.shared_snapshot.split()[:1])
             cursor.execute(self.sql("take_snapshot"))
-
-    def _has_fixed_size(self, driver_type: Any) -> bool:
-        return driver_type in _FIXED_SIZE
 
     def _copy(self, cursor: Any, statement: Any, file: IO[bytes]) -> None:
         cursor.copy_expert(statement, file)
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         arguments = self._login(secret, database="dbname") | self.source.extra_params
-        connection = connect(**arguments | {"client_encoding": "UTF8"})
-        if "client_encoding" in arguments and connection.info.parameter_status("server_encoding") == "SQL_ASCII":
+        connection = self._open(arguments | {"client_encoding": "UTF8"})
+        # Such a server converts no text, so the user's client_encoding says what its bytes are.
+        if arguments.get("client_encoding") and connection.info.parameter_status("server_encoding") == "SQL_ASCII":
             connection.close()
-            connection = connect(**arguments)
-        for oid, read in _READERS.items():
+            connection = self._open(arguments)
+        return connection
+
+    def _open(self, arguments: dict[str, Any]) -> Any:
+        connection = connect(**arguments)
+        for oid, read in READERS.items():
             extensions.register_type(extensions.new_type((oid,), f"EKG_{oid}", read), connection)
         return connection
 
-    def _state(self, error: Exception) -> str | None:
-        return getattr(error, "pgcode", None) or super()._state(error)
+    def _sqlstate(self, error: Exception) -> str | None:
+        return getattr(error, "pgcode", None) or super()._sqlstate(error)
 
     def _may_pass(self, error: Exception) -> bool:
-        if self._state(error):
+        if self._sqlstate(error):
             return super()._may_pass(error)
         if hasattr(self, "_connection"):
             return bool(self._connection.closed)
         is_operational = any(kind.__name__ == "OperationalError" for kind in type(error).__mro__)
-        return is_operational and not self._is_refusal(error)
+        return is_operational and not self._is_login_failure(error)
 
     def _message(self, error: Exception) -> str:
         # The driver quotes the part that it cannot parse, which may be a password's.

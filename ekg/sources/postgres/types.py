@@ -9,31 +9,23 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ekg.errors import MappingError
 from ekg.sources.json_text import compact_json, json_or_text
-from ekg.sources.session import Field, Kind, Parser
+from ekg.sources.session import Described, Field, Kind, Parser
+from ekg.sources.threaded_session import ThreadedSession
 from ekg.sources.times import date_or_text, datetime_or_text, interval_or_text, time_or_text
 
-if TYPE_CHECKING:
-    from ekg.sources.server import ServerSession
-
 BOOL, BYTEA, NAME, BIGINT, SMALLINT, INTEGER, TEXT, OID, JSON = 16, 17, 19, 20, 21, 23, 25, 26, 114
-REAL, DOUBLE, MONEY, CHAR, VARCHAR, DATE, TIME, TIMESTAMP, TIMESTAMPTZ = (
-    700,
-    701,
-    790,
-    1042,
-    1043,
-    1082,
-    1083,
-    1114,
-    1184,
-)
-INTERVAL, TIMETZ, NUMERIC, UUID, JSONB = 1186, 1266, 1700, 2950, 3802
+REAL, DOUBLE, MONEY, CHAR, VARCHAR, NUMERIC, UUID, JSONB = 700, 701, 790, 1042, 1043, 1700, 2950, 3802
+DATE, TIME, TIMESTAMP, TIMESTAMPTZ, INTERVAL, TIMETZ = 1082, 1083, 1114, 1184, 1186, 1266
 JSON_TEXT = "JSON as text"
 
+_NUMBERS = (BOOL, BIGINT, SMALLINT, INTEGER, REAL, DOUBLE, NUMERIC)
+FIXED_SIZE = (*_NUMBERS, DATE, TIME, TIMESTAMP, TIMESTAMPTZ, INTERVAL, TIMETZ, UUID)
+# The same, as the sessions of ODBC and JDBC name them.
+_FIXED_SIZE_NAMES = ("integer", "uuid", "float", "decimal", "date", "datetime")
 _KINDS: dict[object, Kind] = {
     **dict.fromkeys((BIGINT, SMALLINT, INTEGER), "integer"),
     **dict.fromkeys((TEXT, CHAR, VARCHAR), "text"),
@@ -70,9 +62,11 @@ class Array(NamedTuple):
 class PostgresTypes:
     """A field's driver_type is an Array or the OID of its type. A domain counts as its base type."""
 
-    def __init__(self, session: ServerSession, server_encoding: str) -> None:
+    def __init__(self, session: ThreadedSession, server_encoding: str) -> None:
         self._session = session
         self._has_oids = session.has_checksums  # psycopg2 and psycopg
+        self.fixed_size = FIXED_SIZE if self._has_oids else _FIXED_SIZE_NAMES
+        """The driver's types whose values are always small."""
         self._direct = _READ_BY_PSYCOPG if self._has_oids else _READ_BY_ANY_DRIVER
         self._left_as_text = (JSON, JSONB, INTERVAL) if session.source.driver_module in ("pyodbc", "jdbc") else ()
         self._resolved: dict[int, int | Array] = {oid: oid for oid in (*_KINDS, *_PARSERS) if isinstance(oid, int)}
@@ -85,7 +79,7 @@ class PostgresTypes:
         """Whether text is fetched as bytes, so that an invalid one rejects only its own row."""
         return self._codec is not None
 
-    def typed(self, described: list[tuple[str, Any]], columns: str, relation: str) -> list[tuple[str, Any]]:
+    def resolve(self, described: list[tuple[str, Any]], columns: str, relation: str) -> Described:
         """The driver's description of some columns, with our types in it."""
         oids = [driver_type for _, driver_type in described]
         if described and not self._has_oids:
@@ -93,14 +87,14 @@ class PostgresTypes:
             types = ", ".join(self._session.sql("type_of", column=name) for name in names)
             pieces = {"types": types, "names": ", ".join(names), "columns": columns, "relation": relation}
             oids = list(self._session.read_catalog("column_types", **pieces)[0])
-        return [(name, self._resolve(int(oid))) for (name, _), oid in zip(described, oids, strict=True)]
+        return [(name, self._resolve_oid(int(oid))) for (name, _), oid in zip(described, oids, strict=True)]
 
     def kind(self, field: Field) -> Kind:
         kind = _KINDS.get(field.driver_type, "other")
         # A key that is sent as UTF-8 would not find its row in another encoding.
         return "other" if kind == "text" and self._encoding == "SQL_ASCII" and self._codec != "utf_8" else kind
 
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
+    def select_item(self, field: Field) -> tuple[str, Parser | None]:
         sql, column, own = self._session.sql, field.sql, field.driver_type
         may_hold_text = own is not None and own != BYTEA and (own not in _PARSERS or own in _MAY_HOLD_TEXT)
         if own in self._direct and not (self._codec and may_hold_text):
@@ -126,17 +120,17 @@ class PostgresTypes:
             return partial(_array, token, self._parser(own.element))
         return _PARSERS.get(own, str)
 
-    def _resolve(self, oid: int) -> int | Array:
+    def _resolve_oid(self, oid: int) -> int | Array:
         if oid not in self._resolved:
             ((base, element, delimiter),) = self._session.read_catalog("type_parts", oid=oid)
             if int(base):
-                self._resolved[oid] = self._resolve(int(base))
+                self._resolved[oid] = self._resolve_oid(int(base))
             else:
-                self._resolved[oid] = Array(self._resolve(int(element)), delimiter) if int(element) else oid
+                self._resolved[oid] = Array(self._resolve_oid(int(element)), delimiter) if int(element) else oid
         return self._resolved[oid]
 
 
-def _codec(session: ServerSession, server_encoding: str) -> str:
+def _codec(session: ThreadedSession, server_encoding: str) -> str:
     """SQL_ASCII stores whatever bytes it is given, so only the user can say what they are."""
     from psycopg2.extensions import encodings  # A run that reads no PostgreSQL spares this import.
 

@@ -1,0 +1,79 @@
+"""The coverage of a PostgreSQL table: row-level security, the settings that it depends on, and unlogged tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import closing
+
+from ekg.sources.coverage import Coverage, digest, names_in, policies_by_table
+from ekg.sources.threaded_session import ThreadedSession
+
+_SETTING = re.compile(r"current_setting\s*\(\s*'([^']+)'", re.IGNORECASE)
+_LOGIN = re.compile(r'\b(current_user|session_user|current_role|pg_has_role)\b|(?<!["\w])(?-i:USER)\b', re.IGNORECASE)
+# More rows than this that name the login are data, and not a list of its rights.
+_MOST_GRANTS = 1_000
+
+
+def read_coverage(session: ThreadedSession, relation: str) -> Coverage:
+    # The plan spells out what is inside views and policies.
+    plan = "\n".join(line for (line,) in session.read_catalog("explain", relation=relation))
+    functions = _functions(session, plan)
+    in_functions = _joined(names_in("\n".join(functions.values())))
+    found = session.read_catalog("policies", in_functions)
+    if found:
+        # This snapshot lacks newer policies, and this transaction has locked other mappings' tables too.
+        with closing(session.second_connection()) as fresh:
+            fresh.describe("*", relation)
+            found = fresh.read_catalog("policies", in_functions)
+    conditions = "\n".join(condition or "" for _, _, condition in found)
+    of_policies = _functions(session, conditions)
+    text = "\n".join([plan, conditions, *functions.values(), *of_policies.values()])
+    settings: dict[str, object] = {f"the function {name}": body for name, body in of_policies.items()}
+    for name, schema in session.read_catalog("resolved", _joined(names_in(relation, qualified=False))):
+        settings[f'the schema in which search_path finds "{name}"'] = schema
+    login: dict[str, str | None] = {}
+    if names := set(_SETTING.findall(text)):
+        login |= {f"the setting {n}": value for n, value in session.read_catalog("setting_values", _joined(names))}
+    if _LOGIN.search(text):
+        login["the login or one of its roles"] = _joined(role for (role,) in session.read_catalog("roles"))
+    settings |= login
+    if found and login:
+        rules = "\n".join([conditions, *of_policies.values()])
+        settings |= _grants(session, rules, {table for table, _, _ in found}, filter(None, login.values()))
+    return {
+        "policies": policies_by_table(found),
+        "settings": {name: digest(value) for name, value in settings.items()},
+        "unlogged": {
+            table: int(crash)
+            for table, crash in session.read_catalog("unlogged")
+            if re.search(rf" on {re.escape(table)}(\s|$)", plan)
+        },
+    }
+
+
+def _grants(session: ThreadedSession, rules: str, secured: Iterable[str], login: Iterable[str]) -> dict[str, object]:
+    """Of each table in which the policies look the login up, a sum of the rows that name it."""
+    grants: dict[str, object] = {}
+    values, names = _joined(login), _joined(names_in(rules))
+    for table, columns in session.read_catalog("lookup_tables", names, names, _joined(secured)):
+        ((rows, total),) = session.summary(
+            session.sql("grants", table=table, columns=columns, most=_MOST_GRANTS), [values]
+        )
+        if rows < _MOST_GRANTS:
+            grants[f"what {table} grants the login"] = (int(rows), int(total or 0))
+    return grants
+
+
+def _functions(session: ThreadedSession, text: str) -> dict[str, str]:
+    """The definitions of the users' functions that a text may call, directly or not."""
+    functions: dict[str, str] = {}
+    while "(" in text:
+        found = session.read_catalog("functions", _joined(names_in(text)))
+        text = "\n".join(body for name, body in found if name not in functions)
+        functions.update(found)
+    return functions
+
+
+def _joined(names: Iterable[str]) -> str:
+    return "\n".join(sorted(names))
