@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import psycopg2
 from psycopg2 import extensions
 
 from ekg.db.retry import with_retries
+from ekg.db.stall import cut_socket, deadline, with_grace
 
 _TRANSIENT = ("starting up", "shutting down", "recovery mode", "too many clients", "connection slots", "unexpectedly")
 
@@ -28,3 +32,14 @@ def connect(**arguments: Any) -> extensions.connection:
     connection: extensions.connection = retrying(psycopg2.connect, **(CONNECT_OPTIONS | arguments))
     connection.autocommit = True
     return connection
+
+
+@contextmanager
+def timed_cursor(connection: extensions.connection, seconds: int) -> Iterator[extensions.cursor]:
+    """If the block outlasts these seconds and a grace period, the connection is cut and `Stalled` is raised."""
+    with deadline(with_grace(seconds), partial(cut_socket, connection.fileno())), connection.cursor() as cursor:
+        yield cursor
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")

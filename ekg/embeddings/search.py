@@ -118,11 +118,7 @@ class Searcher:
     def nodes(self, ids: Iterable[str]) -> dict[str, Node]:
         """With the properties that the mappings give, the embeddable ones first."""
         wanted = list(set(ids))
-        keys = [
-            key
-            for key, output_schema in self._output_schemas.items()
-            if not (output_schema.is_edge or output_schema.enrich_only)
-        ]
+        keys = [key for key, output_schema in self._output_schemas.items() if output_schema.makes_nodes]
         by_label: dict[str, set[str]] = defaultdict(set)
         for entries in self._ledger.of_ids(id_table(wanted), keys) if wanted and keys else ():
             for key, node_id in zip(entries["key"].to_pylist(), entries["id"].to_pylist(), strict=True):

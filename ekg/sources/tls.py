@@ -64,10 +64,6 @@ def with_tls(source: DataSource, secret: Mapping[str, Any], home: Path) -> DataS
     return replace(source, extra_params=rest | _TRANSLATIONS.get(family, _generic)(tls, source))
 
 
-def _libpq(tls: Tls, source: DataSource) -> Arguments:
-    return tls.for_libpq()
-
-
 def _odbc_postgresql(tls: Tls, source: DataSource) -> Arguments:
     from psycopg2.extensions import make_dsn
 
@@ -193,7 +189,7 @@ def _require_version(package: str, least: str) -> None:
 
 
 _TRANSLATIONS: dict[str, Callable[[Tls, DataSource], Arguments]] = {
-    "postgresql": _libpq,
+    "postgresql": lambda tls, source: tls.for_libpq(),
     "pymysql": _pymysql,
     "MySQLdb": _mysqlclient,
     "mysql.connector": _mysql_connector,

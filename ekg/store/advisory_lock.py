@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import threading
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import psycopg2
 from psycopg2 import extensions
 
+from ekg.db.postgres import first_line, timed_cursor
 from ekg.db.registry import SqlRegistry
-from ekg.db.stall import Stalled, cut_socket, deadline, with_grace
+from ekg.db.stall import Stalled
 from ekg.errors import EkgError
 
 HEARTBEAT_SECONDS = 2
@@ -56,14 +56,13 @@ class AdvisoryLock:
         with self._turn:
             try:
                 if self._loss is None:
-                    abort = partial(cut_socket, self._connection.fileno())
-                    with deadline(with_grace(self._stall_limit), abort), self._connection.cursor() as cursor:
+                    with timed_cursor(self._connection, self._stall_limit) as cursor:
                         cursor.execute(self._registry.get(name), params or None)
                         return (cursor.fetchone() if cursor.description else None) or ()
             except Stalled:
                 self._loss = f"it gave no answer for {self._stall_limit} s (EKG_STALL_LIMIT)"
             except psycopg2.Error as error:
-                self._loss = str(error).strip().partition("\n")[0].rstrip(".")
+                self._loss = first_line(error)
             raise EkgError(
                 f"The run database: {self._loss}. The connection was lost, so the work stopped. "
                 "The next run takes it up."

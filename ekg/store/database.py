@@ -66,21 +66,19 @@ class Database(ABC):
             if self._in_transaction:
                 yield
                 return
-            self._begin("store.begin_snapshot" if snapshot else "store.begin")
+            self._control("store.begin_snapshot" if snapshot else "store.begin", begins=True)
             self._in_transaction = True
             try:
                 yield
                 self.check_lock()
             except BaseException:
                 with suppress(EkgError):
-                    self._end("store.rollback")
+                    self._control("store.rollback")
                 raise
             finally:
                 self._in_transaction = False
-            self._end("store.commit")
+            self._control("store.commit")
 
-    def _begin(self, name: str) -> None:
-        self.run(name)
-
-    def _end(self, name: str) -> None:
+    def _control(self, name: str, begins: bool = False) -> None:
+        """Run a statement that begins or ends a transaction."""
         self.run(name)

@@ -40,7 +40,7 @@ _POSTGRES_ONLY = re.compile(
 
 
 @cache
-def duckdb_style(sql: str) -> str:
+def _duckdb_style(sql: str) -> str:
     """A statement with psycopg2's parameter marks, as DuckDB spells them."""
     return re.sub(r"%\((\w+)\)s", r"$\1", sql).replace("%s", "?").replace("%%", "%")
 
@@ -182,7 +182,7 @@ class EmbeddedDatabase(Database):
         with self._reporting():
             if batch is not None:
                 self._connection.register("batch", batch)
-            yield duckdb_style(self.registry.get(name, "duckdb"))
+            yield _duckdb_style(self.registry.get(name, "duckdb"))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from hashlib import sha256
 from io import BytesIO
 from tempfile import TemporaryFile
@@ -13,9 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import psycopg2
 from psycopg2 import errors, extensions
 
-from ekg.db.postgres import connect
+from ekg.db.postgres import connect, first_line, timed_cursor
 from ekg.db.registry import SqlRegistry
-from ekg.db.stall import DEFAULT_LIMIT, Stalled, cut_socket, deadline, with_grace, with_growing_timeout
+from ekg.db.stall import DEFAULT_LIMIT, Stalled, with_grace, with_growing_timeout
 from ekg.errors import EkgError
 from ekg.store.advisory_lock import AdvisoryLock
 from ekg.store.database import Database
@@ -135,7 +134,7 @@ class PostgresDatabase(Database):
         except psycopg2.Error as error:
             prefix = self.role.upper()
             raise EkgError(
-                f"Cannot connect to the {self.role} database: {_first_line(error)}. "
+                f"Cannot connect to the {self.role} database: {first_line(error)}. "
                 f"Check {prefix}_DB_HOST, {prefix}_DB_PORT, {prefix}_DB_NAME and the secret in {self._login}."
             ) from error
 
@@ -166,27 +165,16 @@ class PostgresDatabase(Database):
             if self._in_transaction:
                 settings.insert(0, get("store.next_savepoint" if timeout == self._stall_limit else "store.undo"))
             # Each statement of a script has the whole timeout.
-            with self._cursor(timeout * (script.count(";") + 1)) as cursor:
+            with timed_cursor(self._connection, timeout * (script.count(";") + 1)) as cursor:
                 return act(cursor, "".join(f"{statement};\n" for statement in settings))
 
         with self._turn, self._reporting():
             return with_growing_timeout(self._stall_limit, attempt, lambda e: isinstance(e, errors.QueryCanceled))
 
-    def _begin(self, name: str) -> None:
-        self._control(name, "store.savepoint")
-
-    def _end(self, name: str) -> None:
-        self._control(name)
-
-    def _control(self, *names: str) -> None:
-        with self._turn, self._reporting(), self._cursor(self._stall_limit) as cursor:
+    def _control(self, name: str, begins: bool = False) -> None:
+        names = (name, "store.savepoint") if begins else (name,)
+        with self._turn, self._reporting(), timed_cursor(self._connection, self._stall_limit) as cursor:
             cursor.execute(";\n".join(map(self.registry.get, names)))
-
-    @contextmanager
-    def _cursor(self, seconds: int) -> Iterator[extensions.cursor]:
-        abort = partial(cut_socket, self._connection.fileno())
-        with deadline(with_grace(seconds), abort), self._connection.cursor() as cursor:
-            yield cursor
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -199,7 +187,7 @@ class PostgresDatabase(Database):
                 "stopped. Check its server, and any pooler before it. The next run takes the work up."
             ) from None
         except psycopg2.Error as error:
-            raise EkgError(f"The {self.role} database: {_first_line(error)}. {self._remedy(error)}") from error
+            raise EkgError(f"The {self.role} database: {first_line(error)}. {self._remedy(error)}") from error
 
     def _remedy(self, error: psycopg2.Error) -> str:
         if isinstance(error, errors.UndefinedTable | errors.InvalidSchemaName | errors.UndefinedColumn):
@@ -213,7 +201,3 @@ class PostgresDatabase(Database):
         if self._connection.closed:
             return "The connection was lost, so the work stopped. The next run takes it up."
         return "Run with --debug to see where."
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")

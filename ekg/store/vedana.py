@@ -7,6 +7,7 @@ import re
 import psycopg2
 from psycopg2 import errors, extensions
 
+from ekg.db.postgres import first_line
 from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError, SettingsError
 from ekg.settings import Settings
@@ -34,7 +35,7 @@ class VedanaDatabase(PostgresDatabase):
         try:
             super().__init__("DB_CONN_URI", registry, read_only, "DB_CONN_URI", settings.ekg_stall_limit, **arguments)
         except EkgError as error:
-            reason = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+            reason = first_line(error.__cause__ or error)
             raise EkgError(f"Cannot connect to the database of DB_CONN_URI: {reason}. Check that variable.") from error
 
     def _remedy(self, error: psycopg2.Error) -> str:

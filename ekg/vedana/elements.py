@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from ekg.sources.grist.cells import Fault
@@ -10,12 +10,8 @@ from ekg.sources.grist.cells import Fault
 CUSTOM = "EKG_VEDANA_SOURCE"
 
 
-@dataclass(slots=True)
-class Node:
-    node_id: str
-    node_type: str
-    attributes: dict[str, Any] = field(default_factory=dict)
-    _: KW_ONLY
+@dataclass(slots=True, kw_only=True)
+class _Element:
     table: str = CUSTOM
     row: int | None = None
     fault: Fault | None = None
@@ -23,13 +19,15 @@ class Node:
 
 
 @dataclass(slots=True)
-class Edge:
+class Node(_Element):
+    node_id: str
+    node_type: str
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Edge(_Element):
     from_node_id: str
     to_node_id: str
     edge_label: str
     attributes: dict[str, Any] = field(default_factory=dict)
-    _: KW_ONLY
-    table: str = CUSTOM
-    row: int | None = None
-    fault: Fault | None = None
-    """Why the row will be rejected, if one of its cells is unusable."""

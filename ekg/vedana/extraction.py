@@ -11,7 +11,7 @@ from ekg.errors import MappingError, did_you_mean
 from ekg.model.values.scalars import to_string
 from ekg.sources.grist.cells import Fault
 from ekg.sources.grist.coverage import Outline, outline_of
-from ekg.sources.grist.document import Column, Document, Table, hint
+from ekg.sources.grist.document import Column, Document, Table
 from ekg.vedana.elements import Edge, Node
 from ekg.vedana.model import DataModel, Link
 from ekg.vedana.notices import Notices
@@ -111,7 +111,7 @@ class Extraction:
         self._extract.fed.add(table.name)
 
     def _link_table(self, table: Table) -> None:
-        starts, ends, labels = (self._link_key(table, name) for name in _LINK_KEYS)
+        starts, ends, labels = (self._pointed_at(table, table.column(name), None) for name in _LINK_KEYS)
         sentences, own = self._model.sentences, self._extract.sentence_of[table.name]
         named = [name for name in sentences if name == own or [name] in labels]
         described = {name for sentence in named for name in sentences[sentence]}
@@ -130,11 +130,6 @@ class Extraction:
             elif any(keys):
                 self._notices.add("blank_key", table.name, f"left out, as {_LINK_KEYS[keys.index([])]} is blank.", row)
         self._extract.fed.add(f"Link_{own}")
-
-    def _link_key(self, table: Table, name: str) -> list[list[str]]:
-        if (column := table.find(name)) is None:
-            raise MappingError(f'{table.name} has no column "{name}".{hint(name, (c.id for c in table.columns))}')
-        return self._pointed_at(table, column, None)
 
     def _foreign_keys(self, link: Link) -> None:
         for holder, name, other, holds_starts in _ends(link):

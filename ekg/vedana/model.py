@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID, uuid5
 
 from ekg.errors import did_you_mean
@@ -54,33 +55,11 @@ class DataModel:
 
     def mappings(self) -> tuple[Mapping, ...]:
         """Vedana's own rules settle duplicates and report them as notices, so the engine rejects none."""
-        nodes = [
-            Mapping(
-                mapping_id(f"Anchor_{noun}"),
-                noun,
-                SourceTable(SOURCE, table_name=f"Anchor_{noun}", is_scoped=False),
-                noun,
-                f"row['{ID}']",
-                duplicates="any",
-                attributes=(Attribute(KEY, KEY), *_properties(attributes)),
-            )
-            for noun, attributes in self.anchors.items()
-        ]
+        nodes = [_mapping("Anchor", noun, (Attribute(KEY, KEY), *_properties(a))) for noun, a in self.anchors.items()]
         # The ends have no labels: a link table's rows may point either way, and an id is unique across labels.
+        ends = {"from_id_column_expr": f"row['{FROM}']", "to_id_column_expr": f"row['{TO}']"}
         edges = [
-            Mapping(
-                mapping_id(f"Link_{sentence}"),
-                sentence,
-                SourceTable(SOURCE, table_name=f"Link_{sentence}", is_scoped=False),
-                sentence,
-                f"row['{ID}']",
-                is_edge=True,
-                from_id_column_expr=f"row['{FROM}']",
-                to_id_column_expr=f"row['{TO}']",
-                load_order=200,
-                duplicates="any",
-                attributes=_properties(attributes),
-            )
+            _mapping("Link", sentence, _properties(attributes), is_edge=True, load_order=200, **ends)
             for sentence, attributes in self.sentences.items()
         ]
         return (*nodes, *edges)
@@ -88,6 +67,14 @@ class DataModel:
 
 def mapping_id(table: str) -> str:
     return str(uuid5(_NAMESPACE, table))
+
+
+def _mapping(kind: str, label: str, attributes: tuple[Attribute, ...], **options: Any) -> Mapping:
+    name = f"{kind}_{label}"
+    table = SourceTable(SOURCE, table_name=name, is_scoped=False)
+    return Mapping(
+        mapping_id(name), label, table, label, f"row['{ID}']", duplicates="any", attributes=attributes, **options
+    )
 
 
 def _attributes(

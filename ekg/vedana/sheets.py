@@ -10,7 +10,7 @@ from ekg.errors import MappingError
 from ekg.model.refusal import Refusal
 from ekg.model.values import scalars
 from ekg.sources.grist.cells import Fault
-from ekg.sources.grist.document import Table, hint
+from ekg.sources.grist.document import Table
 from ekg.vedana.notices import Notices
 
 Row = dict[str, Any]
@@ -75,9 +75,7 @@ GOLDEN = Sheet(
 
 def _shown(table: Table, name: str) -> list[Any]:
     # Vedana reads these tables as CSV, whose headers are labels.
-    column = next((column for column in table.columns if column.label == name), None) or table.find(name)
-    if column is None:
-        raise MappingError(f'{table.name} has no column "{name}".{hint(name, (c.id for c in table.columns))}')
+    column = next((column for column in table.columns if column.label == name), None) or table.column(name)
     values = table.shown(column)
     return [value or None for value in values] if column.target else values
 

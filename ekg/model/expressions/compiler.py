@@ -151,7 +151,7 @@ class Compiler:
                 return self._apply(lambda *members: dict(members), *map(rebuild, pairs))
             case ast.ListComp(element, [loop]) | ast.GeneratorExp(element, [loop]):
                 return self._comprehension(element, loop)
-        raise Refusal(f"{_excerpt(node)} is not allowed. See docs/expressions.md for what is.")
+        raise Refusal(f"`{ast.unparse(node)[:40]}` is not allowed. See docs/expressions.md for what is.")
 
     def _compare(self, node: ast.Compare) -> ast.expr:
         # The middle of a chain is worked out twice, which would double with each level of nesting.
@@ -202,10 +202,6 @@ class Compiler:
         keep, give = (_function(("each", "meter"), self._metered(self._rebuild(part))) for part in (condition, element))
         self._loop_variable = None
         return self._apply(operations.comprehend, items, keep, give)
-
-
-def _excerpt(node: ast.expr) -> str:
-    return f"`{ast.unparse(node)[:40]}`"
 
 
 def _advice(name: str, allowed: Iterable[str]) -> str:

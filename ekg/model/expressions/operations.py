@@ -125,10 +125,6 @@ def _strptime(text: Any, pattern: Any) -> datetime:
     return datetime.strptime(text, pattern)
 
 
-def _sum(numbers: Any) -> Any:
-    return bounded(sum(numbers))
-
-
 OPERATORS: dict[type[ast.AST], Operation] = {
     ast.Add: _binary("+", _add),
     ast.Sub: _binary("-", operator.sub),
@@ -166,7 +162,7 @@ _FUNCTIONS: dict[str, Operation] = {
     "round": _round,
     "min": min,
     "max": max,
-    "sum": _sum,
+    "sum": lambda numbers: bounded(sum(numbers)),
     "any": any,
     "all": all,
     "sorted": sorted,

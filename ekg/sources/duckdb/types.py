@@ -20,6 +20,7 @@ _PARSERS: dict[str, Parser] = {
     "time_ns": time_or_text,
     "interval": partial(interval_or_text, days_per_year=360),
 }
+_NESTED = ("list", "array", "map", "struct", "tuple", "union")
 
 
 def reading(own: Any) -> tuple[str, Parser] | None:
@@ -29,7 +30,7 @@ def reading(own: Any) -> tuple[str, Parser] | None:
         return "VARCHAR", _PARSERS[name]
     if name == "variant":  # Its values have no type that is known ahead.
         return "JSON", _same
-    if name not in ("list", "array", "map", "struct", "tuple", "union"):
+    if name not in _NESTED:
         return None
     children = own.children[:1] if name == "array" else own.children
     found = [reading(child) for _, child in children]
@@ -43,17 +44,13 @@ def reading(own: Any) -> tuple[str, Parser] | None:
         names = ('"' + key.replace('"', '""') + '"' for key, _ in children)
         return f"STRUCT({', '.join(map(' '.join, zip(names, types, strict=True)))})", partial(_members, parsers)
     if name == "map" and not found[0]:
-        return f"MAP({', '.join(types)})", partial(_entries, parsers[1]) if _is_flat(children[0][1]) else _same
+        # The driver gives a map with nested keys as a list of keys and a list of values.
+        return f"MAP({', '.join(types)})", _same if children[0][1].id in _NESTED else partial(_entries, parsers[1])
     return (f"{name}({', '.join(types)})" if name != "union" else "VARCHAR"), _same
 
 
 def _same(value: Any) -> Any:
     return value
-
-
-def _is_flat(own: Any) -> bool:
-    """The driver gives a map with other keys as a list of keys and a list of values."""
-    return own.id not in ("list", "array", "map", "struct", "tuple", "union")
 
 
 def _members(parsers: list[Parser], members: dict[str, Any] | None) -> dict[str, Any] | None:

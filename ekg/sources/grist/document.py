@@ -52,6 +52,11 @@ class Table:
         found = [c for c in self.columns if c.id == name] or [c for c in self.columns if c.label == name]
         return found[0] if found else None
 
+    def column(self, name: str) -> Column:
+        if (column := self.find(name)) is None:
+            raise MappingError(f'{self.name} has no column "{name}".{hint(name, (c.id for c in self.columns))}')
+        return column
+
     def values(self, column: Column, with_dates: bool = False) -> list[Any]:
         return [value_of(cell, column.type, with_dates) for cell in self.cells[column.id]]
 
