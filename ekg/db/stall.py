@@ -37,12 +37,12 @@ class _Watchdog:
     """One thread for all waits, since a run makes thousands of short ones."""
 
     def __init__(self) -> None:
-        self.turn = threading.Lock()
+        self.mutex = threading.Lock()
         self.waits: set[_Wait] = set()
         self._thread: threading.Thread | None = None
 
     def add(self, wait: _Wait) -> None:
-        with self.turn:
+        with self.mutex:
             self.waits.add(wait)
             if not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._watch, name="stall watchdog", daemon=True)
@@ -52,7 +52,7 @@ class _Watchdog:
         while True:
             before = time.monotonic()
             time.sleep(_TICK)
-            with self.turn:
+            with self.mutex:
                 now = time.monotonic()
                 for wait in self.waits:
                     # Time in which this process itself was suspended is not the server's.
@@ -83,7 +83,7 @@ def deadline(seconds: float, abort: Callable[[], None]) -> Iterator[None]:
         if not wait.has_expired:
             raise
     finally:
-        with _watchdog.turn:
+        with _watchdog.mutex:
             _watchdog.waits.discard(wait)
     if wait.has_expired:
         raise Stalled

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _SAMPLE = 16
 # Past this many, the fault is not in the texts.
-_MOST_REFUSED = 16
+_MAX_REFUSED = 16
 # A refused text longer than this may be past the model's limit, so its first half is tried.
 _LONG = 1000
 # What a crash can cost: a page is stored before the next is asked for.
@@ -64,7 +64,7 @@ def embed_pending(
         raise EkgError(f"{refusals[0]} Texts refused: {len(refusals)}. They stay pending, and the rest were embedded.")
 
 
-def checked(embedder: Embedder, texts: Sequence[str], dimension: int | None) -> list[Vector]:
+def embed_checked(embedder: Embedder, texts: Sequence[str], dimension: int | None) -> list[Vector]:
     """The texts' vectors, if a store can compare them. `dimension` is that of the store's other vectors."""
     vectors = embedder.embed(texts)
     lengths = set(map(len, vectors))
@@ -89,7 +89,7 @@ def _page(texts: Iterable[str]) -> Iterator[str]:
 def _embed(embedder: Embedder, texts: list[str], dimension: int | None, refusals: list[str]) -> dict[str, Vector]:
     """Halve a refused batch until the texts at fault stand alone, and leave those out."""
     try:
-        return dict(zip(texts, checked(embedder, texts, dimension), strict=True))
+        return dict(zip(texts, embed_checked(embedder, texts, dimension), strict=True))
     except TextRefused as error:
         reason = str(error)
     if len(texts) > 1:
@@ -99,6 +99,6 @@ def _embed(embedder: Embedder, texts: list[str], dimension: int | None, refusals
         start = texts[0].strip()[: len(texts[0]) // 2]
         return dict(zip(texts, _embed(embedder, [start], dimension, refusals).values(), strict=False))
     refusals.append(reason)
-    if len(refusals) > _MOST_REFUSED:
+    if len(refusals) > _MAX_REFUSED:
         raise EkgError(reason)
     return {}

@@ -11,7 +11,7 @@ from statistics import fmean
 from ekg.embeddings.golden import Question
 from ekg.embeddings.search import Hit, Node, Searcher
 
-LEAST_DEPTH = 10
+MIN_DEPTH = 10
 _HITS_AT_ONCE = 1000
 
 
@@ -44,7 +44,7 @@ class Evaluation:
 
 def evaluate(searcher: Searcher, questions: Sequence[Question], k: int, thresholds: bool = False) -> Evaluation:
     """Without `thresholds`, each attribute's embed_threshold and embed_top_n are left aside."""
-    depth = max(k, LEAST_DEPTH)
+    depth = max(k, MIN_DEPTH)
     linked, plain = [], []
     top, threshold = (None, None) if thresholds else (depth, -1)
     for start in range(0, len(questions), size := _HITS_AT_ONCE // depth or 1):
@@ -54,8 +54,8 @@ def evaluate(searcher: Searcher, questions: Sequence[Question], k: int, threshol
         nodes = searcher.nodes(hit.id for hits in found for hit in hits if hit.from_id is None)
         for question, hits in zip(page, found, strict=True):
             ranking = {node.id: node for node in _through_links(question.text, hits, nodes)}
-            linked.append(_judge(question, list(ranking.values())[:depth], k))
-            plain.append(_judge(question, [nodes[hit.id] for hit in hits if hit.id in nodes], k))
+            linked.append(_score_question(question, list(ranking.values())[:depth], k))
+            plain.append(_score_question(question, [nodes[hit.id] for hit in hits if hit.id in nodes], k))
     return Evaluation(searcher.model.identity, k, _scores(linked), _scores(plain), linked)
 
 
@@ -68,7 +68,7 @@ def _through_links(question: str, hits: Sequence[Hit], nodes: dict[str, Node]) -
         yield from around + own if _words(hit.text) in asked else own + around
 
 
-def _judge(question: Question, ranking: Sequence[Node], k: int) -> Outcome:
+def _score_question(question: Question, ranking: Sequence[Node], k: int) -> Outcome:
     items = _items(question.answer)
     matches = [_matched(items, node) for node in ranking]
     found = set().union(*matches[:k])

@@ -54,13 +54,13 @@ class VectorListener(WriteListener):
         self._embedder = None if context.settings.embedder == "none" else open_embedder(session)
         self._store = open_store(session, session.read_only)
         self._labels = self._describe(owners.ours)
-        self._edges_have_texts = any(o.output_schema.is_edge and self._follows(o.label) for o in owners.ours)
+        self._edges_have_texts = any(o.output_schema.is_edge and self._is_tracked(o.label) for o in owners.ours)
         self._note = _Note(**orjson.loads(self._store.note() or "{}"))
         self._surplus = self._shortfall = 0
-        self._check_step()
+        self._detect_outside_changes()
         self._protected = protected_embeddable(context.definitions.mappings)
         marked = {(label, name) for label, name in self._note.protected}
-        self._to_mark = (self._protected | _stated_earlier(owners.ours)) - marked
+        self._to_mark = (self._protected | _protected_before_edit(owners.ours)) - marked
         self._to_unmark = marked - self._protected
         # A stored text may date from when its attribute read another column. Only the source can clear it.
         cleared = {label for label, _ in self._to_unmark}
@@ -76,18 +76,18 @@ class VectorListener(WriteListener):
 
     def unfilled(self) -> list[Owner]:
         unfilled = [owner for owner in self._owners.having(Role.READ) if owner.key not in self._note.filled]
-        return [owner for owner in unfilled if self._follows(owner.label)]
+        return [owner for owner in unfilled if self._is_tracked(owner.label)]
 
     def write(self, batch: Batch, properties: Sequence[Property], refused: Collection[str]) -> None:
         if refused:
             batch = batch.take([at for at, element_id in enumerate(batch.ids) if element_id not in refused])
-        if len(batch) and self._follows(batch.kind.label):
-            self._unsettle()
+        if len(batch) and self._is_tracked(batch.kind.label):
+            self._mark_dirty()
             self._store.write(batch, self._attributes(batch), list(self._texts(batch, properties)))
 
     def delete(self, batch: Batch) -> None:
-        if self._follows(batch.kind.label) or (self._edges_have_texts and not batch.kind.is_edge):
-            self._unsettle()
+        if self._is_tracked(batch.kind.label) or (self._edges_have_texts and not batch.kind.is_edge):
+            self._mark_dirty()
             self._store.delete(batch)
 
     def finish(self, owners: Owners, failed: Collection[str], is_full: bool, is_repair: bool) -> EmbeddingResult:
@@ -97,11 +97,11 @@ class VectorListener(WriteListener):
         filled = [owner.key for owner in self.unfilled() if owner.mapping_id not in failed]
         labels = self._labels_now({*note.filled, *filled})
         if filled or is_repair or self._to_mark or not note.filled:
-            self._unsettle()
-            store.prune(labels, self._alive())
+            self._mark_dirty()
+            store.prune(labels, self._live_elements())
             note.filled = [owner.key for owner in self._owners.ours if owner.key in (*note.filled, *filled)]
-        if note.census is None or self._sendable(Tally(*note.tally)) or self._has_other_model():
-            self._unsettle()
+        if note.census is None or self._count_sendable(Tally(*note.tally)) or self._has_other_model():
+            self._mark_dirty()
             try:
                 if embedder:
                     embed_pending(self._context, store, embedder, result, is_full)
@@ -112,13 +112,13 @@ class VectorListener(WriteListener):
             note.census, note.tally = store.census(), list(store.tally())
             self._save()
         tally = Tally(*note.tally)
-        result.texts, result.pending = tally.texts, self._sendable(tally)
+        result.texts, result.pending = tally.texts, self._count_sendable(tally)
         result.withheld = tally.pending - result.pending
         return result
 
     def differences(self, batch: Batch, properties: Sequence[Property]) -> dict[str, set[str]]:
         wrong: dict[str, set[str]] = defaultdict(set)
-        if self._follows(batch.kind.label):
+        if self._is_tracked(batch.kind.label):
             attributes = self._attributes(batch)
             held = {item for item in self._store.texts(batch.ids) if item.attribute in attributes}
             wanted = self._texts(batch, properties)
@@ -131,7 +131,7 @@ class VectorListener(WriteListener):
     def drift(self) -> list[MappingDrift]:
         """`missing` is the vectors yet to be made or since removed, and `extra` the rows that another program added."""
         tally = self._store.tally()
-        missing = self._sendable(tally) if self._embedder else 0
+        missing = self._count_sendable(tally) if self._embedder else 0
         if self._has_other_model():
             missing += tally.texts - tally.pending
         drift = MappingDrift("", "embeddings", missing=max(missing, self._shortfall), extra=self._surplus)
@@ -146,8 +146,8 @@ class VectorListener(WriteListener):
         """Mark the stored texts that have become classified. Their rows may not be read in this run."""
         if not self._to_mark:
             return
-        self._unsettle()
-        for label, batch in self._alive({label for label, _ in self._to_mark}):
+        self._mark_dirty()
+        for label, batch in self._live_elements({label for label, _ in self._to_mark}):
             unmarked = [item for item in self._store.texts(batch.ids) if item.label == label and not item.is_classified]
             for name in {item.attribute for item in unmarked if (label, item.attribute) in self._to_mark}:
                 texts = [item._replace(is_classified=True) for item in unmarked if item.attribute == name]
@@ -168,7 +168,7 @@ class VectorListener(WriteListener):
                         text = value.replace("\0", "\ufffd")  # PostgreSQL cannot hold a NUL.
                         yield Text(element_id, item.name, text, label, start, end, is_classified)
 
-    def _check_step(self) -> None:
+    def _detect_outside_changes(self) -> None:
         """A store that missed a run, or was changed since the last, is filled again. Its vectors stay."""
         note = self._note
         now = self._store.census() if note.census else {}
@@ -184,13 +184,13 @@ class VectorListener(WriteListener):
         rows = self._session.run_database.run("vectors.last_run", graph=self._session.graph_name)
         return next((f"{row['run_id']} {row['started_at']}" for row in rows), None)
 
-    def _follows(self, label: str) -> bool:
+    def _is_tracked(self, label: str) -> bool:
         return label in self._labels and (self._store.keeps_elements or bool(self._labels[label].embeddable))
 
     def _attributes(self, batch: Batch) -> set[str]:
         return self._labels[batch.kind.label].embeddable & batch.columns.keys()
 
-    def _sendable(self, tally: Tally) -> int:
+    def _count_sendable(self, tally: Tally) -> int:
         withheld = self._embedder and not may_send_classified(self._embedder)
         return tally.pending - (tally.pending_classified if withheld else 0)
 
@@ -212,16 +212,16 @@ class VectorListener(WriteListener):
                 labels[owner.label].is_filled = False
         return labels
 
-    def _alive(self, labels: Collection[str] | None = None) -> Iterator[tuple[str, Batch]]:
+    def _live_elements(self, labels: Collection[str] | None = None) -> Iterator[tuple[str, Batch]]:
         for owner in self._owners.ours:
             label = owner.label
-            if owner.is_stored and self._follows(label) and (labels is None or label in labels):
+            if owner.is_stored and self._is_tracked(label) and (labels is None or label in labels):
                 kind = Kind(label, "", "") if owner.output_schema.is_edge else Kind(label)
                 for entries in self._context.ledger.of_mapping(owner.key):
                     placed = [not waits for waits in entries["waiting"].to_pylist()]
                     yield label, elements(kind, entries.filter(placed))
 
-    def _unsettle(self) -> None:
+    def _mark_dirty(self) -> None:
         if self._note.census is not None:
             self._note.census = None
             self._save()
@@ -239,7 +239,7 @@ class VectorListener(WriteListener):
         return labels
 
 
-def _stated_earlier(owners: Sequence[Owner]) -> set[tuple[str, str]]:
+def _protected_before_edit(owners: Sequence[Owner]) -> set[tuple[str, str]]:
     """The protected attributes of mappings before an edit. Their texts stay until the rows are read again."""
     return {
         (owner.label, item.name)

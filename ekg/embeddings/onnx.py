@@ -18,9 +18,9 @@ from ekg.errors import EkgError, SettingsError, install_advice
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _POOLING = "1_Pooling/config.json"
 _FILES = ["tokenizer.json", "tokenizer_config.json", _POOLING, *(f"{name}*" for name in _WEIGHTS)]
-_MOST_TOKENS = 512
+_MAX_TOKENS = 512
 # A token is seldom this long, so the rest of a text need not be split.
-_MOST_CHARACTERS = 40 * _MOST_TOKENS
+_MAX_CHARACTERS = 40 * _MAX_TOKENS
 _BATCH = 16
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class OnnxEmbedder(Embedder):
     def check(self) -> None:
         for module in ("onnxruntime", "tokenizers", *(() if self._folder.is_dir() else ("huggingface_hub",))):
             if not find_spec(module):
-                raise _lacking(module)
+                raise _missing_module(module)
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         try:
@@ -44,7 +44,7 @@ class OnnxEmbedder(Embedder):
             parts = (order[start : start + _BATCH] for start in range(0, len(order), _BATCH))
             vectors = {text: v for part in parts for text, v in zip(part, self._loaded.embed(part), strict=True)}
         except ModuleNotFoundError as error:
-            raise _lacking(error.name) from error
+            raise _missing_module(error.name) from error
         return [vectors[text] for text in texts]
 
     @property
@@ -54,7 +54,7 @@ class OnnxEmbedder(Embedder):
     @cached_property
     def _loaded(self) -> _Model:
         folder = self._folder if self._folder.is_dir() else download(self.model)
-        if not _is_whole(folder):
+        if not _is_complete(folder):
             raise SettingsError(
                 f"The model {self.model} lacks tokenizer.json or onnx/model.onnx. "
                 f"Set EMBEDDINGS_MODEL to one in ONNX form, such as {self.default_model}."
@@ -72,7 +72,7 @@ class _Model:
         import onnxruntime
         from tokenizers import Padding, Tokenizer, Truncation
 
-        limit = min(_read(folder / "tokenizer_config.json").get("model_max_length") or _MOST_TOKENS, _MOST_TOKENS)
+        limit = min(_read(folder / "tokenizer_config.json").get("model_max_length") or _MAX_TOKENS, _MAX_TOKENS)
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         tokenizer.padding = Padding(pad_id=tokenizer.padding.pad_id if tokenizer.padding else 0)
         tokenizer.truncation = Truncation(int(limit))
@@ -87,7 +87,7 @@ class _Model:
     def embed(self, texts: list[str]) -> list[Vector]:
         import numpy as np
 
-        encoded = self._tokenizer.encode_batch([text.lstrip()[:_MOST_CHARACTERS] for text in texts])
+        encoded = self._tokenizer.encode_batch([text.lstrip()[:_MAX_CHARACTERS] for text in texts])
         fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
         arrays = {name: np.array([getattr(item, f) for item in encoded], np.int64) for name, f in fields.items()}
         outputs = [output.name for output in self._session.get_outputs()]
@@ -107,7 +107,7 @@ def download(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
     with suppress(OSError, ValueError):
-        if _is_whole(cached := Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))):
+        if _is_complete(cached := Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))):
             return cached
     log.info("Downloading the model %s from Hugging Face.", name)
     try:
@@ -119,7 +119,7 @@ def download(name: str) -> Path:
         ) from error
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_complete(folder: Path) -> bool:
     return (folder / "tokenizer.json").is_file() and any((folder / name).is_file() for name in _WEIGHTS)
 
 
@@ -127,5 +127,5 @@ def _read(path: Path) -> dict[str, Any]:
     return dict(orjson.loads(path.read_bytes())) if path.is_file() else {}
 
 
-def _lacking(module: str | None) -> SettingsError:
+def _missing_module(module: str | None) -> SettingsError:
     return SettingsError(f"The local embedder needs the module {module!r}. {install_advice('onnx')}")

@@ -26,7 +26,7 @@ ATTEMPTS = 8
 BACKOFF = 0.5
 TIMEOUT = 300
 # More than any model reads. The rest of a text is not sent.
-_MOST_CHARACTERS = 200_000
+_MAX_CHARACTERS = 200_000
 _RETRIED = (408, 409, 429, *range(500, 600))
 _NO_CREDIT = "insufficient_quota"
 
@@ -57,7 +57,7 @@ class OpenAiEmbedder(Embedder):
         """A token is at least one byte, so counting bytes keeps within the limit with no tokenizer."""
         part: list[str] = []
         size = 0
-        for text in (text.lstrip()[:_MOST_CHARACTERS] if len(text) > _MOST_CHARACTERS else text for text in texts):
+        for text in (text.lstrip()[:_MAX_CHARACTERS] if len(text) > _MAX_CHARACTERS else text for text in texts):
             if part and size + len(text.encode()) > self.settings.embeddings_max_tokens_per_batch:
                 yield part
                 part, size = [], 0

@@ -11,9 +11,9 @@ from ekg.store.database import Database
 from ekg.store.vedana import VedanaDatabase
 from graph.records import Batch
 
-HNSW_MOST_DIMENSIONS = 2000
+HNSW_MAX_DIMENSIONS = 2000
 # Below this an exact scan is quick, and misses nothing.
-HNSW_LEAST_VECTORS = 10_000
+HNSW_MIN_VECTORS = 10_000
 
 
 class PgvectorStore(SqlStore):
@@ -38,7 +38,7 @@ class PgvectorStore(SqlStore):
 
     def _index(self) -> None:
         model = self.model()
-        if model and model.dimension <= HNSW_MOST_DIMENSIONS and self.census()["vectors"] >= HNSW_LEAST_VECTORS:
+        if model and model.dimension <= HNSW_MAX_DIMENSIONS and self.census()["vectors"] >= HNSW_MIN_VECTORS:
             self._database.run("pgvector.index", dimension=model.dimension)
 
     def nearest(self, vector: Vector, label: str, attribute: str, limit: int) -> list[tuple[Text, float]]:

@@ -10,7 +10,7 @@ from heapq import nsmallest
 from typing import Any
 
 from ekg.embeddings import open_embedder, open_store
-from ekg.embeddings.backfill import checked
+from ekg.embeddings.backfill import embed_checked
 from ekg.embeddings.embedder import Vector
 from ekg.errors import EkgError, SettingsError, did_you_mean
 from ekg.model.mapping import Attribute
@@ -77,7 +77,7 @@ class Searcher:
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         size = self._settings.embeddings_max_batch_size
         parts = (texts[start : start + size] for start in range(0, len(texts), size))
-        return [vector for part in parts for vector in checked(self._embedder, part, self.model.dimension)]
+        return [vector for part in parts for vector in embed_checked(self._embedder, part, self.model.dimension)]
 
     def hits(self, vector: Vector, top: int | None = None, threshold: float | None = None) -> list[Hit]:
         """Best first, each element once. `top` and `threshold` take the place of each attribute's own."""

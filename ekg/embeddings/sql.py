@@ -29,11 +29,11 @@ class SqlStore(VectorStore):
         super().__init__(settings, name, read_only)
         self._database = self._connect(read_only)
         try:
-            self._is_made = bool(self._database.run("vectors.is_made"))
+            self._exists = bool(self._database.run("vectors.is_made"))
             self._check_version()
             if not read_only:
                 self._create()
-                self._is_made = True
+                self._exists = True
         except BaseException:
             self.close()
             raise
@@ -102,9 +102,9 @@ class SqlStore(VectorStore):
         with self._database.transaction():
             self._database.run("vectors.clear")
             self._database.run("vectors.set_model", model=model.identity, dimension=model.dimension)
-            self._take_up(model, sample, is_full)
+            self._start_model(model, sample, is_full)
 
-    def _take_up(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
+    def _start_model(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
         self.add(sample)
 
     def pending(self, classified: bool) -> Iterator[str]:
@@ -118,7 +118,7 @@ class SqlStore(VectorStore):
                 yield from rows["text"].to_pylist()
 
     def add(self, vectors: Mapping[str, Vector]) -> None:
-        rows = strings(digest=list(map(_digest, vectors)), embedding=list(map(spelled, vectors.values())))
+        rows = strings(digest=list(map(_digest, vectors)), embedding=list(map(vector_json, vectors.values())))
         self._database.append("vectors.append_vectors", rows)
 
     def settle(self, labels: Mapping[str, Label]) -> None:
@@ -129,14 +129,14 @@ class SqlStore(VectorStore):
 
     def nearest(self, vector: Vector, label: str, attribute: str, limit: int) -> list[tuple[Text, float]]:
         where = {"label": label, "attribute": attribute, "limit": limit}
-        rows = self._read("vectors.nearest", vector=spelled(vector), dimension=len(vector), **where)
+        rows = self._read("vectors.nearest", vector=vector_json(vector), dimension=len(vector), **where)
         return [(Text(*(row[name] for name in Text._fields)), row["similarity"]) for row in rows]
 
     def close(self) -> None:
         self._database.close()
 
     def _read(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
-        return self._database.run(name, batch, **params) if self._is_made else []
+        return self._database.run(name, batch, **params) if self._exists else []
 
 
 def strings(**columns: Sequence[str | None]) -> pa.Table:
@@ -148,7 +148,7 @@ def keys_of(batch: Batch) -> pa.Table:
     return strings(id=batch.ids, from_id=batch.from_ids or none, to_id=batch.to_ids or none)
 
 
-def spelled(vector: Vector) -> str:
+def vector_json(vector: Vector) -> str:
     return orjson.dumps(vector).decode()
 
 

@@ -15,7 +15,7 @@ import orjson
 import pyarrow as pa
 
 from ekg.embeddings.embedder import Vector
-from ekg.embeddings.pgvector import HNSW_MOST_DIMENSIONS, PgvectorStore
+from ekg.embeddings.pgvector import HNSW_MAX_DIMENSIONS, PgvectorStore
 from ekg.embeddings.sql import keys_of, strings
 from ekg.embeddings.store import Label, Model, Text
 from ekg.errors import EkgError
@@ -65,8 +65,8 @@ class VedanaStore(PgvectorStore):
         rows = self._database.run("chat.sample", count=count, classified=classified)
         return [row["text"] for row in rows] or super().sample(count, classified)
 
-    def _take_up(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
-        self._fit(model.dimension, may_drop=is_full)
+    def _start_model(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
+        self._resize_tables(model.dimension, may_drop=is_full)
         self.add(sample)
         theirs = self._database.run("chat.vectors_of", strings(text=list(sample)))
         if theirs and all(_cosine(sample[r["text"]], orjson.loads(r["embedding"])) > _SAME_MODEL for r in theirs):
@@ -79,9 +79,9 @@ class VedanaStore(PgvectorStore):
         super().settle(labels)
         with self._database.transaction():
             if model := self.model():
-                self._fit(model.dimension, may_drop=False)
+                self._resize_tables(model.dimension, may_drop=False)
             self._database.run("chat.copy_vectors", labels=_filled(labels))
-        if max(row["dimension"] for row in self._database.run("chat.dimensions")) <= HNSW_MOST_DIMENSIONS:
+        if max(row["dimension"] for row in self._database.run("chat.dimensions")) <= HNSW_MAX_DIMENSIONS:
             self._database.run("chat.index")
         else:
             log.warning("pgvector indexes at most 2000 dimensions, so the rag_ tables have no HNSW index.")
@@ -89,7 +89,7 @@ class VedanaStore(PgvectorStore):
     def _index(self) -> None:
         """The rag_ tables have the indexes. A second over the same vectors would double a load's time."""
 
-    def _fit(self, dimension: int, may_drop: bool) -> None:
+    def _resize_tables(self, dimension: int, may_drop: bool) -> None:
         """The chat must be set to the same length, so tables that are in use change only when asked."""
         misfits = [row for row in self._database.run("chat.dimensions") if row["dimension"] != dimension]
         for row in misfits:

@@ -89,7 +89,9 @@ def origin(table: SourceTable, sql: str) -> Origin:
     if not (query := table.override_query):
         inner = _tables(sql)
         schema = _key(table.schema_name) if table.schema_name and not inner else None
-        return Origin(database, schema, frozenset({own, *inner}), sql, not _takes_rows(sql, {own, *_from_words(sql)}))
+        return Origin(
+            database, schema, frozenset({own, *inner}), sql, not _reads_whole_row(sql, {own, *_from_words(sql)})
+        )
     # The query itself counts as a table, so that its columns are related even if it reads only a function.
     tables = frozenset({_key(query), *_tables(query), *_tables(sql)})
     items = _select_list(query)
@@ -98,7 +100,7 @@ def origin(table: SourceTable, sql: str) -> Origin:
     # An item with no name of its own gets one from the server, which may be any.
     used = [text for name, text in items if name is None or _mentions(sql, name)]
     rows = {own, *_from_words(query), *_from_words(sql)}
-    is_known = not any(_takes_rows(text, rows) for text in (sql, *used)) and rows.isdisjoint(map(_key, used))
+    is_known = not any(_reads_whole_row(text, rows) for text in (sql, *used)) and rows.isdisjoint(map(_key, used))
     # DuckDB and SQLite number the second of two columns with one name: `email_1`, `email:1`.
     used += re.findall(r"(\w+)[_:]\d+\b", sql)
     return Origin(database, None, tables, ", ".join([sql, *used]), is_known, query)
@@ -156,7 +158,7 @@ def _from_words(sql: str) -> set[str]:
     return {name for name, _ in _from_clauses(sql)}
 
 
-def _takes_rows(sql: str, tables: set[str]) -> bool:
+def _reads_whole_row(sql: str, tables: set[str]) -> bool:
     """Whether an expression may read a whole row, as `to_json(t)`, `t.*` and DuckDB's `COLUMNS(...)` and `#2` do."""
     tokens = _tokens(sql)
     if len(tokens) == 1:  # A column is often named like its table.

@@ -14,7 +14,7 @@ from ekg.model.output_schema import OutputSchema, Property, types_of
 
 ChangeMode = Literal["timestamp", "hash", "full"]
 SCOPE_COLUMNS = frozenset({"gsr_client_id", "gsr_inst_id", "gsr_sdts"})
-_CHANGES_NO_ROW = {"in_definition_hash": False}
+_NOT_HASHED = {"in_definition_hash": False}
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class SourceTable:
     schema_name: str | None = None
     table_name: str | None = None
     override_query: str | None = None
-    partition_column: str | None = field(default=None, metadata=_CHANGES_NO_ROW)
-    partition_size: int = field(default=100_000, metadata=_CHANGES_NO_ROW)
+    partition_column: str | None = field(default=None, metadata=_NOT_HASHED)
+    partition_size: int = field(default=100_000, metadata=_NOT_HASHED)
     is_scoped: bool = True
 
     @property
@@ -54,8 +54,8 @@ class Attribute:
     privacy_class: str | None = None
     security_class: str | None = None
     embeddable: bool = False
-    embed_threshold: float | None = field(default=None, metadata=_CHANGES_NO_ROW)
-    embed_top_n: int | None = field(default=None, metadata=_CHANGES_NO_ROW)
+    embed_threshold: float | None = field(default=None, metadata=_NOT_HASHED)
+    embed_top_n: int | None = field(default=None, metadata=_NOT_HASHED)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Scope:
 @dataclass(frozen=True)
 class Mapping:
     mapping_id: str
-    name: str = field(metadata=_CHANGES_NO_ROW)
+    name: str = field(metadata=_NOT_HASHED)
     table: SourceTable
     label: str
     id_column_expr: str
@@ -101,7 +101,7 @@ class Mapping:
     """What becomes of a row that differs from the winner of its id: it is listed as a reject, or passed over."""
     attributes: tuple[Attribute, ...] = ()
     tag_ids: tuple[str, ...] = ()
-    is_from_file: bool = field(default=False, compare=False, metadata=_CHANGES_NO_ROW)
+    is_from_file: bool = field(default=False, compare=False, metadata=_NOT_HASHED)
     """Whether it is stored with a name, as `apply` stores it."""
 
     def worded(self, message: str) -> str:
@@ -139,17 +139,17 @@ class Mapping:
 
     def definition_hash(self, *context: object) -> str:
         """A digest of all that decides which rows are read and what they become, with the caller's `context`."""
-        return sha256(orjson.dumps([_stated(self), context], option=orjson.OPT_SORT_KEYS)).hexdigest()
+        return sha256(orjson.dumps([_non_defaults(self), context], option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def _stated(value: Any) -> Any:
+def _non_defaults(value: Any) -> Any:
     """Leaves out each setting that has its default, so that adding a setting forces no mapping to be read again."""
     if isinstance(value, tuple):
-        return list(map(_stated, value))
+        return list(map(_non_defaults, value))
     if not is_dataclass(value):
         return value
-    settings = ((item, getattr(value, item.name)) for item in fields(value) if item.metadata != _CHANGES_NO_ROW)
-    return {item.name: _stated(setting) for item, setting in settings if setting not in (item.default, {})}
+    settings = ((item, getattr(value, item.name)) for item in fields(value) if item.metadata != _NOT_HASHED)
+    return {item.name: _non_defaults(setting) for item, setting in settings if setting not in (item.default, {})}
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def is_set(flag: Any) -> bool:
     if isinstance(flag, date):
         return _day_is_set(date(flag.year, flag.month, flag.day))
     if isinstance(flag, int | float | Decimal):
-        return Decimal(flag).is_finite() and not _means_never(int(flag))
+        return Decimal(flag).is_finite() and not _is_sentinel(int(flag))
     if isinstance(flag, BINARY):
         # BIT(1) gives a zero or a one. Other bytes are text in a binary column.
         digits = bytes(flag).lstrip(b"\0")
@@ -76,7 +76,7 @@ def _day_is_set(day: date) -> bool:
     return True
 
 
-def _means_never(number: int) -> bool:
+def _is_sentinel(number: int) -> bool:
     """Whether it is the end of an integer's range, or of the calendar in seconds, milliseconds or microseconds."""
     return number in _NEVER_NUMBERS or any(
         number // unit in span for unit in (1, 10**3, 10**6) for span in _NEVER_SECONDS

@@ -70,21 +70,21 @@ class Shaper:
         return {text: setting for text, setting in named if text}
 
     def ids(self, columns: Columns) -> list[str | None]:
-        return self._identify(self.id_expression, _Plain(columns), row_count(columns))[0]
+        return self._identify(self.id_expression, _PlainColumns(columns), row_count(columns))[0]
 
     def shape(self, batch: RawBatch) -> Chunk:
         """The batch holds the `variables` and the `inputs`."""
         columns, count = batch.columns, row_count(batch.columns)
-        plain = _Plain(columns)
+        plain = _PlainColumns(columns)
         ids, faults = self._identify(self.id_expression, plain, count)
         for row in _nulls(ids):
-            faults.setdefault(row, (_blamed(self.id_expression, columns, row), "the id is NULL"))
+            faults.setdefault(row, (_columns_at_fault(self.id_expression, columns, row), "the id is NULL"))
         ends: list[list[str | None]] = []
-        endless: list[int] = []
+        without_endpoint: list[int] = []
         for expression in self._ends:
             end, end_faults = self._identify(expression, plain, count)
             ends.append(end)
-            endless += (row for row in _nulls(end) if row not in end_faults)
+            without_endpoint += (row for row in _nulls(end) if row not in end_faults)
             faults = end_faults | faults
         values: Columns = {}
         for attribute in self._mapping.attributes:
@@ -95,7 +95,7 @@ class Shaper:
 
         # Each outcome overrules those before it.
         outcomes = dict.fromkeys(faults, Outcome.REJECTED)
-        outcomes |= dict.fromkeys(endless, Outcome.NO_ENDPOINT)
+        outcomes |= dict.fromkeys(without_endpoint, Outcome.NO_ENDPOINT)
         outcomes |= dict.fromkeys(batch.errors, Outcome.REJECTED)
         outcomes |= dict.fromkeys(flagged, Outcome.FLAGGED)
         outcomes |= {row: Outcome.FILTERED for row, passed in enumerate(batch.passes_filter or ()) if not passed}
@@ -105,7 +105,7 @@ class Shaper:
         for digest in digests.values():
             for row in outcomes:
                 digest[row] = None
-        keys: dict[str, Any] = {"id": ids, "outcome": _spread(outcomes, count, int(Outcome.OK)), **digests}
+        keys: dict[str, Any] = {"id": ids, "outcome": _dense_column(outcomes, count, int(Outcome.OK)), **digests}
         keys["size"] = sizes
         keys |= zip(("from_id", "to_id"), ends, strict=False)
         if self._mapping.watermark_column:
@@ -113,20 +113,22 @@ class Shaper:
         if batch.key_hashes:
             keys["key_hash"] = batch.key_hashes
         if rejects:
-            keys["column_name"] = _spread({row: fault[0] for row, fault in rejects.items()}, count, None)
+            keys["column_name"] = _dense_column({row: fault[0] for row, fault in rejects.items()}, count, None)
             worded = cache(self._mapping.worded)
-            keys["reason"] = _spread({row: worded(fault[1]) for row, fault in rejects.items()}, count, None)
+            keys["reason"] = _dense_column({row: worded(fault[1]) for row, fault in rejects.items()}, count, None)
         arrays = [pa.array(keys[f.name], f.type) if f.name in keys else pa.nulls(count, f.type) for f in KEYS]
         return Chunk(pa.Table.from_arrays(arrays, schema=KEYS), values)
 
-    def _identify(self, expression: Expression, plain: _Plain, count: int) -> tuple[list[str | None], Faults]:
+    def _identify(self, expression: Expression, plain: _PlainColumns, count: int) -> tuple[list[str | None], Faults]:
         results, failed = expression.evaluate(plain.of(expression.columns), count)
         ids, unfit = id_column(results)
         if prefix := self._prefix:
             ids = [None if text is None else prefix + text for text in ids]
-        return ids, {row: (_blamed(expression, plain.raw, row), reason) for row, reason in (unfit | failed).items()}
+        return ids, {
+            row: (_columns_at_fault(expression, plain.raw, row), reason) for row, reason in (unfit | failed).items()
+        }
 
-    def _convert(self, attribute: Attribute, plain: _Plain, count: int) -> tuple[list[Any], dict[int, str]]:
+    def _convert(self, attribute: Attribute, plain: _PlainColumns, count: int) -> tuple[list[Any], dict[int, str]]:
         override = override_key(attribute.target_property)
         given = plain[override if override in plain.raw else attribute.source_column]
         failed: dict[int, str] = {}
@@ -141,7 +143,7 @@ class Shaper:
         )
         return values, missing | unfit | failed
 
-    def _flagged(self, plain: _Plain, count: int) -> tuple[list[int], Faults]:
+    def _flagged(self, plain: _PlainColumns, count: int) -> tuple[list[int], Faults]:
         if not (name := self._mapping.delete_flag_column):
             return [], {}
         failed: dict[int, str] = {}
@@ -152,7 +154,9 @@ class Shaper:
         flagged, unclear = flagged_rows(flags)
         return flagged, {row: (name, reason) for row, reason in (unclear | failed).items()}
 
-    def _digests(self, plain: _Plain, values: Columns, ends: list[list[Any]], count: int) -> tuple[Columns, list[int]]:
+    def _digests(
+        self, plain: _PlainColumns, values: Columns, ends: list[list[Any]], count: int
+    ) -> tuple[Columns, list[int]]:
         """Each row's digests, and the size of its values."""
         encoded = [_encodable(values[a.target_property], a.data_type) for a in self._attributes]
         rows = _encoded(self._content_salt, [*ends, *encoded], count)
@@ -163,7 +167,7 @@ class Shaper:
         return {"fingerprint": _digest(_encoded(self._hash_salt, [*ends, *chosen], count)), "content": content}, sizes
 
 
-class _Plain(dict[str, Sequence[Any]]):
+class _PlainColumns(dict[str, Sequence[Any]]):
     """Columns without their drivers' own types, each made when it is first needed."""
 
     def __init__(self, raw: Columns) -> None:
@@ -180,14 +184,14 @@ def _nulls(values: Sequence[object]) -> list[int]:
     return [row for row, value in enumerate(values) if value is None] if None in values else []
 
 
-def _spread(by_row: dict[int, Any], count: int, default: object) -> list[Any]:
+def _dense_column(by_row: dict[int, Any], count: int, default: object) -> list[Any]:
     column = [default] * count
     for row, value in by_row.items():
         column[row] = value
     return column
 
 
-def _blamed(expression: Expression, columns: Columns, row: int) -> str:
+def _columns_at_fault(expression: Expression, columns: Columns, row: int) -> str:
     """The columns that an expression reads, or just the NULL ones if there are any."""
     names = sorted(expression.columns)
     return ", ".join([name for name in names if columns[name][row] is None] or names)

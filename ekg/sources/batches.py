@@ -19,7 +19,7 @@ _FLAT_OR_NULL = _FLAT | {type(None)}
 _BYTES_PER_ITEM = 32
 
 
-def bounded(fetch: Callable[[int], Rows]) -> Iterator[Rows]:
+def bounded_batches(fetch: Callable[[int], Rows]) -> Iterator[Rows]:
     """The rows of a cursor's fetchmany(). It is asked for a few at a time, since any row may be the first large one."""
     batch: Rows = []
     size, step = 0, 1

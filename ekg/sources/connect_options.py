@@ -21,7 +21,7 @@ _ODBC_DRIVERS = {
     "sqlserver": "sql server|msodbcsql|^$",
 }
 # A switch that asks more of this driver than its name says.
-_VERIFIES_ALL = {"mariadb": "ssl_verify_cert", "jdbc:postgresql": "ssl"}
+_IMPLIES_VERIFY_FULL = {"mariadb": "ssl_verify_cert", "jdbc:postgresql": "ssl"}
 
 
 def driver_family(source: DataSource) -> str:
@@ -54,7 +54,7 @@ def options_of(source: DataSource) -> dict[str, Any]:
         if family == "pymysql" and options["ssl"].keys() & {"ca", "capath"}:
             options["ssl_check_hostname"] = True
         options |= {f"ssl_{name}": value for name, value in options.pop("ssl").items()}
-    if str(options.get(_VERIFIES_ALL.get(family, ""))).lower() in ("true", "1"):
+    if str(options.get(_IMPLIES_VERIFY_FULL.get(family, ""))).lower() in ("true", "1"):
         options.setdefault("sslmode", "verify-full")
     if family == "oracledb":
         return options | _oracle_options(source)

@@ -25,9 +25,9 @@ def loss_between(before: Coverage, now: Coverage) -> str | None:
         if (earlier := before.get("policies", {}).get(table)) != policies:
             changed = {name for name, _ in policies.items() ^ (earlier or {}).items()}
             if not before:
-                return f"Row-level security on {table} ({named(policies)}) may hide rows that earlier runs saw."
+                return f"Row-level security on {table} ({list_policies(policies)}) may hide rows that earlier runs saw."
             how = "was switched on for this login" if earlier is None else "has changed"
-            return f"Row-level security on {table} {how} ({named(changed)}), so the rows may only be hidden."
+            return f"Row-level security on {table} {how} ({list_policies(changed)}), so the rows may only be hidden."
     for name, value in now.get("settings", {}).items():
         if before.get("settings", {}).get(name, value) != value:
             return f"In the source, {name} has changed since the last run, so the rows may only be hidden."
@@ -37,7 +37,7 @@ def loss_between(before: Coverage, now: Coverage) -> str | None:
     return None
 
 
-def named(policies: Iterable[str]) -> str:
+def list_policies(policies: Iterable[str]) -> str:
     names = [f'"{name}"' for name in sorted(policies)]
     return f"{'policy' if len(names) == 1 else 'policies'} {', '.join(names)}" if names else "no policy shows a row"
 

@@ -13,13 +13,13 @@ class Dialect:
     """How ODBC and JDBC begin the server's name, in lower case."""
     quotes: str = '""'
     """What opens a name, and what closes it."""
-    folds_up: bool = False
+    folds_to_upper: bool = False
     """Whether a name without quotes means its upper case."""
-    most_values: int = 1_000
+    max_in_list: int = 1_000
     """The longest list that IN takes."""
     integer_bound: int = 2**64
     """What all of its integers are below."""
-    own_quoted: str | None = None
+    extra_quoting: str | None = None
     """A pattern for its own forms of strings and quoted names."""
     line_comment: str = r"--[^\n]*"
     transient_codes: frozenset[int] = frozenset()
@@ -30,14 +30,16 @@ class Dialect:
 
 DIALECTS = {
     GENERIC: Dialect(),
-    "duckdb": Dialect(most_values=5_000),
+    "duckdb": Dialect(max_in_list=5_000),
     # It compares each row that it finds with the whole list.
-    "h2": Dialect(("h2",), folds_up=True, most_values=250, transient_codes=frozenset({50200, 90020, 90067, 90121})),
+    "h2": Dialect(
+        ("h2",), folds_to_upper=True, max_in_list=250, transient_codes=frozenset({50200, 90020, 90067, 90121})
+    ),
     "mssql": Dialect(
         ("microsoft sql server",),
         quotes="[]",
-        most_values=2_000,
-        own_quoted=r"\[(?:[^\]]|\]\])*\]",
+        max_in_list=2_000,
+        extra_quoting=r"\[(?:[^\]]|\]\])*\]",
         transient_codes=frozenset(
             {1205, 1222, 3961, 6005, 20003, 20004, 20006, 20009, 20017, 20047, 40197, 40501, 40613}
         ),
@@ -46,22 +48,22 @@ DIALECTS = {
     "mysql": Dialect(
         ("mysql", "mariadb"),
         quotes="``",
-        most_values=5_000,
-        own_quoted=r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""",
+        max_in_list=5_000,
+        extra_quoting=r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""",
         line_comment=r"(?:#|--(?!\S))[^\n]*",
         transient_codes=frozenset({1040, 1053, 1205, 1213, 1412, 1927, 2002, 2003, 2006, 2013, 2055, 4031, 5013, 5014}),
         adapter="ekg.sources.mysql.adapter:MySqlAdapter",
     ),
     "oracle": Dialect(
         ("oracle",),
-        folds_up=True,
-        own_quoted=r"[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<end>\S).*?(?P=end))'",
+        folds_to_upper=True,
+        extra_quoting=r"[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<end>\S).*?(?P=end))'",
         transient_codes=frozenset({28, 60, 1033, 1034, 1089, 1466, 1555, 3113, 3114, 3135, 8103, 12170, 12516, 12541}),
     ),
     "postgres": Dialect(
-        ("postgresql",), most_values=5_000, integer_bound=2**63, adapter="ekg.sources.postgres.adapter:PostgresAdapter"
+        ("postgresql",), max_in_list=5_000, integer_bound=2**63, adapter="ekg.sources.postgres.adapter:PostgresAdapter"
     ),
-    "sqlite": Dialect(most_values=5_000),
+    "sqlite": Dialect(max_in_list=5_000),
 }
 
 

@@ -45,7 +45,7 @@ _NEEDS = {
     "jdbc": ("jpype", install_advice("jdbc")),
 }
 # What people write in place of a driver's module.
-_MEANT = {
+_COMMON_MISTAKES = {
     **dict.fromkeys(("postgres", "postgresql", "psycopg2-binary"), "psycopg2"),
     **dict.fromkeys(("mssql", "sqlserver", "sql server"), "pymssql"),
     **dict.fromkeys(("oracle", "cx_oracle"), "oracledb"),
@@ -67,11 +67,11 @@ def driver_advice(name: str) -> str | None:
     """What to do, if this is neither a known driver nor an installed module."""
     if name in DRIVERS or name in (known := known_drivers()):
         return None
-    if name.lower() not in _MEANT:
+    if name.lower() not in _COMMON_MISTAKES:
         with suppress(ImportError, ValueError, AttributeError):
             if find_spec(name):
                 return None
-    hint = did_you_mean(_MEANT.get(name.lower(), name), known)
+    hint = did_you_mean(_COMMON_MISTAKES.get(name.lower(), name), known)
     return f"Use one of {', '.join(known)}, or install the DB-API module of that name.{hint}"
 
 

@@ -15,7 +15,7 @@ _QUOTED = r"""[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|`[^`]*`|(?P<tag>\$(?:[^\W
 
 def _tokens(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
     comment = rf"(?P<line>{dialect.line_comment})|/\*.*?\*/"
-    quoted = "|".join(filter(None, (dialect.own_quoted, _QUOTED)))
+    quoted = "|".join(filter(None, (dialect.extra_quoting, _QUOTED)))
     return re.finditer(rf"(?P<comment>{comment})|(?P<quoted>{quoted})|\{{\w+\}}|\w[\w$]*|.", text, re.DOTALL)
 
 
@@ -28,7 +28,7 @@ def without_line_comments(text: str, dialect: Dialect) -> str:
     return "".join(token[0] for token in _tokens(text, dialect) if not token["line"])
 
 
-def enclosed(text: str, setting: str, scope: Scope, dialect: Dialect) -> str:
+def parenthesized(text: str, setting: str, scope: Scope, dialect: Dialect) -> str:
     """The text in brackets, without trailing semicolons, and with the scope's placeholders filled in."""
     values = {"gsr_sdts": str(naive_utc(scope.gsr_sdts)), "gsr_client": scope.gsr_client, "gsr_inst": scope.gsr_inst}
     pieces = []

@@ -46,10 +46,10 @@ class GenericSession(ServerSession):
 
     def _begin(self) -> None:
         if "%" in MARKS[self.paramstyle]:
-            self._learn_escape()
+            self._detect_percent_escape()
         super()._begin()
 
-    def _learn_escape(self) -> None:
+    def _detect_percent_escape(self) -> None:
         """DB-API leaves open how a percent sign is written, and a wrong guess would change a row_filter's meaning."""
         # Some take the named marks of pyformat only in a statement without any other percent sign.
         own = self.paramstyle

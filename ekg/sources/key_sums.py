@@ -29,7 +29,7 @@ class KeySums:
         self._relation = relation
         self._fields = fields
         session = relation.session
-        columns = ", ".join(session.sql("key_part", column=session.hashed(field)) for field in fields.values())
+        columns = ", ".join(session.sql("key_part", column=session.hash_input(field)) for field in fields.values())
         sql = session.sql("key_sum_hash", columns=columns)
         self.key_hash = Field(sql, None, is_column=False) if sql else None
 
@@ -41,10 +41,10 @@ class KeySums:
     def total(self) -> tuple[int, int]:
         """The number of rows, and the sum of their key hashes."""
         if self.key_hash is None:
-            rows, sums = self._summed_here
+            rows, sums = self._client_side_sums
             return rows.total(), sums.total()
         ((count, total),) = self._relation.session.summary(
-            *self._relation.over_all("key_total", key_hash=self.key_hash.sql)
+            *self._relation.statement_over_all_rows("key_total", key_hash=self.key_hash.sql)
         )
         return int(count), int(total)
 
@@ -52,11 +52,11 @@ class KeySums:
         """The same for each bucket that has rows."""
         if self.key_hash is None:
             rows, sums = Counter[int](), Counter[int]()
-            for bucket, count in self._summed_here[0].items():
+            for bucket, count in self._client_side_sums[0].items():
                 rows[bucket & mask] += count
-                sums[bucket & mask] += self._summed_here[1][bucket]
+                sums[bucket & mask] += self._client_side_sums[1][bucket]
             return {bucket: (count, sums[bucket]) for bucket, count in rows.items()}
-        statement = self._relation.over_all("key_buckets", key_hash=self.key_hash.sql, mask=mask)
+        statement = self._relation.statement_over_all_rows("key_buckets", key_hash=self.key_hash.sql, mask=mask)
         return {
             int(bucket): (int(count), int(total)) for bucket, count, total in self._relation.session.summary(*statement)
         }
@@ -79,7 +79,7 @@ class KeySums:
             yield columns, columns.pop("")
 
     @cached_property
-    def _summed_here(self) -> tuple[Counter[int], Counter[int]]:
+    def _client_side_sums(self) -> tuple[Counter[int], Counter[int]]:
         rows, sums = Counter[int](), Counter[int]()
         for columns in self._read(self._fields, []):
             for key_hash in self.key_hashes(columns):

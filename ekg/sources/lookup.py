@@ -12,7 +12,7 @@ from ekg.sources.relation import Condition, Relation
 
 MOST_IDS = 100_000
 """For more ids than this, one scan is quicker than the slices."""
-_LONGEST = {"integer": -(2**63), "untyped": -(2**63), "uuid": str(UUID(int=0))}
+_LONGEST_KEY = {"integer": -(2**63), "untyped": -(2**63), "uuid": str(UUID(int=0))}
 
 
 class KeyLookup:
@@ -38,20 +38,20 @@ class KeyLookup:
                 continue
             texts = first_column_texts(self._template, element_id.removeprefix(self._prefix))
             own = {(type(v), v): v for text in texts for v in session.key_values(key, text)}
-            if values and len(values) + len(own) > session.traits.most_values:
-                yield group, self._relation.among(key, values.values())
+            if values and len(values) + len(own) > session.traits.max_in_list:
+                yield group, self._relation.is_in(key, values.values())
                 group, values = set(), {}
             group.add(element_id)
             values |= own
         if values:
-            yield group, self._relation.among(key, values.values())
+            yield group, self._relation.is_in(key, values.values())
 
     def idless(self) -> Condition | None:
         """A condition for the rows that give no id, if one is sure. Text can be unfit for an id without being NULL."""
-        if not set(self._kinds) <= _LONGEST.keys():
+        if not set(self._kinds) <= _LONGEST_KEY.keys():
             return None
         # An expression may fail on every row, as 'C_' + key does on an integer.
-        sample = {name: [_LONGEST[kind]] for name, kind in zip(self._names, self._kinds, strict=True)}
+        sample = {name: [_LONGEST_KEY[kind]] for name, kind in zip(self._names, self._kinds, strict=True)}
         if id_column(self._expression.evaluate(sample, 1)[0])[0] == [None]:
             return None
         return self._relation.join("either", [self._relation.condition("is_not_integer", key) for key in self._keys])

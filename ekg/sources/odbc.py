@@ -30,14 +30,14 @@ _TYPES = {
     date: "date",
     datetime: "datetime",
 }
-_OF_PYODBC = ("timeout", "attrs_before", "encoding")
+_PYODBC_OPTIONS = ("timeout", "attrs_before", "encoding")
 # PostgreSQL's driver would give booleans as text, change line ends, and lose the snapshot at a syntax error. Its own
 # way of streaming can crash the process when a row fails. MySQL's would hold a whole result in memory.
 _REQUIRED: dict[str, dict[str, Any]] = {
     "postgres": {"boolsaschar": 0, "lfconversion": 0, "protocol": "7.4-0", "usedeclarefetch": 0},
     "mysql": {"no_cache": 1, "forwardonly": 1, "charset": "utf8mb4"},
 }
-_MICROSOFTS = re.compile(r"ODBC Driver (\d+) for SQL Server")
+_MICROSOFT_DRIVER = re.compile(r"ODBC Driver (\d+) for SQL Server")
 _MYSQL_IS_DOWN = (2002, 2003)
 _DATETIMEOFFSET = -155
 
@@ -49,16 +49,16 @@ pyodbc.pooling = False
 class OdbcSession(ServerSession):
     errors = (pyodbc.Error, *VALUE_ERRORS)
 
-    def key_mark(self, field: Field) -> str:
+    def key_placeholder(self, field: Field) -> str:
         """PostgreSQL's driver gives a number the column's type, and an id may be too large for that."""
         is_typed = self.dialect == "postgres" and self.kind(field) == "integer"
-        return self.sql("bigint") if is_typed else super().key_mark(field)
+        return self.sql("bigint") if is_typed else super().key_placeholder(field)
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         extra = {key.lower(): value for key, value in self.source.extra_params.items()}
         chosen = extra.pop("ekg_dialect", None)
         self._choose_dialect(chosen or GENERIC)
-        options = {"timeout": 10} | {key: extra.pop(key) for key in _OF_PYODBC if key in extra}
+        options = {"timeout": 10} | {key: extra.pop(key) for key in _PYODBC_OPTIONS if key in extra}
         keywords = self._keywords(secret, extra)
         connection = pyodbc.connect(connection_string(keywords), **options)
         self._choose_dialect(chosen or dialect_of(connection.getinfo(pyodbc.SQL_DBMS_NAME)))
@@ -93,7 +93,7 @@ class OdbcSession(ServerSession):
 
     def _newest_driver(self) -> str:
         installed = pyodbc.drivers()
-        if versions := [(int(match[1]), match[0]) for match in map(_MICROSOFTS.fullmatch, installed) if match]:
+        if versions := [(int(match[1]), match[0]) for match in map(_MICROSOFT_DRIVER.fullmatch, installed) if match]:
             return max(versions)[1]
         raise MappingError(
             f'data source {self.source.name} names no ODBC driver. Set "driver" or "dsn" in extra_params. '

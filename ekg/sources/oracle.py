@@ -24,15 +24,15 @@ _TYPES = {
     oracledb.DB_TYPE_TIMESTAMP_TZ: "zoned",
     oracledb.DB_TYPE_TIMESTAMP_LTZ: "zoned",
 }
-_WHOLE = {
+_LOB_AS_LONG = {
     oracledb.DB_TYPE_CLOB: oracledb.DB_TYPE_LONG,
     oracledb.DB_TYPE_NCLOB: oracledb.DB_TYPE_LONG_NVARCHAR,
     oracledb.DB_TYPE_BLOB: oracledb.DB_TYPE_LONG_RAW,
 }
-_UNBOUNDED = (*_WHOLE, *_WHOLE.values(), oracledb.DB_TYPE_JSON, oracledb.DB_TYPE_XMLTYPE)
+_UNBOUNDED = (*_LOB_AS_LONG, *_LOB_AS_LONG.values(), oracledb.DB_TYPE_JSON, oracledb.DB_TYPE_XMLTYPE)
 _ROWS_PER_TRIP = 2_000
-_MOST_DIGITS = 125
-_LOST = ("DPY-1001", "DPY-4011", "DPY-6005")
+_MAX_DIGITS = 125
+_CONNECTION_LOST = ("DPY-1001", "DPY-4011", "DPY-6005")
 
 
 class OracleSession(ServerSession):
@@ -53,7 +53,7 @@ class OracleSession(ServerSession):
             number = Decimal(text)
         except InvalidOperation:
             return []
-        return [number] if number.is_finite() and abs(number.adjusted()) <= _MOST_DIGITS else []
+        return [number] if number.is_finite() and abs(number.adjusted()) <= _MAX_DIGITS else []
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         login, extra = self._login(secret, database="service_name"), self.source.extra_params
@@ -84,7 +84,7 @@ class OracleSession(ServerSession):
 
     def _may_pass(self, error: Exception) -> bool:
         # The driver's own code for a failed connection also wraps the listener's refusal of a service name.
-        is_lost = str(error).startswith(_LOST) and "not registered" not in str(error)
+        is_lost = str(error).startswith(_CONNECTION_LOST) and "not registered" not in str(error)
         return is_lost or isinstance(error, OSError) or super()._may_pass(error)
 
     def _message(self, error: Exception) -> str:
@@ -94,8 +94,8 @@ class OracleSession(ServerSession):
 
 def _read_exactly(cursor: Any, column: Any) -> Any:
     """LOBs come with their rows, and no number passes through a float."""
-    if column.type_code in _WHOLE:
-        return cursor.var(_WHOLE[column.type_code], arraysize=cursor.arraysize)
+    if column.type_code in _LOB_AS_LONG:
+        return cursor.var(_LOB_AS_LONG[column.type_code], arraysize=cursor.arraysize)
     if column.type_code is oracledb.DB_TYPE_NUMBER and (column.scale != 0 or not column.precision):
         return cursor.var(
             Decimal, arraysize=cursor.arraysize, outconverter=None if (column.scale or 0) > 0 else _int_if_whole

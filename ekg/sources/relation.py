@@ -15,7 +15,7 @@ from uuid import UUID
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.model.mapping import Mapping, Scope, SourceTable
 from ekg.model.watermark import moment, naive_utc
-from ekg.sources.fragments import enclosed
+from ekg.sources.fragments import parenthesized
 from ekg.sources.session import Described, Field, Session, StatementError
 
 _NAME = re.compile(r"\w+( \w+)?")
@@ -45,7 +45,7 @@ class Relation:
         self.passes: Field | None = None
         """Whether a row passes `row_filter`, if there is one."""
         if row_filter and row_filter.strip():
-            self._filter = self._enclosed(row_filter, "row_filter")
+            self._filter = self._parenthesized(row_filter, "row_filter")
             self.passes = self._expression(session.sql("passes", condition=self._filter), "row_filter")
 
     def column(self, name: str) -> Field:
@@ -70,7 +70,7 @@ class Relation:
         # SQLite would take an unknown name in double quotes for a string.
         if quoted := _QUOTED_NAME.fullmatch(text):
             return self.column(quoted[1])
-        sql = self._enclosed(text, setting)
+        sql = self._parenthesized(text, setting)
         try:
             return self._expression(sql, f'{setting} "{text}"')
         except StatementError:
@@ -112,8 +112,8 @@ class Relation:
             self.session.sql(name, column=field.sql), tuple(self.session.bind_value(field, v) for v in values)
         )
 
-    def among(self, field: Field, values: Collection[Any]) -> Condition:
-        marks = ", ".join([self.session.key_mark(field)] * len(values))
+    def is_in(self, field: Field, values: Collection[Any]) -> Condition:
+        marks = ", ".join([self.session.key_placeholder(field)] * len(values))
         return Condition(self.session.sql("among", column=field.sql, values=marks), tuple(values))
 
     def join(self, how: str, conditions: Sequence[Condition]) -> Condition:
@@ -141,7 +141,7 @@ class Relation:
         )
         found = (parse(v) if parse else v for rows in self.session.rows(statement, where.values) for (v,) in rows)
         # Leaving out a boundary only joins two ranges.
-        points = [value for value, _ in groupby(found) if _can_be_bound(value)]
+        points = [value for value, _ in groupby(found) if _is_bindable(value)]
         if not points:
             return [[]]
         return [
@@ -162,7 +162,7 @@ class Relation:
             for columns in batches:
                 yield [list(map(parse, raw)) if parse else raw for parse, raw in zip(parsers, columns, strict=True)]
 
-    def over_all(self, name: str, **pieces: object) -> tuple[str, tuple[Any, ...]]:
+    def statement_over_all_rows(self, name: str, **pieces: object) -> tuple[str, tuple[Any, ...]]:
         """A statement over the rows in scope that pass the filter, with its values."""
         where = self._where([], filtered=True)
         return self.session.sql(name, relation=self._sql, condition=where.sql, **pieces), where.values
@@ -171,9 +171,9 @@ class Relation:
         passing = [Condition(self._filter)] if filtered and self._filter else []
         return self.join("both", [*self._in_scope, *passing, *conditions])
 
-    def _enclosed(self, text: str, setting: str) -> str:
+    def _parenthesized(self, text: str, setting: str) -> str:
         self.uses_snapshot |= "{gsr_sdts}" in text
-        return enclosed(text, setting, self._scope, self.session.traits)
+        return parenthesized(text, setting, self._scope, self.session.traits)
 
     def _expression(self, sql: str, setting: str) -> Field:
         try:
@@ -182,7 +182,7 @@ class Relation:
             raise StatementError(f"{setting} does not work on {self._table.name}: {error}. Correct its SQL.") from None
 
     def _open_query(self) -> tuple[str, str, Described]:
-        query = self._enclosed(self._table.override_query or "", "override_query")
+        query = self._parenthesized(self._table.override_query or "", "override_query")
         sql = self.session.sql("subquery", query=query, alias=self.session.alias(self._table.table_name or "source"))
         try:
             return sql, "*", self.session.describe_all(sql)
@@ -247,7 +247,7 @@ class Relation:
             return condition
         batches = session.rows(session.sql("distinct", column=field.sql, relation=self._sql))
         spellings = [value for rows in batches for (value,) in rows if moment(value) == moment(when)]
-        return self.among(field, spellings) if spellings else Condition(session.sql("never"))
+        return self.is_in(field, spellings) if spellings else Condition(session.sql("never"))
 
     def _no_column(self, name: str) -> MappingError:
         hint = did_you_mean(name, self._names) or f" Its columns are {_listed(self._names)}."
@@ -256,7 +256,7 @@ class Relation:
         return MappingError(f'column "{name}" is not in {self._table.name}.{hint}')
 
 
-def _can_be_bound(value: object) -> bool:
+def _is_bindable(value: object) -> bool:
     """Text that is not UTF-8 cannot, and MySQL's strict mode refuses to compare with a zero date."""
     return not isinstance(value, str) or (value.isprintable() and not _ZERO_DATE.match(value))
 

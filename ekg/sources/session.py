@@ -19,7 +19,7 @@ from ekg.model.raw_batch import Columns, Faults
 from ekg.model.watermark import SourceClock
 from ekg.sources.batches import CHUNK_ROWS as CHUNK_ROWS
 from ekg.sources.batches import Rows as Rows
-from ekg.sources.batches import bounded
+from ekg.sources.batches import bounded_batches
 from ekg.sources.dialects import DIALECTS, Dialect
 from ekg.sources.paramstyles import MARK, Escape, bind, doubled
 
@@ -110,7 +110,7 @@ class Session(ABC):
 
     def alias(self, name: str) -> str:
         """A name that the user's SQL can spell without quotes, if it needs none."""
-        return self.quote(name.upper() if self.traits.folds_up and name.isidentifier() else name)
+        return self.quote(name.upper() if self.traits.folds_to_upper and name.isidentifier() else name)
 
     def table(self, schema: str | None, name: str) -> str:
         return ".".join(self.quote(part) for part in (schema, name) if part)
@@ -177,14 +177,14 @@ class Session(ABC):
         """Whether several statements see the same rows. If not, a row could move between two of them, and be missed."""
         return True
 
-    def hashed(self, field: Field) -> str:
+    def hash_input(self, field: Field) -> str:
         """What stands for a field in a row's hash."""
         return field.sql
 
     def literal(self, text: str) -> str:
         return self.sql("literal", digits=text.encode(errors="replace").hex())
 
-    def spells_as_python(self, field: Field, alone: bool) -> bool:
+    def key_text_matches_python(self, field: Field, alone: bool) -> bool:
         """Whether ids that are equal in Python are equal too when the source spells this key column."""
         return self.kind(field) in ("integer", "text", "uuid")
 
@@ -200,7 +200,7 @@ class Session(ABC):
         """For a source whose cells can hold errors: the columns with NULL in their place, and the errors."""
         return columns, {}
 
-    def key_mark(self, field: Field) -> str:
+    def key_placeholder(self, field: Field) -> str:
         """What stands for a value that is looked up in a key column."""
         return MARK
 
@@ -240,7 +240,7 @@ class Session(ABC):
         return self._connect(secret)
 
     def _batches(self, cursor: Any) -> Iterator[Rows]:
-        return bounded(cursor.fetchmany)
+        return bounded_batches(cursor.fetchmany)
 
     def _stalled(self) -> SourceStalled:
         return SourceStalled(

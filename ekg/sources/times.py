@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 
 from ekg.model.values.temporal import Interval, NanoDatetime
 
-_FINER = re.compile(r"\.\d{6}(0*[1-9]\d*?)0*(?!\d)")
+_SUB_MICROSECOND = re.compile(r"\.\d{6}(0*[1-9]\d*?)0*(?!\d)")
 _INTERVAL = re.compile(
     r"(?:(?P<years>[-+]?\d+) years? ?)?(?:(?P<months>[-+]?\d+) mon(?:th)?s? ?)?(?:(?P<days>[-+]?\d+) days? ?)?"
     r"(?:(?P<sign>[-+]?)(?P<hours>\d+):(?P<minutes>\d\d):(?P<seconds>\d\d)(?:\.(?P<fraction>\d{1,6}))?)?"
@@ -31,13 +31,13 @@ def datetime_or_text(text: str | None, _cursor: object = None) -> datetime | str
 
 def nano_datetime_or_text(text: str | None) -> datetime | str | None:
     moment = datetime_or_text(text)
-    if isinstance(moment, datetime) and (finer := _FINER.search(text or "")):
+    if isinstance(moment, datetime) and (finer := _SUB_MICROSECOND.search(text or "")):
         return NanoDatetime.of(moment, finer[1])
     return moment
 
 
 def time_or_text(text: str | None) -> time | str | None:
-    if text is None or text.startswith("24") or _FINER.search(text):
+    if text is None or text.startswith("24") or _SUB_MICROSECOND.search(text):
         return text
     try:
         return time.fromisoformat(text)

@@ -27,7 +27,7 @@ class AdvisoryLock:
         self._connection = connection
         self._registry = registry
         self._stall_limit = stall_limit
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
         self._is_closing = threading.Event()
         self._loss: str | None = None
         self._run("store.begin_lock")
@@ -44,7 +44,7 @@ class AdvisoryLock:
         # The server frees a closed session's locks only a moment later.
         with suppress(EkgError):
             self._run("store.rollback")
-        with self._turn:
+        with self._mutex:
             self._connection.close()
 
     def _beat(self) -> None:
@@ -53,7 +53,7 @@ class AdvisoryLock:
                 self.check()
 
     def _run(self, name: str, **params: Any) -> tuple[Any, ...]:
-        with self._turn:
+        with self._mutex:
             try:
                 if self._loss is None:
                     with timed_cursor(self._connection, self._stall_limit) as cursor:

@@ -15,7 +15,7 @@ from ekg.model import watermark
 from ekg.model.mapping import Mapping
 from ekg.model.output_schema import OutputSchema
 from ekg.store.database import Database
-from ekg.store.directory import Neighbours
+from ekg.store.directory import OtherTenants
 from ekg.store.runs import utc_now
 
 
@@ -75,10 +75,10 @@ class Checkpoint:
 
 
 class AppliedState:
-    def __init__(self, database: Database, graph: str, neighbours: Neighbours | None = None) -> None:
+    def __init__(self, database: Database, graph: str, neighbours: OtherTenants | None = None) -> None:
         self._database = database
         self._graph = graph
-        self._neighbours = neighbours or Neighbours()
+        self._neighbours = neighbours or OtherTenants()
 
     def mappings(self) -> list[AppliedMapping]:
         """Those of every tenant that writes this graph."""

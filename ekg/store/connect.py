@@ -66,7 +66,7 @@ def _connect(role: Role, settings: Settings, credentials: Credentials, read_only
 def server_arguments(role: Role, settings: Settings, credentials: Credentials, admin: bool = False) -> dict[str, Any]:
     """What PostgreSQL's driver needs to reach a store, with the ordinary secret or else the admin secret."""
 
-    def place_in(secret: dict[str, Any]) -> dict[str, Any]:
+    def address_from(secret: dict[str, Any]) -> dict[str, Any]:
         names = {"host": f"{role}_db_host", "port": f"{role}_db_port", "dbname": f"{role}_db_name"}
         given = settings.model_fields_set
         return {key: (name not in given and secret.get(key)) or getattr(settings, name) for key, name in names.items()}
@@ -76,8 +76,8 @@ def server_arguments(role: Role, settings: Settings, credentials: Credentials, a
     credentials.require_username(ref)
     ordinary = (credentials.find(getattr(settings, f"{role}_secret_ref")) or {}) if admin else {}
     # An admin secret may hold just a login, for the server of the ordinary one. There it gets no less TLS.
-    place = place_in(secret if "host" in secret else ordinary | secret)
-    if str(place["host"]).lower() != str(place_in(ordinary)["host"]).lower():
+    address = address_from(secret if "host" in secret else ordinary | secret)
+    if str(address["host"]).lower() != str(address_from(ordinary)["host"]).lower():
         ordinary = {}
     try:
         refuse_misspelt(ordinary)
@@ -86,4 +86,4 @@ def server_arguments(role: Role, settings: Settings, credentials: Credentials, a
     except TlsError as error:
         refs = f"{ref!r}" + (f" and {getattr(settings, f'{role}_secret_ref')!r}" if ordinary else "")
         raise TlsError(f"The {role} database's login, from {refs}: {error}") from None
-    return {"user": secret.get("username"), "password": secret.get("password")} | place | tls_arguments
+    return {"user": secret.get("username"), "password": secret.get("password")} | address | tls_arguments

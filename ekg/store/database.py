@@ -24,7 +24,7 @@ class Database(ABC):
     def __init__(self, role: str, registry: SqlRegistry) -> None:
         self.role = role
         self.registry = registry
-        self._turn = threading.RLock()
+        self._mutex = threading.RLock()
         self._in_transaction = False
 
     @abstractmethod
@@ -62,7 +62,7 @@ class Database(ABC):
     @contextmanager
     def transaction(self, snapshot: bool = False) -> Iterator[None]:
         """Other threads wait until it ends. Within another, it is part of that one. It commits only with the lock."""
-        with self._turn:
+        with self._mutex:
             if self._in_transaction:
                 yield
                 return

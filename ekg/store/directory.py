@@ -28,7 +28,7 @@ class LedgerRecord:
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class OtherTenants:
     """By ledger id, how the other tenants in a graph differ from those that are listed under its name."""
 
     stamped: list[str] = field(default_factory=list)

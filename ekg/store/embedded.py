@@ -70,7 +70,7 @@ class EmbeddedDatabase(Database):
             spill = Path(f"{path}.tmp" if writes_file else stack.enter_context(TemporaryDirectory(prefix="ekg-spill-")))
             self._connection = stack.enter_context(self._attach(path, read_only, spill))
             if writes_file:
-                stack.enter_context(self._private_companions(spill))
+                stack.enter_context(self._private_side_files(spill))
             self._opened = stack.pop_all()
 
     def run(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
@@ -138,7 +138,7 @@ class EmbeddedDatabase(Database):
                     draft.replace(final)
 
     @contextmanager
-    def _private_companions(self, spill: Path) -> Iterator[None]:
+    def _private_side_files(self, spill: Path) -> Iterator[None]:
         """Make a writer's spill folder and log before DuckDB does, which would let everyone read them."""
         wal = Path(f"{self.path.resolve()}.wal")
         shutil.rmtree(spill, ignore_errors=True)  # what a killed run left
@@ -186,7 +186,7 @@ class EmbeddedDatabase(Database):
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
-        with self._turn:
+        with self._mutex:
             try:
                 yield
             except duckdb.Error as error:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ekg.model.output_schema import OutputSchema
 from ekg.store.database import Database
-from ekg.store.directory import Neighbours
+from ekg.store.directory import OtherTenants
 
 HELD = pa.schema(
     {
@@ -46,8 +46,8 @@ def id_table(ids: Iterable[str | None]) -> pa.Table:
 class Ledger:
     """One tenant's view of one graph's ledger. A mapping is known here by its key in `applied_mapping`."""
 
-    def __init__(self, database: Database, graph: str, neighbours: Neighbours | None = None) -> None:
-        self._neighbours = neighbours or Neighbours()
+    def __init__(self, database: Database, graph: str, neighbours: OtherTenants | None = None) -> None:
+        self._neighbours = neighbours or OtherTenants()
         self._database = database
         self._graph = graph
         self.batch_size = database.batch_size

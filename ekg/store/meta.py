@@ -61,8 +61,8 @@ class MetaRepository:
             )
             for row in self._database.run("meta.load_mappings")
         ]
-        mappings = _tell_apart(mappings, lambda mapping: mapping.table.table_name or "query")
-        return tuple(_tell_apart(mappings, lambda mapping: mapping.mapping_id))
+        mappings = _with_unique_names(mappings, lambda mapping: mapping.table.table_name or "query")
+        return tuple(_with_unique_names(mappings, lambda mapping: mapping.mapping_id))
 
 
 def data_source(row: dict[str, Any]) -> DataSource:
@@ -82,6 +82,6 @@ def _build(model: type[Model], row: dict[str, Any], **given: Any) -> Model:
     return model(**(values | blank | given))
 
 
-def _tell_apart(mappings: list[Mapping], suffix: Callable[[Mapping], str]) -> list[Mapping]:
+def _with_unique_names(mappings: list[Mapping], suffix: Callable[[Mapping], str]) -> list[Mapping]:
     uses = Counter(mapping.name for mapping in mappings)
     return [replace(m, name=f"{m.name}:{suffix(m)}") if uses[m.name] > 1 else m for m in mappings]

@@ -123,7 +123,7 @@ class PostgresDatabase(Database):
         return next((row["pid"] for row in self.run("store.lock_holder", key=self._lock_key(name))), None)
 
     def close(self) -> None:
-        with self._turn:
+        with self._mutex:
             self._connection.close()
         if self._lock:
             self._lock.close()
@@ -168,12 +168,12 @@ class PostgresDatabase(Database):
             with timed_cursor(self._connection, timeout * (script.count(";") + 1)) as cursor:
                 return act(cursor, "".join(f"{statement};\n" for statement in settings))
 
-        with self._turn, self._reporting():
+        with self._mutex, self._reporting():
             return with_growing_timeout(self._stall_limit, attempt, lambda e: isinstance(e, errors.QueryCanceled))
 
     def _control(self, name: str, begins: bool = False) -> None:
         names = (name, "store.savepoint") if begins else (name,)
-        with self._turn, self._reporting(), timed_cursor(self._connection, self._stall_limit) as cursor:
+        with self._mutex, self._reporting(), timed_cursor(self._connection, self._stall_limit) as cursor:
             cursor.execute(";\n".join(map(self.registry.get, names)))
 
     @contextmanager

@@ -31,18 +31,18 @@ def _is_signal(error: BaseException) -> bool:
 
 
 def _log_outcome(headline: str, result: RunResult) -> None:
-    def spelled(counts: dict[str, int]) -> str:
+    def as_text(counts: dict[str, int]) -> str:
         return ", ".join(f"{number} {name}" for name, number in counts.items() if number or name == "written")
 
     for mapping in result.mappings:
         has_rejects = mapping.rejected or mapping.rejected_conflicts
         level = logging.ERROR if mapping.error else logging.WARNING if has_rejects else logging.INFO
-        detail = mapping.error or spelled({count: getattr(mapping, count) for count in COUNTS}) + "."
+        detail = mapping.error or as_text({count: getattr(mapping, count) for count in COUNTS}) + "."
         log.log(
             level, "mapping %s %s: %s", mapping.name, mapping.status, detail, extra=_PRINTED | {"mapping": mapping.name}
         )
     log.log(
-        logging.ERROR if result.errors else logging.INFO, "%s: %s.", headline, spelled(result.totals), extra=_PRINTED
+        logging.ERROR if result.errors else logging.INFO, "%s: %s.", headline, as_text(result.totals), extra=_PRINTED
     )
 
 

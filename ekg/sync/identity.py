@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from ekg.model.stamp import Stamp
 from ekg.store.applied import AppliedState
-from ekg.store.directory import LedgerDirectory, LedgerRecord, Neighbours
+from ekg.store.directory import LedgerDirectory, LedgerRecord, OtherTenants
 from ekg.store.ledger import Ledger
 from ekg.sync.presence import absent_ledgers
 from ekg.sync.session import SyncSession
@@ -86,7 +86,7 @@ def open_ledger(session: SyncSession, identity: Identity | None) -> tuple[Ledger
                     ledger.drop_all(key)
                     applied.withdraw(key)
             directory.save(identity.record)
-    neighbours = Neighbours([stamp.ledger_id for stamp in identity.other_stamps], absent)
+    neighbours = OtherTenants([stamp.ledger_id for stamp in identity.other_stamps], absent)
     return Ledger(database, name, neighbours), AppliedState(database, name, neighbours)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ekg.errors import did_you_mean
 from ekg.model.refusal import Refusal
-from ekg.sources.grist.cells import Fault
+from ekg.sources.grist.cells import CellError
 from ekg.vedana.elements import Edge, Node
 from ekg.vedana.extraction import Extract
 from ekg.vedana.model import FROM, ID, KEY, TO, DataModel
@@ -17,11 +17,11 @@ from ekg.vedana.values import storable
 from graph.records import link_id
 
 # Where columns were mixed up, every row has a label of its own.
-_LABELS_NAMED = 20
-_ANOTHER_LABEL = Fault("the edge_label is no sentence in Links. Add it there, or correct the cell.", "edge_label")
+_MAX_LABELS_NAMED = 20
+_ANOTHER_LABEL = CellError("the edge_label is no sentence in Links. Add it there, or correct the cell.", "edge_label")
 
 
-class Settled:
+class Deduplicated:
     """Mappings go by their table_name. An edge to an unknown node is kept, so that it waits for that node."""
 
     def __init__(self, model: DataModel, extract: Extract, notices: Notices) -> None:
@@ -29,7 +29,7 @@ class Settled:
         self._rows: dict[str, list[Any]] = defaultdict(list)
         self._types: dict[str, str] = {}
         self._edge_keys: set[tuple[str, str, str]] = set()
-        self._label_faults: dict[str, Fault] = {}
+        self._label_faults: dict[str, CellError] = {}
         self.duplicates: Counter[str] = Counter()
         for node in extract.nodes:
             self._add_node(node)
@@ -43,7 +43,7 @@ class Settled:
         return len(self._rows[mapping])
 
     def columns(self, mapping: str, prefix: str) -> dict[str, list[Any]]:
-        """The rows that a mapping reads. One that is to be rejected holds a Fault."""
+        """The rows that a mapping reads. One that is to be rejected holds a CellError."""
         kind, _, label = mapping.partition("_")
         rows = self._rows[mapping]
         if kind == "Anchor":
@@ -62,7 +62,7 @@ class Settled:
             self._notices.add("unknown_owner", node.table, text, node.row)
         elif not node.node_id.strip():
             reason = f"the id of row {node.row} of {node.table} is blank. Fill it in, or delete the row."
-            self._rows[mapping].append(replace(node, fault=Fault(reason, f"{noun}_id")))
+            self._rows[mapping].append(replace(node, fault=CellError(reason, f"{noun}_id")))
         elif node.node_id in self._types:
             self.duplicates[mapping] += 1
             text = f"left out, as an earlier {self._types[node.node_id]} has the same id."
@@ -74,7 +74,7 @@ class Settled:
     def _add_edge(self, edge: Edge) -> bool:
         label, mapping = edge.edge_label, f"Link_{edge.edge_label}"
         if label not in self._model.sentences:
-            self._refuse_label(edge)
+            self._reject_label(edge)
             return False
         if not self._is_first(edge):
             self.duplicates[mapping] += 1
@@ -88,11 +88,13 @@ class Settled:
             self._notices.add("dangling_link", edge.table, text, edge.row)
         return True
 
-    def _refuse_label(self, edge: Edge) -> None:
+    def _reject_label(self, edge: Edge) -> None:
         label = edge.edge_label
-        if label not in self._label_faults and len(self._label_faults) < _LABELS_NAMED:
+        if label not in self._label_faults and len(self._label_faults) < _MAX_LABELS_NAMED:
             fix = did_you_mean(label, self._model.sentences) or " Add it there, or correct the cell."
-            self._label_faults[label] = Fault(f'the edge_label "{label}" is no sentence in Links.{fix}', "edge_label")
+            self._label_faults[label] = CellError(
+                f'the edge_label "{label}" is no sentence in Links.{fix}', "edge_label"
+            )
         fault = self._label_faults.get(label, _ANOTHER_LABEL)
         self._notices.add("unknown_edge_label", edge.table, fault.reason, edge.row)
         if sentence := self._extract.sentence_of.get(edge.table):
@@ -125,4 +127,4 @@ def _value(value: Any) -> Any:
     try:
         return storable(value)
     except Refusal as refusal:
-        return Fault(str(refusal))
+        return CellError(str(refusal))

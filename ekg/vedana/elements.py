@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ekg.sources.grist.cells import Fault
+from ekg.sources.grist.cells import CellError
 
 CUSTOM = "EKG_VEDANA_SOURCE"
 
@@ -14,7 +14,7 @@ CUSTOM = "EKG_VEDANA_SOURCE"
 class _Element:
     table: str = CUSTOM
     row: int | None = None
-    fault: Fault | None = None
+    fault: CellError | None = None
     """Why the row will be rejected, if one of its cells is unusable."""
 
 

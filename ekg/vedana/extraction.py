@@ -9,8 +9,8 @@ from typing import Any
 
 from ekg.errors import MappingError, did_you_mean
 from ekg.model.values.scalars import to_string
-from ekg.sources.grist.cells import Fault
-from ekg.sources.grist.coverage import Outline, outline_of
+from ekg.sources.grist.cells import CellError
+from ekg.sources.grist.coverage import TableProfile, profile_of
 from ekg.sources.grist.document import Column, Document, Table
 from ekg.vedana.elements import Edge, Node
 from ekg.vedana.model import DataModel, Link
@@ -27,20 +27,20 @@ class Extract:
 
     nodes: list[Node] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
-    fed: set[str] = field(default_factory=set)
+    with_input: set[str] = field(default_factory=set)
     """The mappings that have a table or a column to read."""
     failures: dict[str, str] = field(default_factory=dict)
     sentence_of: dict[str, str] = field(default_factory=dict)
     """By link table, the sentence that it is named for."""
-    lacked: dict[str, set[str]] = field(default_factory=dict)
+    missing_anchors: dict[str, set[str]] = field(default_factory=dict)
     """By anchor table that the document lacks, the link mappings that looked for it."""
-    outlines: dict[str, Outline] = field(default_factory=dict)
+    profiles: dict[str, TableProfile] = field(default_factory=dict)
     """Of each table that was read."""
 
-    def hold_back_links(self) -> None:
+    def fail_dependent_links(self) -> None:
         """Call it once `failures` has the anchor tables that are gone."""
-        for name in [name for name in self.lacked if name in self.failures]:
-            self.failures |= dict.fromkeys(self.lacked[name], _NEEDS.format(name))
+        for name in [name for name in self.missing_anchors if name in self.failures]:
+            self.failures |= dict.fromkeys(self.missing_anchors[name], _NEEDS.format(name))
 
 
 class Extraction:
@@ -60,7 +60,7 @@ class Extraction:
         sentences |= {f"link_{name}".lower(): name for name in model.sentences}
         for name in document.names:
             if name.startswith("Anchor_") and name in expected:
-                with self._failing([name]):
+                with self._recording_failure([name]):
                     self._anchor(self._table(document, name))
             elif name.lower() in sentences:
                 extract.sentence_of[name] = sentences[name.lower()]
@@ -69,20 +69,20 @@ class Extraction:
                 self._notices.add("unmodelled_table", name, text)
         # Any link table's rows may name any sentence, so without one of them no link is known in full.
         for name in extract.sentence_of:
-            with self._failing([f"Link_{sentence}" for sentence in model.sentences]):
+            with self._recording_failure([f"Link_{sentence}" for sentence in model.sentences]):
                 self._link_table(self._table(document, name))
         for link in model.links:
-            with self._failing([f"Link_{link.sentence}"]):
+            with self._recording_failure([f"Link_{link.sentence}"]):
                 self._foreign_keys(link)
         return extract
 
     def _table(self, document: Document, name: str) -> Table:
         table = document.table(name)
-        self._extract.outlines[name] = outline_of(table)
+        self._extract.profiles[name] = profile_of(table)
         return table
 
     @contextmanager
-    def _failing(self, mappings: list[str]) -> Iterator[None]:
+    def _recording_failure(self, mappings: list[str]) -> Iterator[None]:
         self._reading = mappings
         try:
             yield
@@ -92,7 +92,7 @@ class Extraction:
     def _anchor(self, table: Table) -> None:
         noun = table.name.removeprefix("Anchor_")
         key = table.find(f"{noun}_id")
-        cells = _usable(table, key, table.shown(key)) if key else [None] * len(table.row_ids)
+        cells = _require_valid(table, key, table.shown(key)) if key else [None] * len(table.row_ids)
         ids = {
             row: f"{noun}:{row}" if cell is None else self._text(cell)
             for row, cell in zip(table.row_ids, cells, strict=True)
@@ -108,10 +108,10 @@ class Extraction:
             else:
                 self._notices.add("blank_key", table.name, "left out, as the id and every attribute are blank.", row)
         self._anchors[table.name] = table, ids
-        self._extract.fed.add(table.name)
+        self._extract.with_input.add(table.name)
 
     def _link_table(self, table: Table) -> None:
-        starts, ends, labels = (self._pointed_at(table, table.column(name), None) for name in _LINK_KEYS)
+        starts, ends, labels = (self._referenced_ids(table, table.column(name), None) for name in _LINK_KEYS)
         sentences, own = self._model.sentences, self._extract.sentence_of[table.name]
         named = [name for name in sentences if name == own or [name] in labels]
         described = {name for sentence in named for name in sentences[sentence]}
@@ -129,7 +129,7 @@ class Extraction:
                 )
             elif any(keys):
                 self._notices.add("blank_key", table.name, f"left out, as {_LINK_KEYS[keys.index([])]} is blank.", row)
-        self._extract.fed.add(f"Link_{own}")
+        self._extract.with_input.add(f"Link_{own}")
 
     def _foreign_keys(self, link: Link) -> None:
         for holder, name, other, holds_starts in _ends(link):
@@ -142,19 +142,19 @@ class Extraction:
                 continue
             # A row that lost its id to an earlier one has no links either.
             first = {node_id: row for row, node_id in reversed(ids.items())}
-            for (row, own), others in zip(ids.items(), self._pointed_at(table, column, other), strict=True):
+            for (row, own), others in zip(ids.items(), self._referenced_ids(table, column, other), strict=True):
                 for node_id in others if own.strip() and first[own] == row else ():
                     start, end = (node_id, own) if holds_starts else (own, node_id)
                     self._extract.edges.append(Edge(start, end, link.sentence, table=table.name, row=row))
-            self._extract.fed.add(f"Link_{link.sentence}")
+            self._extract.with_input.add(f"Link_{link.sentence}")
 
-    def _pointed_at(self, table: Table, column: Column, noun: str | None) -> list[list[str]]:
+    def _referenced_ids(self, table: Table, column: Column, noun: str | None) -> list[list[str]]:
         """Each row's node ids. Text is one. An integer is a row of the reference's table, or else of `noun`'s."""
         is_reference = (column.target or "") in {f"Anchor_{noun}" for noun in self._model.anchors}
         target = column.target if is_reference else noun and f"Anchor_{noun}"
         ids = (self._anchor_table(target) or (None, {}))[1] if target else None
         found: list[list[str]] = []
-        cells = _usable(table, column, table.values(column) if is_reference else table.shown(column))
+        cells = _require_valid(table, column, table.values(column) if is_reference else table.shown(column))
         for row, cell in zip(table.row_ids, cells, strict=True):
             found.append([])
             for item in cell if isinstance(cell, list) else [cell]:
@@ -170,12 +170,12 @@ class Extraction:
         if name in self._extract.failures:
             raise MappingError(_NEEDS.format(name))
         if name not in self._anchors:
-            self._extract.lacked.setdefault(name, set()).update(self._reading)
+            self._extract.missing_anchors.setdefault(name, set()).update(self._reading)
         return self._anchors.get(name)
 
     def _attributes(
         self, table: Table, expected: Collection[str], described: Collection[str], keys: Collection[str]
-    ) -> Iterator[tuple[dict[str, Any], Fault | None]]:
+    ) -> Iterator[tuple[dict[str, Any], CellError | None]]:
         """Each row's described attributes that are not null, and why the row is unusable, if it is."""
         columns = {name: column for name in described if (column := table.find(name))}
         unused = [c.id for c in table.columns if c not in (*columns.values(), *map(table.find, keys))]
@@ -193,8 +193,8 @@ class Extraction:
                 value = values[at]
                 if isinstance(value, list) and len(value) < 2:
                     value = value[0] if value else None
-                if isinstance(value, Fault):
-                    fault = fault or Fault(value.reason, name)
+                if isinstance(value, CellError):
+                    fault = fault or CellError(value.reason, name)
                 elif value is not None:
                     attributes[name] = value
             yield attributes, fault
@@ -212,9 +212,9 @@ def _ends(link: Link) -> list[tuple[str, str, str, bool]]:
     return [end for end in ends if end[1].strip()]
 
 
-def _usable(table: Table, column: Column, cells: list[Any]) -> list[Any]:
+def _require_valid(table: Table, column: Column, cells: list[Any]) -> list[Any]:
     """A row whose key is unknown cannot be told from one that was deleted, so its table counts as unreadable."""
     for row, cell in zip(table.row_ids, cells, strict=True):
-        if isinstance(cell, Fault):
+        if isinstance(cell, CellError):
             raise MappingError(f"{table.name}, row {row}, column {column.id}: {cell.reason}")
     return cells

@@ -23,7 +23,7 @@ from ekg.vedana.documents import NO_GOLDEN_SET, Documents
 from ekg.vedana.model import KEY, SOURCE, DataModel, mapping_id
 from ekg.vedana.notices import Notices
 from ekg.vedana.sheets import GOLDEN, MODEL, Row, Sheet
-from ekg.vedana.source import Data, DataSession
+from ekg.vedana.source import DataSession, VedanaData
 
 if TYPE_CHECKING:
     from ekg.sync.session import SyncSession
@@ -55,8 +55,8 @@ class VedanaJob(Metadata):
         return self.model.mappings()
 
     @cached_property
-    def data(self) -> Data:
-        return Data(self._settings, self.documents, self.model, self.notices, self._was_loaded)
+    def data(self) -> VedanaData:
+        return VedanaData(self._settings, self.documents, self.model, self.notices, self._was_loaded)
 
     def sources(self) -> dict[str, Callable[[DataSource], Session]]:
         return {SOURCE.driver_module: lambda source: DataSession(self.data, self._settings)}
@@ -88,7 +88,7 @@ class VedanaJob(Metadata):
                 log.warning("%s", notice)
         done = {counts.mapping_id: counts for counts in result.mappings if counts.status == "done"}
         for mapping in self._selected(done):
-            counts, losers = done[mapping.mapping_id], self.data.settled.duplicates[mapping.table.name]
+            counts, losers = done[mapping.mapping_id], self.data.deduplicated.duplicates[mapping.table.name]
             counts.read, counts.duplicates = counts.read + losers, counts.duplicates + losers
         result.vedana = {
             "tables": {sheet.stored_as: len(rows) for sheet, rows in tables.items()},

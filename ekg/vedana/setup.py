@@ -19,19 +19,19 @@ _NOT_KEPT = ("GRIST_API_KEY", "MEMGRAPH_PWD", "DB_CONN_URI", "OPENAI_API_KEY")
 
 
 @dataclass(frozen=True)
-class Initialised:
+class InitResult:
     workspace: NewWorkspace
     notes: list[str]
 
 
-def init_grist(files: list[Path], folder: Path) -> Initialised:
+def init_grist(files: list[Path], folder: Path) -> InitResult:
     """Set the folder up for these documents, or for those that Vedana's variables name. All are read first."""
     if len(files) not in (0, 2, 3):
         raise SettingsError("Give the files in the order MODEL DATA GOLDEN, where GOLDEN is optional, or give none.")
     folder = folder.absolute()
     in_files = export_variables(folder / ENV_FILE, must_exist=False)[0]
     given = configured(folder / ENV_FILE)
-    variables = {name: _spelled(path, folder) for name, path in zip(_FILES, files, strict=False)}
+    variables = {name: _path_text(path, folder) for name, path in zip(_FILES, files, strict=False)}
     for name in [name for name in variables if name in given and given[name] != variables[name]]:
         raise SettingsError(f"{name} is set already, and init replaces nothing. Edit it, or use another folder.")
     if not (files or given.keys() & {"GRIST_DATA_MODEL_DOC_ID", _FILES[0]}):
@@ -48,25 +48,25 @@ def init_grist(files: list[Path], folder: Path) -> Initialised:
     if files and not given.keys() & {"OPENAI_API_KEY", "EKG_EMBEDDINGS_URL", "EKG_EMBEDDER", "EMBEDDINGS_MODEL"}:
         variables["EKG_EMBEDDER"] = "onnx"
     with new_workspace(folder, None, variables) as made, SyncSession(made.settings, read_only=True) as workspace:
-        notes = _survey(VedanaJob(workspace))
+        notes = _summary(VedanaJob(workspace))
     if secrets := [name for name in _NOT_KEPT if name in own]:
         notes.append(f"Not copied to {ENV_FILE}, so keep them set for each run: {', '.join(secrets)}.")
-    return Initialised(made, notes)
+    return InitResult(made, notes)
 
 
-def _survey(job: VedanaJob) -> list[str]:
+def _summary(job: VedanaJob) -> list[str]:
     for failure in job.data.failures.values():
         raise MappingError(f"The data cannot be read: {failure}")
     if not (job.data.absent ^ {mapping.table.name for mapping in job.mappings}):
         raise MappingError("No table of the Data document has a row in the data model. Check which document is which.")
-    counts = (f"{mapping.label} {job.data.settled.count(mapping.table.name):,}" for mapping in job.mappings)
+    counts = (f"{mapping.label} {job.data.deduplicated.count(mapping.table.name):,}" for mapping in job.mappings)
     notes = [f"The data model is read at each run. Today it makes: {', '.join(counts)}."]
     if job.documents.has("test_set"):
         notes.append(f"Golden questions: {len(job.documents.golden_set(job.notices)):,}.")
     return [*notes, *map(str, job.notices.values())]
 
 
-def _spelled(path: Path, folder: Path) -> str:
+def _path_text(path: Path, folder: Path) -> str:
     """A file inside the folder moves with it."""
     absolute = Path(os.path.abspath(path.expanduser()))
     return str(absolute.relative_to(folder) if absolute.is_relative_to(folder) else absolute)

@@ -9,7 +9,7 @@ from typing import Any
 from ekg.errors import MappingError
 from ekg.model.refusal import Refusal
 from ekg.model.values import scalars
-from ekg.sources.grist.cells import Fault
+from ekg.sources.grist.cells import CellError
 from ekg.sources.grist.document import Table
 from ekg.vedana.notices import Notices
 
@@ -85,7 +85,7 @@ def _is_blank(cell: Any) -> bool:
 
 
 def _converted(cell: Any, name: str, place: str) -> Any:
-    if isinstance(cell, Fault):
+    if isinstance(cell, CellError):
         raise MappingError(f"{place}, column {name}: {cell.reason}")
     if name not in _TYPED:
         items = cell if isinstance(cell, list) else [cell]

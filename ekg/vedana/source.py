@@ -10,10 +10,10 @@ from ekg.errors import MappingError, SettingsError
 from ekg.model.mapping import SourceTable
 from ekg.model.refusal import Refusal
 from ekg.settings import Settings
-from ekg.sources.grist.cells import Fault
+from ekg.sources.grist.cells import CellError
 from ekg.sources.grist.coverage import emptied_loss, hidden_loss, row_count
 from ekg.sources.grist.memory import MemorySession
-from ekg.vedana.deduplicate import Settled
+from ekg.vedana.deduplicate import Deduplicated
 from ekg.vedana.documents import Documents
 from ekg.vedana.elements import Edge, Node
 from ekg.vedana.extensions import Extension
@@ -23,7 +23,7 @@ from ekg.vedana.notices import Notices
 from ekg.vedana.values import cast, cleaned
 
 
-class Data:
+class VedanaData:
     """All rows of one run, read once. Mappings go by their table_name, and one in `failures` must not be read."""
 
     def __init__(
@@ -52,13 +52,13 @@ class Data:
             self._prepare(extract)
         except MappingError as error:
             extract = Extract(failures=dict.fromkeys(mappings, str(error)))
-        self.settled = Settled(model, extract, notices)
+        self.deduplicated = Deduplicated(model, extract, notices)
         self.failures = extract.failures
-        self._outlines = extract.outlines
+        self._profiles = extract.profiles
         self.absent: set[str] = set()
         """The mappings that have nothing to read, and never had."""
         for name in mappings if documents.has("data") else ():
-            if name in extract.fed or name in self.failures or self.settled.count(name):
+            if name in extract.with_input or name in self.failures or self.deduplicated.count(name):
                 continue
             lack = "no such table" if name.startswith("Anchor_") else "neither this table nor a link column"
             if was_loaded(name):
@@ -71,14 +71,14 @@ class Data:
                 notices.add(
                     "missing_table", name, f"the data model has a row for it, but the Data document has {lack}."
                 )
-        extract.hold_back_links()
+        extract.fail_dependent_links()
         if self.failures and self._needs_all:
             self.failures = dict.fromkeys(mappings, next(iter(self.failures.values()))) | self.failures
 
-    def outlines(self, mapping: str) -> dict[str, Any]:
+    def profiles(self, mapping: str) -> dict[str, Any]:
         """Those of the tables that a mapping's rows may come from. Any table may hold a link, or one of its ends."""
         needs_all = self._needs_all or mapping.startswith("Link_")
-        return {name: outline for name, outline in self._outlines.items() if needs_all or name == mapping}
+        return {name: profile for name, profile in self._profiles.items() if needs_all or name == mapping}
 
     def _prepare(self, extract: Extract) -> None:
         settings = self._settings
@@ -112,13 +112,13 @@ class Data:
                 if (value := cast(element.attributes.pop(name), described[name]["dtype"])) is not None:
                     element.attributes[name] = value
             except Refusal as refusal:
-                element.fault = element.fault or Fault(str(refusal), name)
+                element.fault = element.fault or CellError(str(refusal), name)
 
 
 class DataSession(MemorySession):
     loss_fails_mapping = True
 
-    def __init__(self, data: Data, settings: Settings) -> None:
+    def __init__(self, data: VedanaData, settings: Settings) -> None:
         super().__init__(SOURCE, {}, SqlRegistry(settings.ekg_queries_file), settings.home)
         self._data = data
         self._prefix = settings.ekg_id_prefix
@@ -129,13 +129,13 @@ class DataSession(MemorySession):
         if name in self._data.failures:
             raise MappingError(self._data.failures[name])
         if name not in self._numbers:
-            self.load(str(len(self._numbers)), self._data.settled.columns(name, self._prefix))
+            self.load(str(len(self._numbers)), self._data.deduplicated.columns(name, self._prefix))
             self._numbers[name] = len(self._numbers)
         return self.quote(str(self._numbers[name]))
 
     def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
         name = table.table_name or ""
-        return {"name": name, "rows": self._data.settled.count(name), "tables": self._data.outlines(name)}
+        return {"name": name, "rows": self._data.deduplicated.count(name), "tables": self._data.profiles(name)}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         """A hidden column would not fail as in a mapping of SQL: it would change ids, or remove properties or links."""

@@ -9,7 +9,7 @@ import pytest
 
 from ekg import embeddings
 from ekg.db.http import LONGEST_WAIT
-from ekg.embeddings.backfill import checked
+from ekg.embeddings.backfill import embed_checked
 from ekg.embeddings.onnx import OnnxEmbedder, download
 from ekg.errors import EkgError, SettingsError
 from ekg.root import root_file
@@ -36,7 +36,7 @@ def test_dimensions_are_sent_only_where_they_are_wanted(endpoint):
     fixed = embedder(ekg_embeddings_url=endpoint.url, embeddings_model="fixed")
     assert len(fixed.embed(["a"])[0]) == 24
     with pytest.raises(EkgError, match="Set EMBEDDINGS_DIM=24"):
-        checked(fixed, ["a"], 12)
+        embed_checked(fixed, ["a"], 12)
     with pytest.raises(EkgError, match="unset EMBEDDINGS_DIM"):
         embedder(ekg_embeddings_url=endpoint.url, embeddings_model="fixed", embeddings_dim=8).embed(["a"])
 
@@ -89,7 +89,7 @@ def test_vectors_that_cannot_be_matched_to_the_texts_are_not_used(endpoint, inde
 def test_a_lasting_fault_is_explained_at_once(endpoint, reply, advice):
     endpoint.script = [reply]
     with pytest.raises(EkgError, match=advice):
-        checked(embedder(ekg_embeddings_url=endpoint.url), ["a"], None)
+        embed_checked(embedder(ekg_embeddings_url=endpoint.url), ["a"], None)
     assert endpoint.calls == 1
 
 

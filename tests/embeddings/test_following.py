@@ -160,7 +160,7 @@ def test_verify_finds_and_mends_an_edited_store(make_shop, endpoint):
 
 
 def test_tenants_share_a_database_and_an_index_serves_a_large_store(make_shop, endpoint, monkeypatch):
-    monkeypatch.setattr(pgvector_store, "HNSW_LEAST_VECTORS", 3)
+    monkeypatch.setattr(pgvector_store, "HNSW_MIN_VECTORS", 3)
     shop = make_shop("pgvector")
     shop.run()
     other = shop.neighbour(ekg_id_prefix="b:", embeddings_dim=8)

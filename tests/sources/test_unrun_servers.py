@@ -17,7 +17,7 @@ from ekg.model.mapping import Attribute, DataSource
 from ekg.model.watermark import HighWater
 from ekg.sources.dialects import DIALECTS
 from ekg.sources.factory import open_session
-from ekg.sources.fragments import enclosed
+from ekg.sources.fragments import parenthesized
 from tests.servers.process import HOST, free_port
 
 from .kinds import SCOPE, Source, installed
@@ -271,7 +271,7 @@ def test_the_real_driver_takes_our_arguments_and_a_closed_port_is_transient(tmp_
 
 @pytest.mark.parametrize(("dialect", "text"), [("mssql", "[it's;]]] = 1"), ("oracle", "a = q'[it's;]' || Q'!';!'")])
 def test_a_semicolon_in_the_dialects_own_quotes_ends_nothing(dialect, text):
-    assert enclosed(f"{text};", "row_filter", SCOPE, DIALECTS[dialect]) == f"({text}\n)"
+    assert parenthesized(f"{text};", "row_filter", SCOPE, DIALECTS[dialect]) == f"({text}\n)"
 
 
 @pytest.mark.parametrize("driver", ["pymssql", "oracledb"])

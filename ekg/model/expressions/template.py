@@ -89,11 +89,11 @@ def first_column_texts(template: Template, text: str) -> list[str]:
     rest = template[position + 1 :]
     if not rest:
         return [text]
-    listener = rest[0] if isinstance(rest[0], str) else ""
+    next_literal = rest[0] if isinstance(rest[0], str) else ""
     return [
         text[:end]
         for end in range(len(text) + 1)
-        if text.startswith(listener, end)
+        if text.startswith(next_literal, end)
         and _can_give(tuple(text[:end] if p == first else p for p in rest), text[end:])
     ]
 

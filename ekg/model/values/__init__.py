@@ -47,13 +47,13 @@ def convert_column(values: Sequence[Any], data_type: str) -> tuple[list[Any], Re
         reasons = {row: value.reason for row, value in enumerate(values) if isinstance(value, Unreadable)}
         rest, unfit = convert_column([None if row in reasons else v for row, v in enumerate(values)], data_type)
         return rest, unfit | reasons
-    if len(kinds) == 1 and (converted := _convert_whole(values, kinds.pop(), data_type)) is not None:
+    if len(kinds) == 1 and (converted := _convert_in_bulk(values, kinds.pop(), data_type)) is not None:
         return converted, {}
     convert = _CONVERTERS[data_type]
     return collect(map(lambda value: None if value is None else convert(value), values))  # noqa: C417
 
 
-def _convert_whole(values: Sequence[Any], kind: type, data_type: str) -> list[Any] | None:
+def _convert_in_bulk(values: Sequence[Any], kind: type, data_type: str) -> list[Any] | None:
     """A column of one Python type, or None if its values need a closer look."""
     if data_type == "Any":
         data_type = _NATURAL_TYPES.get(kind, data_type)
@@ -61,9 +61,9 @@ def _convert_whole(values: Sequence[Any], kind: type, data_type: str) -> list[An
         return list(values)
     if kind is str and data_type == "String":
         return list(values) if _texts_fit(list(filter(None, values)), MAX_VALUE_BYTES) else None
-    if kind in (Decimal, str) and data_type in INTEGER_BOUNDS and _all_spelled(values, _SHORT_INTEGER):
+    if kind in (Decimal, str) and data_type in INTEGER_BOUNDS and _all_match(values, _SHORT_INTEGER):
         values, kind = [None if value is None else int(value) for value in values], int
-    if kind in (Decimal, str, int) and data_type in ("Float", "Double") and _all_spelled(values, _SHORT_NUMBER):
+    if kind in (Decimal, str, int) and data_type in ("Float", "Double") and _all_match(values, _SHORT_NUMBER):
         return [None if value is None else float(value) + 0.0 for value in values]
     if kind is int and data_type in INTEGER_BOUNDS:
         return list(values) if max(map(abs, filter(None, values)), default=0) < INTEGER_BOUNDS[data_type] else None
@@ -79,7 +79,7 @@ def _convert_whole(values: Sequence[Any], kind: type, data_type: str) -> list[An
     return None
 
 
-def _all_spelled(values: Sequence[Any], pattern: re.Pattern[str]) -> bool:
+def _all_match(values: Sequence[Any], pattern: re.Pattern[str]) -> bool:
     try:
         return all(map(pattern.fullmatch, [str(value) for value in values if value is not None]))
     except ValueError:  # an int of thousands of digits

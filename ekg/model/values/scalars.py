@@ -50,7 +50,7 @@ def utf8_size(text: str) -> int:
 
 def to_string(value: Any) -> str:
     try:
-        text = _spell(value)
+        text = _as_text(value)
     except RecursionError:
         raise Refusal("the value is nested too deeply. Cast it to text in the source query.") from None
     if utf8_size(text) > MAX_VALUE_BYTES:
@@ -58,7 +58,7 @@ def to_string(value: Any) -> str:
     return text
 
 
-def _spell(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, str | UUID):
         return str(value)
     if isinstance(value, bool):
@@ -90,15 +90,15 @@ def _spell(value: Any) -> str:
 def to_json(value: Any) -> str:
     # The json module cannot write a Decimal as a number without rounding it.
     if isinstance(value, dict):
-        members = sorted((_spell(key), to_json(member)) for key, member in value.items())
+        members = sorted((_as_text(key), to_json(member)) for key, member in value.items())
         return "{" + ",".join(f"{to_json(key)}:{member}" for key, member in members) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(to_json, value)) + "]"
     if value is None:
         return "null"
     if isinstance(value, int | float | Decimal) and Decimal(value).is_finite():
-        return _spell(value)
-    return json.dumps(_spell(value), ensure_ascii=False)
+        return _as_text(value)
+    return json.dumps(_as_text(value), ensure_ascii=False)
 
 
 def _number(value: Any) -> Decimal:

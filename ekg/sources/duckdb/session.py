@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 
 from ekg.errors import SourceUnavailable
-from ekg.sources.duckdb.types import reading
+from ekg.sources.duckdb.types import exact_reader
 from ekg.sources.session import VALUE_ERRORS, Field, Kind, Parser, Rows, Session
 
 _KINDS: dict[str, Kind] = {
@@ -30,7 +30,7 @@ class DuckDbSession(Session):
     dialect = "duckdb"
     errors = (duckdb.Error, *VALUE_ERRORS)
     sees_transactions = True  # None can be open while the file is read.
-    _raises = 0
+    _limit_raises = 0
     """How often its memory limit was raised."""
 
     def kind(self, field: Field) -> Kind:
@@ -44,7 +44,7 @@ class DuckDbSession(Session):
         return f"{self.quote(self._catalog)}.{super().table(schema or 'main', name)}"
 
     def select_item(self, field: Field) -> tuple[str, Parser | None]:
-        if found := reading(field.driver_type):
+        if found := exact_reader(field.driver_type):
             return self.sql("as_type", column=field.sql, type=found[0]), found[1]
         return field.sql, None
 
@@ -69,12 +69,14 @@ class DuckDbSession(Session):
                 has_rows = True
                 yield batch
         except duckdb.OutOfMemoryException:
-            if "memory_limit" in self.source.extra_params.get("config", {}) or self._raises == len(_LARGER_LIMITS):
+            if "memory_limit" in self.source.extra_params.get("config", {}) or self._limit_raises == len(
+                _LARGER_LIMITS
+            ):
                 raise
         else:
             return
-        self._connection.execute(self.sql("limit_memory", megabytes=_LARGER_LIMITS[self._raises]))
-        self._raises += 1
+        self._connection.execute(self.sql("limit_memory", megabytes=_LARGER_LIMITS[self._limit_raises]))
+        self._limit_raises += 1
         if has_rows:
             raise SourceUnavailable(f"data source {self.source.name} needed more memory for large rows. Run again.")
         yield from self._stream(statement, values)

@@ -23,7 +23,7 @@ _PARSERS: dict[str, Parser] = {
 _NESTED = ("list", "array", "map", "struct", "tuple", "union")
 
 
-def reading(own: Any) -> tuple[str, Parser] | None:
+def exact_reader(own: Any) -> tuple[str, Parser] | None:
     """The type to cast to, and what then parses the value. None if the driver reads it exactly."""
     name = getattr(own, "id", None)
     if name in _PARSERS:
@@ -33,7 +33,7 @@ def reading(own: Any) -> tuple[str, Parser] | None:
     if name not in _NESTED:
         return None
     children = own.children[:1] if name == "array" else own.children
-    found = [reading(child) for _, child in children]
+    found = [exact_reader(child) for _, child in children]
     if not any(found):
         return None
     types = [item[0] if item else str(child) for item, (_, child) in zip(found, children, strict=True)]

@@ -20,11 +20,11 @@ _RETRIED = (429, 500, 502, 503, 504)
 _TIMEOUT = 120
 
 
-class Withheld(MappingError):
+class PartUnavailable(MappingError):
     """The server will not give this part of a document, or not at one go. It may give others."""
 
 
-class Forbidden(Withheld):
+class Forbidden(PartUnavailable):
     """The key lacks the right to it."""
 
 
@@ -42,7 +42,7 @@ class Api:
         try:
             return json.loads(body.getvalue())
         except (ValueError, RecursionError):
-            raise self.foreign_reply() from None
+            raise self.unexpected_reply() from None
 
     def save(self, path: str, file: IO[bytes]) -> None:
         from ekg.db import http as web  # A .grist file needs no HTTP client.
@@ -53,7 +53,7 @@ class Api:
         except web.Unreachable as error:
             raise MappingError(f"cannot read {self.title}: {error}. Check the server and its address.") from None
 
-    def foreign_reply(self) -> MappingError:
+    def unexpected_reply(self) -> MappingError:
         return MappingError(f"the reply for {self.title} is not Grist's. Check the server's address.")
 
     def _copy(self, file: IO[bytes], reply: Response) -> None:
@@ -70,7 +70,7 @@ class Api:
     def _require_within_limit(self, size: int) -> None:
         if size > MAX_REPLY_BYTES:
             limit = f"{MAX_REPLY_BYTES >> 20:,} MB"
-            raise Withheld(f"a reply for {self.title} is over {limit}. Read it from a .grist file.")
+            raise PartUnavailable(f"a reply for {self.title} is over {limit}. Read it from a .grist file.")
 
     def _explain(self, status: int) -> MappingError:
         remedy = {
@@ -79,5 +79,5 @@ class Api:
             404: "Check the document's id, and the server's address.",
             429: "The site is busy or its quota of API calls is used up. Run again later, or read a .grist file.",
         }.get(status, "Give the address that it redirects to." if status < 400 else "Check the server's log.")
-        failure = {403: Forbidden, 404: Withheld}.get(status, MappingError)
+        failure = {403: Forbidden, 404: PartUnavailable}.get(status, MappingError)
         return failure(f"cannot read {self.title}: HTTP {status}. {remedy}")

@@ -15,7 +15,7 @@ _WHOLE = re.compile(r"-?[0-9]{1,18}")
 
 
 @dataclass(frozen=True)
-class Fault:
+class CellError:
     """Stands for a cell that has no usable value. The reason never holds one."""
 
     reason: str
@@ -23,11 +23,11 @@ class Fault:
     """The column to blame, if it is not the one where this stands."""
 
 
-DAMAGED = Fault("the cell is in no encoding of Grist's. Type it again, or mend its formula.")
+DAMAGED = CellError("the cell is in no encoding of Grist's. Type it again, or mend its formula.")
 
 
 def value_of(cell: Any, column_type: str, with_dates: bool) -> Any:
-    """None, a scalar, a list, a dict or a Fault. Without `with_dates`, dates and times stay seconds since 1970."""
+    """None, a scalar, a list, a dict or a CellError. Without `with_dates`, dates and times stay seconds since 1970."""
     if with_dates and type(cell) in (int, float) and column_type.startswith("Date"):
         cell = ["d" if column_type == "Date" else "D", cell]
     return _decoded(cell, with_dates, 0)
@@ -37,7 +37,7 @@ def _decoded(cell: Any, with_dates: bool, depth: int) -> Any:
     match cell:
         case str():
             return cell if cell.isascii() or _is_unicode(cell) else DAMAGED
-        case None | bool() | Fault():
+        case None | bool() | CellError():
             return cell
         case int() | float():
             return _number(cell)
@@ -45,10 +45,10 @@ def _decoded(cell: Any, with_dates: bool, depth: int) -> Any:
             return DAMAGED
         case ["L", *items] | ["r", str(), list(items)]:
             values = [_decoded(item, with_dates, depth + 1) for item in items]
-            return next((value for value in values if isinstance(value, Fault)), values)
+            return next((value for value in values if isinstance(value, CellError)), values)
         case ["O", dict(members)]:
             decoded = _decoded(["L", *members.values()], with_dates, depth)
-            return decoded if isinstance(decoded, Fault) else dict(zip(members, decoded, strict=True))
+            return decoded if isinstance(decoded, CellError) else dict(zip(members, decoded, strict=True))
         case ["R", str(), int(row)]:
             return _number(row) or None
         case ["d" | "D" as tag, int(seconds) | float(seconds), *_]:
@@ -58,11 +58,11 @@ def _decoded(cell: Any, with_dates: bool, depth: int) -> Any:
             return int(text) if _WHOLE.fullmatch(text) else _decoded(text, with_dates, depth)
         case ["E", *details]:
             name = details[0] if details and isinstance(details[0], str) and details[0].isidentifier() else "an error"
-            return Fault(f"the cell's formula fails with {name}. Mend the formula in Grist.")
+            return CellError(f"the cell's formula fails with {name}. Mend the formula in Grist.")
         case ["C"]:
-            return Fault("an access rule hides the cell. Use an API key that may read it.")
+            return CellError("an access rule hides the cell. Use an API key that may read it.")
         case ["P"]:
-            return Fault("Grist has not computed the cell yet. Run again.")
+            return CellError("Grist has not computed the cell yet. Run again.")
     return DAMAGED
 
 
@@ -80,7 +80,7 @@ def _moment(seconds: float | None, is_day: bool) -> Any:
     try:
         moment = _EPOCH + timedelta(seconds=seconds)
     except OverflowError:
-        return Fault("the date is outside the years 1 to 9999. Correct it in Grist.")
+        return CellError("the date is outside the years 1 to 9999. Correct it in Grist.")
     return moment.date() if is_day else moment
 
 

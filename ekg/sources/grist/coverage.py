@@ -6,24 +6,26 @@ from collections.abc import Collection, Iterable
 from itertools import groupby
 from typing import Any
 
-from ekg.sources.grist.cells import Fault
+from ekg.sources.grist.cells import CellError
 from ekg.sources.grist.document import Table
 
-Outline = dict[str, Any]
+TableProfile = dict[str, Any]
 _HIDDEN = "and the API key may not read the whole document, so an access rule may be hiding {}. Use a key that may."
 
 
-def outline_of(table: Table, deciding: Collection[str] = ()) -> Outline:
+def profile_of(table: Table, deciding: Collection[str] = ()) -> TableProfile:
     """Its row ids and column ids, and for the `deciding` columns the rows whose cell has no usable value."""
     faulty = {
-        column.id: _ranges(row for row, v in zip(table.row_ids, table.values(column), strict=True) if type(v) is Fault)
+        column.id: _ranges(
+            row for row, v in zip(table.row_ids, table.values(column), strict=True) if type(v) is CellError
+        )
         for column in table.columns
         if column.id in deciding
     }
     return {"rows": _ranges(table.row_ids), "columns": [column.id for column in table.columns], "faulty": faulty}
 
 
-def hidden_loss(name: str, before: Outline, now: Outline | None, with_columns: bool = False) -> str | None:
+def hidden_loss(name: str, before: TableProfile, now: TableProfile | None, with_columns: bool = False) -> str | None:
     """For a key under access rules. Grist leaves out what they hide without a sign, and does not show the rules."""
     if now is None:
         return f"the table {name} is gone, {_HIDDEN.format('it')}"
@@ -39,7 +41,7 @@ def emptied_loss(name: str, before: int, now: int) -> str | None:
     return f"{name} had {before:,} rows and now has none, as after a failed import." if before > 1 and not now else None
 
 
-def faulty_loss(name: str, before: Outline, now: Outline) -> str | None:
+def cell_error_loss(name: str, before: TableProfile, now: TableProfile) -> str | None:
     """A row whose id or filter can no longer be computed would pass for deleted. A new row has nothing to lose."""
     for column in sorted(before["faulty"].keys() & now["faulty"].keys()):
         rows = _ids(now["faulty"][column]) - _ids(before["faulty"][column])
@@ -51,8 +53,8 @@ def faulty_loss(name: str, before: Outline, now: Outline) -> str | None:
     return None
 
 
-def row_count(outline: Outline) -> int:
-    return sum(last - first + 1 for first, last in outline["rows"])
+def row_count(profile: TableProfile) -> int:
+    return sum(last - first + 1 for first, last in profile["rows"])
 
 
 def _ranges(ids: Iterable[int]) -> list[list[int]]:

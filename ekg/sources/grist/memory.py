@@ -10,13 +10,13 @@ from functools import partial
 from typing import Any
 
 from ekg.model.raw_batch import Columns, Faults
-from ekg.sources.grist.cells import Fault
+from ekg.sources.grist.cells import CellError
 from ekg.sources.session import Field, Parser
 from ekg.sources.sqlite import SqliteSession, add_functions
 
 _NATIVE = (type(None), str, int, float)
 # No text starts so, and a SQL function that makes text of such a blob gets its row rejected as not Unicode.
-_ASIDE = b"\xff"
+_BOX_PREFIX = b"\xff"
 
 _FORMS: dict[type, tuple[Callable[[Any], Any], Callable[[str], Any]]] = {
     bool: (int, {"0": False, "1": True}.__getitem__),
@@ -28,7 +28,7 @@ _FORMS: dict[type, tuple[Callable[[Any], Any], Callable[[str], Any]]] = {
 
 
 def _restored(kind: type, stored: bytes) -> Any:
-    if stored.startswith(_ASIDE):
+    if stored.startswith(_BOX_PREFIX):
         return stored
     try:
         return _FORMS[kind][1](stored.decode())
@@ -41,7 +41,7 @@ for _kind in _FORMS:
 
 
 class MemorySession(SqliteSession):
-    """Each value comes back as it was loaded. A row with a Fault in a column that a mapping reads is rejected."""
+    """Each value comes back as it was loaded. A row with a CellError in a column that a mapping reads is rejected."""
 
     def load(self, table: str, columns: Mapping[str, Sequence[Any]]) -> None:
         declared, stored = [], []
@@ -55,22 +55,22 @@ class MemorySession(SqliteSession):
             self._connection.executemany(self._registry.get("grist.insert").format(**pieces), zip(*stored, strict=True))
 
     def select_item(self, field: Field) -> tuple[str, Parser | None]:
-        aside = self._aside
+        aside = self._boxed
         return field.sql, (lambda value: aside.get(value, value) if type(value) is bytes else value) if aside else None
 
     def cell_errors(self, columns: Columns) -> tuple[Columns, Faults]:
         faults = {
             row: (value.column or name, value.reason)
-            for name, values in (columns.items() if self._aside else ())
+            for name, values in (columns.items() if self._boxed else ())
             for row, value in enumerate(values)
-            if type(value) is Fault
+            if type(value) is CellError
         }
         if faults:
-            columns = {name: [None if type(v) is Fault else v for v in values] for name, values in columns.items()}
+            columns = {name: [None if type(v) is CellError else v for v in values] for name, values in columns.items()}
         return columns, faults
 
     def _connect(self, secret: dict[str, Any]) -> Any:
-        self._aside: dict[bytes, Any] = {}
+        self._boxed: dict[bytes, Any] = {}
         options: dict[str, Any] = {"detect_types": sqlite3.PARSE_DECLTYPES, "isolation_level": None}
         return add_functions(sqlite3.connect(":memory:", check_same_thread=False, **options))
 
@@ -81,8 +81,8 @@ class MemorySession(SqliteSession):
             spelled = value if type(value) is str else _FORMS[kind][0](value)
             if spelled != "" and _fits(spelled) and _restored(kind, str(spelled).encode()) == value:
                 return spelled
-        key = b"%b%d" % (_ASIDE, len(self._aside))
-        self._aside[key] = value
+        key = b"%b%d" % (_BOX_PREFIX, len(self._boxed))
+        self._boxed[key] = value
         return key
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ekg.db.registry import SqlRegistry
-from ekg.sources.grist.api import Api, Forbidden, Withheld
+from ekg.sources.grist.api import Api, Forbidden, PartUnavailable
 from ekg.sources.grist.document import Column, Document, Table
 from ekg.sources.grist.file import FileDocument
 
@@ -26,7 +26,7 @@ def fetch_document(api: Api, registry: SqlRegistry, download: bool) -> Document:
             with NamedTemporaryFile(prefix="ekg-grist-") as file:
                 api.save("/download?nohistory=true", file)
                 return FileDocument(Path(file.name), registry, api.title)
-        except Withheld as refusal:
+        except PartUnavailable as refusal:
             log.debug("%s cannot be downloaded, so it is read table by table.", api.title)
             return RestDocument(api, is_restricted=isinstance(refusal, Forbidden) or None)
     return RestDocument(api)
@@ -47,7 +47,7 @@ class RestDocument(Document):
             try:
                 self._api.get("/sql?q=select%201")
                 self._is_restricted = False
-            except Withheld:
+            except PartUnavailable:
                 self._is_restricted = True
         return self._is_restricted
 
@@ -66,7 +66,7 @@ class RestDocument(Document):
         try:
             yield
         except (LookupError, TypeError, ValueError, AttributeError):
-            raise self._api.foreign_reply() from None
+            raise self._api.unexpected_reply() from None
 
 
 def _column(name: str, fields: dict[str, Any]) -> Column:

@@ -10,7 +10,7 @@ from ekg.errors import MappingError
 from ekg.model.lineage import origin
 from ekg.model.mapping import Mapping, SourceTable
 from ekg.sources.grist.api import Api
-from ekg.sources.grist.coverage import emptied_loss, faulty_loss, hidden_loss, outline_of, row_count
+from ekg.sources.grist.coverage import cell_error_loss, emptied_loss, hidden_loss, profile_of, row_count
 from ekg.sources.grist.document import Document, Table, hint
 from ekg.sources.grist.file import FileDocument
 from ekg.sources.grist.memory import MemorySession
@@ -43,20 +43,20 @@ class GristSession(MemorySession):
         """Nothing is respelled. This is where a session learns which mapping `coverage` will be asked for."""
         sql = [mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column)]
         words = set(re.findall(r"\w+", relation.lower())).union(*map(_after_from, sql))
-        self._uses[mapping.table] = words, _deciding(mapping)
+        self._uses[mapping.table] = words, _key_and_filter_text(mapping)
         return {}
 
     def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
         words, deciding = self._uses.get(table) or (set(re.findall(r"\w+", relation.lower())), "")
         tables = [self._loaded[word] for word in sorted(words & self._loaded.keys())]
-        return {"tables": {found.name: outline_of(found, _named_in(deciding, found)) for found in tables}}
+        return {"tables": {found.name: profile_of(found, _named_in(deciding, found)) for found in tables}}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         for name in sorted(before.get("tables", {}).keys() & now["tables"].keys()):
             old, new = before["tables"][name], now["tables"][name]
             if (loss := hidden_loss(name, old, new)) and self._document.is_restricted():
                 return loss
-            if loss := emptied_loss(name, row_count(old), row_count(new)) or faulty_loss(name, old, new):
+            if loss := emptied_loss(name, row_count(old), row_count(new)) or cell_error_loss(name, old, new):
                 return loss
         return None
 
@@ -94,7 +94,7 @@ def _after_from(sql: str) -> set[str]:
     return set(re.findall(r"\w+", sql.lower().partition("from")[2]))
 
 
-def _deciding(mapping: Mapping) -> str:
+def _key_and_filter_text(mapping: Mapping) -> str:
     """Text that names each column on which it depends whether a row is an element, and which one."""
     query = (mapping.table.override_query or "").lower()
     texts = filter(None, (mapping.id_column_expr, mapping.row_filter, mapping.delete_flag_column))

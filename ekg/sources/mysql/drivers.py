@@ -50,13 +50,13 @@ class MySqlSession(ServerSession):
         found = {name: c if c == "binary" else _Text(c) for name, c in zip(strings, answer, strict=True)}
         return [(name, found.get(name, kind)) for name, kind in described]
 
-    def key_mark(self, field: Field) -> str:
+    def key_placeholder(self, field: Field) -> str:
         """The server refuses to compare a column with text that its character set cannot hold."""
         if isinstance(field.driver_type, _Text) and not (collation := field.driver_type.collation).startswith(
             "utf8mb4"
         ):
             return self.sql("collated", charset=collation.partition("_")[0], collation=collation)
-        return super().key_mark(field)
+        return super().key_placeholder(field)
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         driver = import_module(self.module)

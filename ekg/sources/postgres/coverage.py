@@ -12,7 +12,7 @@ from ekg.sources.threaded_session import ThreadedSession
 _SETTING = re.compile(r"current_setting\s*\(\s*'([^']+)'", re.IGNORECASE)
 _LOGIN = re.compile(r'\b(current_user|session_user|current_role|pg_has_role)\b|(?<!["\w])(?-i:USER)\b', re.IGNORECASE)
 # More rows than this that name the login are data, and not a list of its rights.
-_MOST_GRANTS = 1_000
+_MAX_GRANTS = 1_000
 
 
 def read_coverage(session: ThreadedSession, relation: str) -> Coverage:
@@ -58,9 +58,9 @@ def _grants(session: ThreadedSession, rules: str, secured: Iterable[str], login:
     values, names = _joined(login), _joined(names_in(rules))
     for table, columns in session.read_catalog("lookup_tables", names, names, _joined(secured)):
         ((rows, total),) = session.summary(
-            session.sql("grants", table=table, columns=columns, most=_MOST_GRANTS), [values]
+            session.sql("grants", table=table, columns=columns, most=_MAX_GRANTS), [values]
         )
-        if rows < _MOST_GRANTS:
+        if rows < _MAX_GRANTS:
             grants[f"what {table} grants the login"] = (int(rows), int(total or 0))
     return grants
 

@@ -21,7 +21,7 @@ from ekg.sources.session import VALUE_ERRORS, Field, Rows
 from ekg.sources.times import date_or_text, datetime_or_text
 
 # Each value has one text here and one in Python, though not the same.
-_ONE_SPELLING = (types.BYTEA, types.DATE, types.NUMERIC)
+_ONE_TEXT_FORM = (types.BYTEA, types.DATE, types.NUMERIC)
 # The types whose text changes only with their binary form. That of regclass follows a rename, and that of money a
 # setting. Others, such as an extension's, may have no binary form.
 _HASHED_AS_BINARY = {*types.FIXED_SIZE, types.BYTEA, types.OID}
@@ -79,7 +79,7 @@ class PostgresSession(ServerSession):
                 cut_socket(self.connection.fileno())
         super().close()
 
-    def hashed(self, field: Field) -> str:
+    def hash_input(self, field: Field) -> str:
         own = field.driver_type.element if isinstance(field.driver_type, types.Array) else field.driver_type
         if own in _HASHED_AS_BINARY:
             return field.sql
@@ -88,8 +88,8 @@ class PostgresSession(ServerSession):
             return self.select_item(field)[0]
         return field.sql if own in _TEXTS else self.sql("as_output", column=field.sql)
 
-    def spells_as_python(self, field: Field, alone: bool) -> bool:
-        return super().spells_as_python(field, alone) or (alone and field.driver_type in _ONE_SPELLING)
+    def key_text_matches_python(self, field: Field, alone: bool) -> bool:
+        return super().key_text_matches_python(field, alone) or (alone and field.driver_type in _ONE_TEXT_FORM)
 
     def take_snapshot(self) -> None:
         with self._connection.cursor() as cursor:
