@@ -26,7 +26,7 @@ class UnknownQuery(SettingsError, KeyError):
 class SqlRegistry:
     """Assembles statements from their sections, with the schema and the tenant filled in.
 
-    Those three are checked and then written into the text. Data values are always bound.
+    The schema name and the tenant's two ids are validated and then written into the text. Data values are always bound.
     """
 
     def __init__(

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def with_retries(is_transient: Callable[[BaseException], bool]) -> Retrying:
-    """A caller that tries again, with back-off, after the errors that `is_transient` accepts."""
+    """Calls a function, and tries again with back-off after each error that `is_transient` accepts."""
     return Retrying(
         retry=retry_if_exception(is_transient),
         stop=stop_after_attempt(ATTEMPTS),

@@ -55,7 +55,7 @@ class _Watchdog:
             with self.mutex:
                 now = time.monotonic()
                 for wait in self.waits:
-                    # Time in which this process itself was suspended is not the server's.
+                    # Time during which this process was suspended does not count against the server.
                     wait.deadline += max(now - before - 2 * _TICK, 0)
                     if now > wait.deadline and not wait.has_expired:
                         wait.has_expired = True
@@ -96,7 +96,7 @@ def cut_socket(descriptor: int) -> None:
 
 
 def with_grace(seconds: float) -> float:
-    """How long to wait for a server that was told to answer within this time."""
+    """How long to wait for a server whose statement timeout is this many seconds."""
     return seconds + max(seconds / 10, 5)
 
 

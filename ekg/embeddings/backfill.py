@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from ekg.sync.context import RunContext
 
 _SAMPLE = 16
-# Past this many, the fault is not in the texts.
+# If more texts than this are refused, the fault is not in the texts.
 _MAX_REFUSED = 16
 # A refused text longer than this may be past the model's limit, so its first half is tried.
 _LONG = 1000
-# What a crash can cost: a page is stored before the next is asked for.
+# A page is stored before the next one is embedded, so this is the most work that a crash can lose.
 _PAGE_CHARACTERS = 1_000_000
 
 log = logging.getLogger(__name__)

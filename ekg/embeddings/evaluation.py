@@ -30,7 +30,7 @@ class Outcome:
     """The ids of the first k nodes."""
     recall: float
     rank: int | None
-    """Where the first right node stands."""
+    """The rank of the first correct node."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def evaluate(searcher: Searcher, questions: Sequence[Question], k: int, threshol
 
 
 def _through_links(question: str, hits: Sequence[Hit], nodes: dict[str, Node]) -> Iterator[Node]:
-    """Each hit, then its neighbours. What a question names is its subject and not its answer, so that comes last."""
+    """Each hit, then its neighbours. A hit that the question names is its subject, not its answer, and comes last."""
     asked = _words(question)
     for hit in hits:
         own = [nodes[hit.id]] if hit.id in nodes else []

@@ -37,7 +37,7 @@ def _read(file: Path) -> list[tuple[str, str]]:
     try:
         with file.open(encoding="utf-8-sig", newline="") as stream:
             lines = list(stream)
-        # Spreadsheets part cells by the locale's mark. The column names show which it is.
+        # A spreadsheet's delimiter depends on its locale. The header line shows which one it used.
         mark = max(",;\t", key=next(filter(str.strip, lines), "").count)
         header, *rows = [row for row in csv.reader(lines, delimiter=mark, strict=True) if "".join(row).strip()] or [[]]
     except OSError as error:

@@ -34,13 +34,13 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Note:
-    """What the store remembers of the last run."""
+    """What the store remembers of the last run. It is saved as JSON, with these field names as its keys."""
 
     run: str | None = None
     filled: list[int] = field(default_factory=list)
     """The keys of the mappings whose every element it has been given."""
     census: dict[str, int] | None = None
-    """None from a run's first change until its end."""
+    """The store's row counts. None from a run's first change until its end."""
     tally: list[int] = field(default_factory=list)
     protected: list[list[str]] = field(default_factory=list)
     """The label and name of each attribute whose stored texts are all marked as classified."""
@@ -62,13 +62,14 @@ class VectorListener(WriteListener):
         marked = {(label, name) for label, name in self._note.protected}
         self._to_mark = (self._protected | _protected_before_edit(owners.ours)) - marked
         self._to_unmark = marked - self._protected
-        # A stored text may date from when its attribute read another column. Only the source can clear it.
+        # A stored text may date from when its attribute read a classified column. Only reading the source again may
+        # clear its mark.
         cleared = {label for label, _ in self._to_unmark}
         refilled = {owner.key for owner in owners.ours if owner.label in cleared}
         self._note.filled = [key for key in self._note.filled if key not in refilled]
 
     def join_run(self) -> None:
-        """The next run can then tell that the store has missed nothing."""
+        """Record this run in the store, so that the next run can tell that the store has missed none."""
         self._mark_classified()
         self._note.protected = sorted(map(list, self._protected))
         self._note.run = self._last_run()
@@ -138,7 +139,7 @@ class VectorListener(WriteListener):
         return [drift] if drift.faults else []
 
     def _comparable(self, item: Text) -> Text:
-        """A mark that the next run will change is no drift."""
+        """Ignore `is_classified` where the next run will change it anyway, so that it does not count as drift."""
         key = item.label, item.attribute
         return item._replace(is_classified=True) if key in self._to_mark or key in self._to_unmark else item
 
@@ -240,7 +241,7 @@ class VectorListener(WriteListener):
 
 
 def _protected_before_edit(owners: Sequence[Owner]) -> set[tuple[str, str]]:
-    """The protected attributes of mappings before an edit. Their texts stay until the rows are read again."""
+    """The attributes that were protected before a mapping's edit. Their texts stay until the rows are read again."""
     return {
         (owner.label, item.name)
         for owner in owners

@@ -19,7 +19,7 @@ _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _POOLING = "1_Pooling/config.json"
 _FILES = ["tokenizer.json", "tokenizer_config.json", _POOLING, *(f"{name}*" for name in _WEIGHTS)]
 _MAX_TOKENS = 512
-# A token is seldom this long, so the rest of a text need not be split.
+# A token is seldom longer than 40 characters, so the rest of a text need not be tokenized.
 _MAX_CHARACTERS = 40 * _MAX_TOKENS
 _BATCH = 16
 

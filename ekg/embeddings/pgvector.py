@@ -26,7 +26,7 @@ class PgvectorStore(SqlStore):
         super()._create()
 
     def prune(self, labels: Mapping[str, Label], alive: Iterable[tuple[str, Batch]]) -> None:
-        """It follows each filling, so it is also when the statistics are most out of date."""
+        """Update the planner's statistics first: pruning follows each bulk fill, when they are most out of date."""
         self._database.run("pgvector.analyze")
         # One transaction, since behind a pooler the next would not find the temporary table.
         with self._database.transaction():

@@ -47,7 +47,7 @@ class Hit:
     to_id: str | None
     neighbours: list[Neighbour] = field(default_factory=list)
     neighbour_count: int = 0
-    """All that it has, though `neighbours` may list fewer."""
+    """The number of all its neighbours. `neighbours` may list fewer."""
 
 
 class Searcher:

@@ -108,7 +108,7 @@ class SqlStore(VectorStore):
         self.add(sample)
 
     def pending(self, classified: bool) -> Iterator[str]:
-        # Set aside first, since the connection is needed for `add` meanwhile.
+        # Spooled to a file first, since `add` needs the connection meanwhile.
         with TemporaryFile() as file:
             with pa.ipc.new_stream(file, _PENDING) as spool:
                 for rows in self._database.stream("vectors.pending", _PENDING, classified=classified):

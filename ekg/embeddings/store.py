@@ -45,7 +45,7 @@ class Label:
     properties: set[str] = field(default_factory=set)
     embeddable: set[str] = field(default_factory=set)
     is_filled: bool = True
-    """False while a mapping of it, or of the nodes that it may link, has yet to be written to this store."""
+    """False while one of its mappings, or one of the nodes that it may link, has yet to be written to this store."""
 
 
 class VectorStore(ABC):
@@ -71,7 +71,7 @@ class VectorStore(ABC):
 
     @abstractmethod
     def census(self) -> dict[str, int]:
-        """The size of each of its parts. If it changes between two runs, the store is filled again."""
+        """The row count of each of its tables. If a count changes between two runs, the store is filled again."""
 
     @abstractmethod
     def write(self, batch: Batch, attributes: Collection[str], texts: Sequence[Text]) -> None:
@@ -90,7 +90,7 @@ class VectorStore(ABC):
 
     @abstractmethod
     def prune(self, labels: Mapping[str, Label], alive: Iterable[tuple[str, Batch]]) -> None:
-        """Delete the texts of other labels and attributes, and of elements that are not among (label, elements)."""
+        """Delete the texts of labels and attributes that `labels` lacks, and of elements that `alive` lacks."""
 
     @abstractmethod
     def model(self) -> Model | None:
@@ -102,7 +102,7 @@ class VectorStore(ABC):
 
     @abstractmethod
     def restart(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
-        """At one stroke, drop every vector and take up this model. `is_full` says that the run has --mode full."""
+        """Atomically drop every vector and switch to this model. `is_full` says that the run has --mode full."""
 
     @abstractmethod
     def pending(self, classified: bool) -> Iterator[str]:
@@ -124,7 +124,7 @@ class VectorStore(ABC):
         """One attribute's nearest texts, best first, each with its cosine similarity."""
 
     def differences(self, batch: Batch) -> Iterable[tuple[str, str]]:
-        """For `verify`, if it keeps elements: the id and the name of each property that it has otherwise."""
+        """For `verify`, if it `keeps_elements`: the element's id and the name of each property that differs."""
         return ()
 
     def close(self) -> None:  # noqa: B027

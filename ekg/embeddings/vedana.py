@@ -87,10 +87,10 @@ class VedanaStore(PgvectorStore):
             log.warning("pgvector indexes at most 2000 dimensions, so the rag_ tables have no HNSW index.")
 
     def _index(self) -> None:
-        """The rag_ tables have the indexes. A second over the same vectors would double a load's time."""
+        """No index here: the rag_ tables have one, and a second over the same vectors would double a load's time."""
 
     def _resize_tables(self, dimension: int, may_drop: bool) -> None:
-        """The chat must be set to the same length, so tables that are in use change only when asked."""
+        """The chat must be set to the same dimension, so tables that hold rows are resized only if `may_drop`."""
         misfits = [row for row in self._database.run("chat.dimensions") if row["dimension"] != dimension]
         for row in misfits:
             if row["has_rows"] and not may_drop:
@@ -109,7 +109,7 @@ class VedanaStore(PgvectorStore):
 
 
 def _filled(labels: Mapping[str, Label]) -> list[str]:
-    """Only these lose rows. Vedana's rows of another label stay until its mapping has been read."""
+    """Only rows of these labels may be deleted. Vedana's rows of another label stay until its mapping has been read."""
     return [name for name, label in labels.items() if label.is_filled]
 
 

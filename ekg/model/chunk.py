@@ -10,7 +10,7 @@ import pyarrow as pa
 
 
 class Outcome(IntEnum):
-    """What became of a row. Among rows of one id and version, the least wins."""
+    """What became of a row. Among rows with the same id and version, the lowest outcome wins."""
 
     OK = 0
     REJECTED = 1

@@ -12,7 +12,7 @@ _UNPROTECTED = {"", "NON_PII", "PUBLIC", "INTERNAL", "NONE"}
 
 
 def is_protected(name: str | None) -> bool:
-    """Every class is, but for the few that say otherwise."""
+    """Every class is protected, except NON_PII, PUBLIC, INTERNAL and NONE."""
     return (name or "").strip().upper().replace("-", "_") not in _UNPROTECTED
 
 
@@ -47,7 +47,7 @@ class Classification:
                         self._columns[column] = self._columns.get(column, Classes()) | classes
 
     def of_attribute(self, table: SourceTable, attribute: Attribute) -> Classes:
-        """The classes that it states, and of each kind that it does not state, those of all that it reads."""
+        """The attribute's own classes. A kind of class that it does not state is inherited from its columns."""
         classes = Classes.stated(attribute.privacy_class, attribute.security_class)
         for _, inherited in self.inherited(table, attribute):
             classes |= inherited

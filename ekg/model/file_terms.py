@@ -1,4 +1,4 @@
-"""The engine's messages name columns of the meta tables. Someone who wrote a mapping file knows them by its keys."""
+"""Rewrites the meta tables' column names in a message as the keys that the author of a mapping file knows."""
 
 import re
 
@@ -13,7 +13,7 @@ _KEYS = {
     "target_property": "property name",
     "transform_expr": "transform",
 }
-# What stands in quotes, or after a dot, is the user's own name.
+# A word in quotes, or after a dot, is the user's own name and is left alone.
 _TERM = re.compile(rf"""("[^"]*"|`[^`]*`)|(?<![\w.'])({"|".join(_KEYS)})\b""")
 
 

@@ -1,4 +1,4 @@
-"""Limits on values, ids and expressions. Each is above real use, and what passes it is refused at once."""
+"""Limits on values, ids and expressions. Each is well above real use, and whatever exceeds it is refused at once."""
 
 MAX_VALUE_BYTES = 16 * 1024 * 1024
 """One property, in UTF-8. A batch of values is held in memory and sent to the graph in one request."""
@@ -16,10 +16,10 @@ DECIMAL_PRECISION = 100
 """Significant digits of decimal arithmetic. Python's own 28 would round a NUMERIC(38) without a word."""
 
 MAX_PADDING_CHARS = 10_000
-"""A width, a precision or a repeated text, where a short number asks for a long result."""
+"""A width, a precision or a repeated text. With these, a small number can ask for a huge result."""
 
 MAX_GROWTH_CHARS = 100_000
-"""What one replace, join or format may add. A fixed amount, since a factor would compound along a chain."""
+"""The characters that one replace, join or format may add. A factor instead would compound along a chain of calls."""
 
 MAX_SEPARATOR_CHARS = 100
 """The separator of rsplit or rpartition. A search from the right takes its length times the text's."""

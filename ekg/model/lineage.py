@@ -1,6 +1,7 @@
 """Which source columns a value may be made from, judged from the mapping's text alone.
 
-SQL of any dialect is split into words and never parsed. So the answer may name too much, and that is the safe side.
+SQL of any dialect is split into words and never parsed. So the answer may name too many columns, which errs on the side
+of privacy.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ _KEYWORDS = {"select", "from", "where", "as", "case", "when", "then", "else", "e
 
 @dataclass(frozen=True)
 class Column:
-    """Its table and name are as `_key` spells them. A schema is None where the mapping does not give one."""
+    """Its table and name are normalised by `_key`. The schema is None if the mapping does not give one."""
 
     database: str
     schema: str | None
@@ -49,7 +50,7 @@ class Origin:
 
     @property
     def columns(self) -> list[Column]:
-        """The columns that it names. Of a query that cannot be followed, those are all that the query names."""
+        """The columns that it names. For a query too complex to trace, all the columns that the query names."""
         names = {_key(self.sql)}
         if not re.fullmatch(r"[\w ]+", self.sql):
             names |= _names(self.sql)

@@ -98,14 +98,14 @@ class Mapping:
     detect_deletes: bool = True
     """Whether timestamp mode checks the source's keys on each run."""
     duplicates: Literal["reject", "any"] = "reject"
-    """What becomes of a row that differs from the winner of its id: it is listed as a reject, or passed over."""
+    """When rows with one id differ, whether the rows that lose are listed as rejects or are ignored."""
     attributes: tuple[Attribute, ...] = ()
     tag_ids: tuple[str, ...] = ()
     is_from_file: bool = field(default=False, compare=False, metadata=_NOT_HASHED)
-    """Whether it is stored with a name, as `apply` stores it."""
+    """Whether it came from a mapping file. Only `apply` stores a mapping with a name."""
 
     def worded(self, message: str) -> str:
-        """A message about it, in the words that its author used."""
+        """The message, with the mapping file's keys in place of meta table columns if the mapping came from a file."""
         return in_file_terms(message) if self.is_from_file else message
 
     @property

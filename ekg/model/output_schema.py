@@ -18,7 +18,7 @@ class Property:
 
     @property
     def companions(self) -> dict[str, str]:
-        """The properties that carry this one's classes, with their values."""
+        """The extra properties, such as `email__privacy_class`, that hold this one's classes, with their values."""
         classes = {"privacy_class": self.privacy_class, "security_class": self.security_class}
         return {f"{self.name}__{suffix}": value for suffix, value in classes.items() if value}
 

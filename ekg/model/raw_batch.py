@@ -11,11 +11,11 @@ Columns = dict[str, list[Any]]
 Faults = dict[int, tuple[str, str]]
 """The column and the reason, by row."""
 DELETE_FLAG = "\0delete flag"
-"""Takes the place of a target_property where a source gives its own reading of the delete flag's text."""
+"""Used like a target_property when a source overrides how the delete flag's column is read."""
 
 
 def override_key(target_property: str) -> str:
-    """Where Columns holds a source's own reading of an attribute's text, if it has one. No column is named so."""
+    """The key in Columns for a field that a source reads in place of an attribute's column. No column has this name."""
     return f"\0{target_property}"
 
 
@@ -27,7 +27,7 @@ def row_count(columns: Columns) -> int:
 class RawBatch:
     columns: Columns
     passes_filter: Sequence[object] | None = None
-    """Row by row, where the read also gives the rows that fail row_filter."""
+    """Whether each row passes row_filter. None unless the read includes the rows that fail it."""
     key_hashes: Sequence[int] | None = None
     errors: Faults = field(default_factory=dict)
     """The cells that hold an error in place of a value, as a failed formula does. They are NULL in `columns`."""

@@ -1,4 +1,4 @@
-"""How one bad value is set aside while the rest of its column goes on."""
+"""Rejects one bad value while the rest of its column is processed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Unreadable:
 def collect(
     results: Iterator[T], explain: Callable[[Exception], str] = str, catch: type[Exception] = Refusal
 ) -> tuple[list[T | None], Reasons]:
-    """Drain a `map`, which can go on after its function raised. A failed row gives None and a reason."""
+    """Consume a `map` object, which can continue after an exception. A failed row gives None and a reason."""
     values: list[T | None] = []
     reasons: Reasons = {}
     while True:

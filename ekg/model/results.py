@@ -13,7 +13,7 @@ Status = Literal["done", "failed", "paused", "skipped", "removed"]
 
 @dataclass
 class MappingResult:
-    """One mapping's counts. `waiting` and `rejected` are all that stand after the run, not only new ones.
+    """One mapping's counts. `waiting` and `rejected` are the totals after the run, not only the new ones.
 
     A mapping that was not read reports no rejects.
     """
@@ -40,7 +40,7 @@ class MappingResult:
 
 @dataclass
 class EmbeddingResult:
-    """`texts` is all the attribute values that the vector store has after the run. The last two count among them."""
+    """`texts` counts the attribute values in the store after the run, including `pending` and `withheld` ones."""
 
     embedded: int = 0
     """The distinct texts that the embedder was given in this run."""
@@ -120,9 +120,9 @@ class MappingDrift:
     extra: int = 0
     differing: int = 0
     until_sweep: int = 0
-    """How many of those three a timestamp mapping cannot see until it is swept."""
+    """How many of the missing, extra and differing elements a timestamp mapping cannot see until its next sweep."""
     until_read: int = 0
-    """How many of the extra a repair leaves, because the mapping was not read."""
+    """How many of the extra elements a repair leaves in place, because the mapping was not read."""
     rejected: int = 0
     paused: int = 0
     outside_hash_columns: int = 0

@@ -26,7 +26,7 @@ class Stamp:
     ledger_id: str
     counter: int
     token: str
-    """New with each count, since after a restore the counter may come to the same number again."""
+    """Changes whenever the counter does, since after a restore the counter may reach the same number again."""
     mappings: tuple[StampedMapping, ...]
     tag_ids: tuple[str, ...]
 
@@ -44,7 +44,7 @@ class Stamp:
 
     @classmethod
     def from_json(cls, text: str) -> Stamp | None:
-        """None if someone has spoiled the text."""
+        """None if the text is not a valid stamp."""
         try:
             fields = orjson.loads(text)
             mappings = tuple(

@@ -12,7 +12,7 @@ from typing import Any
 from ekg.model.values.temporal import NanoDatetime
 
 _NUMBER_OFFSET = Decimal(10) ** 19
-# The last zone on Earth to reach each hour.
+# The offset of the time zone that is furthest behind UTC.
 _WESTMOST = timedelta(hours=-12)
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "datetime": datetime.fromisoformat,
@@ -27,7 +27,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 
 @dataclass(frozen=True)
 class SourceClock:
-    """What a source says of time, just before its snapshot is taken."""
+    """A source's current time and open transactions, read just before its snapshot is taken."""
 
     now: datetime
     oldest_open: datetime | None = None
@@ -39,15 +39,15 @@ class SourceClock:
     """SQL Server's lowest rowversion that an open transaction has, or that the next one will get."""
 
     def open_since(self, before: dict[str, datetime]) -> dict[str, datetime]:
-        """The earliest moment at which each hidden transaction can have begun, given the last run's answer.
+        """The earliest time at which each hidden transaction can have begun. `before` is the last run's result.
 
-        One that the last run did not see began after that run, whose clock is kept under "".
+        A transaction that the last run did not see began after that run, whose time is kept under the key "".
         """
         unknown = before.get("", datetime(1, 1, 2, tzinfo=UTC))
         return {name: before.get(name, unknown) for name in self.hidden} | {"": self.now}
 
     def bound(self, open_since: dict[str, datetime]) -> datetime:
-        """The moment before which no row can still be committed."""
+        """The time before which no new row can appear any more, since every older transaction has ended."""
         return min(self.oldest_open or self.now, *open_since.values())
 
 
@@ -86,9 +86,9 @@ def version_key(value: object) -> str | None:
 def overlap_needed(
     watermark: Any, overlap: float, settled_at: datetime | None, zone_offset: timedelta, checks_keys: bool
 ) -> float | None:
-    """How far before the watermark to read. None once the clock has passed it, so that only later rows can be new.
+    """How far before the watermark to start reading. None if it is so old that only later rows can be new.
 
-    `settled_at` is the last run's `SourceClock.bound`. With `checks_keys`, a row that this misses is found anyway.
+    `settled_at` is the last run's `SourceClock.bound`. `checks_keys` says that the key check finds any row this misses.
     """
     when = moment(watermark)
     if settled_at is None:
@@ -111,7 +111,7 @@ def overlap_needed(
 
 
 def _epoch_time(value: object) -> datetime | None:
-    """The time that a number is, if it reads as the seconds or milliseconds since 1970 of a time after 2001."""
+    """The number as a time, if it looks like the seconds or milliseconds since 1970 of a time after 2001."""
     for unit in (1, 1000) if isinstance(value, int | float | Decimal) else ():
         if 10**9 <= (seconds := float(value) / unit) < 10**10:  # type: ignore[arg-type]
             return datetime.fromtimestamp(seconds, UTC)
@@ -119,9 +119,9 @@ def _epoch_time(value: object) -> datetime | None:
 
 
 def window_start(watermark: Any, overlap: float | None) -> tuple[Any, str | None]:
-    """The least value to ask the source for, and what the version key of a row that counts is at least.
+    """The lower bound to send to the source, and the least `version_key` of the rows to keep from its answer.
 
-    With no overlap at all, the watermark's own rows do not count.
+    If `overlap` is None, rows that are exactly at the watermark are not kept.
     """
     if overlap is None:
         return window_start(watermark, 0)[0], f"{version_key(watermark)}+"
@@ -137,7 +137,8 @@ def window_start(watermark: Any, overlap: float | None) -> tuple[Any, str | None
     elif isinstance(watermark, date):
         start = (when - back).date()
     else:
-        # Text compares by spelling, and only its date is spelled one way. The extra day covers zone offsets.
+        # Text is compared character by character, and only its date has a fixed format. The extra day covers zone
+        # offsets.
         day = date.fromordinal(max((when - back).toordinal() - 1, 1))
         return day.isoformat(), version_key(when - back)
     return start, version_key(start)
@@ -206,5 +207,6 @@ class HighWater:
     def _raise_to(self, values: list[Any]) -> None:
         if values and self.is_ordered:
             values += [] if self.greatest is None else [self.greatest]
-            # As moments, since text has many spellings, and Python will not compare times with and without a zone.
+            # Compare as UTC times, since text has many formats, and Python will not compare naive times with aware
+            # ones.
             self.greatest = max(values, key=moment if self.forms & {"time", "time as text"} else None)  # type: ignore[arg-type]

@@ -15,7 +15,7 @@ _ONE = re.compile(r"0*1(\.0*)?")
 _ZERO = re.compile(r"[+-]?0[0 .:+t-]*z?")
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d|\d{8})([t ]\d\d:?\d\d[\d:.,]* ?(z|utc|[+-]\d\d[\d:]*)?)?", re.ASCII)
 
-# A column that cannot be NULL marks its live rows with a time at one end of its range. A zone may shift it by a day.
+# A NOT NULL column marks live rows with a sentinel time at one end of its range. A zone may shift that by a day.
 _FIRST_REAL_DAY, _LAST_REAL_DAY = date(1970, 1, 3), date(2098, 12, 30)
 _LAST_DAYS_OF_TYPES = {date(2038, 1, 18), date(2038, 1, 19), date(2079, 6, 6)}  # MySQL's TIMESTAMP, smalldatetime
 _NEVER_NUMBERS = {99991231, 99991231235959, 2**31 - 1, 2**32 - 1, 2**63 - 1, 2**64 - 1, -(2**31), -(2**63)}

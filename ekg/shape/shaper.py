@@ -25,7 +25,7 @@ from graph.records import ID_PROPERTY, TAG_LABEL, TAGGED_AS
 
 
 class Shaper:
-    """Making one checks all of a mapping that can be checked without its source.
+    """The constructor checks all that can be checked of a mapping without its source.
 
     `flag` is its delete_flag_column, if that is a Python expression and not something that the source computes.
     """
@@ -168,7 +168,7 @@ class Shaper:
 
 
 class _PlainColumns(dict[str, Sequence[Any]]):
-    """Columns without their drivers' own types, each made when it is first needed."""
+    """Columns with drivers' own types turned into plain values. Each is converted when it is first used."""
 
     def __init__(self, raw: Columns) -> None:
         self.raw = raw
@@ -198,14 +198,14 @@ def _columns_at_fault(expression: Expression, columns: Columns, row: int) -> str
 
 
 def _versions(values: list[Any]) -> Any:
-    """Arrow spells a column of UTC times as version_key does, and several times faster."""
+    """For UTC times, Arrow gives the same text as version_key, and is several times faster."""
     if all(value is None or (type(value) is datetime and value.tzinfo in (None, UTC)) for value in values):
         return pa.array(values, pa.timestamp("us")).cast(pa.string())
     return list(map(version_key, values))
 
 
 def _encodable(values: Sequence[Any], data_type: str) -> Sequence[Any]:
-    """Values that JSON tells apart. Without a fixed type, it would take a date for its text and NaN for null."""
+    """Use repr for an `Any` column, since in JSON a date would equal its text, and NaN would equal null."""
     return list(map(ascii, values)) if data_type == "Any" else values
 
 

@@ -20,12 +20,12 @@ _ODBC_DRIVERS = {
     "freetds": "freetds|tdsodbc",
     "sqlserver": "sql server|msodbcsql|^$",
 }
-# A switch that asks more of this driver than its name says.
+# For these drivers, this switch verifies the host name too, which its name does not say.
 _IMPLIES_VERIFY_FULL = {"mariadb": "ssl_verify_cert", "jdbc:postgresql": "ssl"}
 
 
 def driver_family(source: DataSource) -> str:
-    """Its driver_module, or `postgresql`, `file`, or for ODBC and JDBC the like of `odbc:mariadb`."""
+    """The driver_module, or else `postgresql`, `file`, or for ODBC and JDBC a name such as `odbc:mariadb`."""
     if source.driver_module == "jdbc":
         return ":".join(str(source.extra_params.get("url", "jdbc:")).split(":")[:2])
     if source.driver_module == "pyodbc":
@@ -35,7 +35,7 @@ def driver_family(source: DataSource) -> str:
 
 
 def odbc_driver(source: DataSource) -> str:
-    """Its name or its file. It is empty where Microsoft's newest is meant."""
+    """The ODBC driver's name or file. It is empty if none is given, which means Microsoft's newest."""
     given = {name.lower(): str(value).strip("{}") for name, value in source.extra_params.items()}
     if "dsn" not in given:
         return given.get("driver", "")
@@ -47,7 +47,7 @@ def odbc_driver(source: DataSource) -> str:
 
 
 def options_of(source: DataSource) -> dict[str, Any]:
-    """Its extra_params, with the options inside their connection strings and URLs taken out."""
+    """The extra_params, together with the options that are inside their connection strings and URLs."""
     options: dict[str, Any] = source.extra_params | url_options(source)
     family = driver_family(source)
     if isinstance(options.get("ssl"), dict):

@@ -1,4 +1,4 @@
-"""What decides which rows of a server's table a login gets, so that a change to it is not taken for deletes.
+"""Records what decides which rows a login sees, so that rows hidden by a change to it are not taken for deleted.
 
 A coverage has up to three parts. Texts that may hold a value are kept only as digests.
 - `policies`: for each table under row-level security, the policies that apply.
@@ -16,7 +16,7 @@ from typing import Any
 Coverage = dict[str, Any]
 
 _NAME = re.compile(r'(\.\s*)?(?:"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^\W\d][\w$]*))')
-# MySQL's start is worked out from its uptime, in seconds.
+# In seconds. MySQL's start time is computed from its uptime, so it varies a little from run to run.
 _START_TOLERANCE = 5
 
 

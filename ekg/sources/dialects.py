@@ -10,20 +10,20 @@ GENERIC = "generic"
 @dataclass(frozen=True)
 class Dialect:
     products: tuple[str, ...] = ()
-    """How ODBC and JDBC begin the server's name, in lower case."""
+    """Prefixes of the product name that ODBC and JDBC report, in lower case."""
     quotes: str = '""'
-    """What opens a name, and what closes it."""
+    """The characters that open and close a quoted name."""
     folds_to_upper: bool = False
-    """Whether a name without quotes means its upper case."""
+    """Whether an unquoted name is read as upper case."""
     max_in_list: int = 1_000
     """The longest list that IN takes."""
     integer_bound: int = 2**64
-    """What all of its integers are below."""
+    """The exclusive upper bound of its integer types."""
     extra_quoting: str | None = None
-    """A pattern for its own forms of strings and quoted names."""
+    """A regular expression for its non-standard forms of strings and quoted names."""
     line_comment: str = r"--[^\n]*"
     transient_codes: frozenset[int] = frozenset()
-    """Its numbers for a lost connection, a deadlock, a lock timeout, a shutdown and a lack of resources."""
+    """Its error numbers for a lost connection, a deadlock, a lock timeout, a shutdown and a lack of resources."""
     adapter: str = "ekg.sources.adapter:Adapter"
     """The class that does what its server needs beyond plain SQL. It is imported only when it is used."""
 
@@ -31,7 +31,7 @@ class Dialect:
 DIALECTS = {
     GENERIC: Dialect(),
     "duckdb": Dialect(max_in_list=5_000),
-    # It compares each row that it finds with the whole list.
+    # H2 compares each row that it finds with the whole IN list, so the list is kept short.
     "h2": Dialect(
         ("h2",), folds_to_upper=True, max_in_list=250, transient_codes=frozenset({50200, 90020, 90067, 90121})
     ),

@@ -1,6 +1,6 @@
-"""Runs a driver's calls on a thread of their own, so that a server that stops answering can be given up.
+"""Runs a driver's calls on a thread of their own, so that we can give up on a server that stops answering.
 
-Most drivers neither show their socket nor can be interrupted, so such a call is left behind.
+Most drivers neither expose their socket nor can be interrupted, so the stuck call is abandoned with its thread.
 """
 
 from __future__ import annotations
@@ -24,11 +24,11 @@ _Call = tuple[Callable[[], Any], Future[Any]]
 class DriverThread:
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
-        """How long a call may be silent."""
+        """How long to wait for a call that shows no progress."""
         self.is_server_working: Callable[[], bool] = lambda: False
-        """Asked after each such silence. If it is true, the wait goes on."""
+        """Called each time that wait runs out. If it returns true, the wait starts again."""
         self.given_up: BaseException | None = None
-        """What ended the wait for a call that is still running. Every later call raises it too."""
+        """The exception that ended the wait for a call that is still running. Every later call raises it too."""
         self._last_progress = 0.0
         self._calls: SimpleQueue[_Call | None] = SimpleQueue()
         self._thread = Thread(target=_serve, args=[self._calls], name="source driver", daemon=True)
@@ -53,7 +53,7 @@ class DriverThread:
         return result.result()
 
     def stop(self, last_call: Callable[[], object]) -> None:
-        """The last call is made even if the one before it was given up, should that ever return."""
+        """End the thread after `last_call`. If a call is stuck, `last_call` runs if that one ever returns."""
         if self.given_up:
             self._calls.put((last_call, Future()))
         else:

@@ -32,7 +32,7 @@ DRIVERS = {
 }
 _GENERIC = "ekg.sources.generic:GenericSession"
 
-# For a driver that the smallest install lacks: the module that it needs, and how to get that.
+# For each driver that the base install lacks: the module that it needs, and how to install that.
 _NEEDS = {
     "psycopg": ("psycopg", install_advice("psycopg")),
     "pymysql": ("pymysql", install_advice("mysql")),
@@ -58,13 +58,13 @@ _COMMON_MISTAKES = {
 
 
 def known_drivers() -> dict[str, str]:
-    """Those that have a session of their own. Ours outrank an outside package's. It reads every package's metadata."""
+    """The drivers that have a session class. Ours outrank a plug-in's. Slow: it reads every package's metadata."""
     outside = {point.name: f"{point.module}:{point.attr}" for point in entry_points(group=ENTRY_POINT_GROUP)}
     return DRIVERS | outside | DRIVERS
 
 
 def driver_advice(name: str) -> str | None:
-    """What to do, if this is neither a known driver nor an installed module."""
+    """Advice for a name that is neither a known driver nor an installed module. None if it is one of those."""
     if name in DRIVERS or name in (known := known_drivers()):
         return None
     if name.lower() not in _COMMON_MISTAKES:

@@ -41,7 +41,10 @@ def open_session(
 
 
 def _may_name_user(source: DataSource) -> bool:
-    """Whether the user may come from extra_params, a DSN or a JDBC URL, or the password is passed as something else."""
+    """Whether the secret may do without a user name.
+
+    It may if extra_params, a DSN or a JDBC URL can name the user, or if the password is passed under another name.
+    """
     params = {name.lower(): value for name, value in source.extra_params.items()}
     if params.keys() & {"user", "username", "uid", "dsn"}:
         return True
@@ -69,7 +72,7 @@ class SourceConnectionFactory:
         self._sessions: dict[str, Session] = {}
         self._refusals: dict[str, str] = {}
         self.provided: dict[str, Callable[[DataSource], Session]] = {}
-        """By driver_module, what opens the sources that a job brings along."""
+        """By driver_module, the functions that open the sources which a job such as Vedana's adds."""
 
     def relation(self, mapping: Mapping, scope: Scope) -> Relation:
         """A mapping's rows in its source's snapshot. None is read yet."""

@@ -20,7 +20,7 @@ def _tokens(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
 
 
 def outside_quotes(text: str, change: Callable[[str], str]) -> str:
-    """The text with all changed that is not a string, a quoted name or a comment."""
+    """Apply `change` to all of the text except strings, quoted names and comments."""
     return "".join(t[0] if t["quoted"] or t["comment"] else change(t[0]) for t in _tokens(text, Dialect()))
 
 

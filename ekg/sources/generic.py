@@ -19,7 +19,7 @@ _LOGIN = ("host", "port", "database", "user", "password")
 
 
 class GenericSession(ServerSession):
-    """connect() gets the keywords that DB-API suggests, and extra_params but for those that begin with ekg_."""
+    """connect() gets the keywords that DB-API suggests, and all extra_params except those that begin with ekg_."""
 
     knows_types = False
 
@@ -51,7 +51,7 @@ class GenericSession(ServerSession):
 
     def _detect_percent_escape(self) -> None:
         """DB-API leaves open how a percent sign is written, and a wrong guess would change a row_filter's meaning."""
-        # Some take the named marks of pyformat only in a statement without any other percent sign.
+        # Some drivers accept pyformat's named placeholders only in a statement that has no other percent sign.
         own = self.paramstyle
         for paramstyle, escape in product((own, "format"), (doubled, as_typed, doubled_outside_quotes)):
             self.paramstyle, self.escape = paramstyle, escape

@@ -34,7 +34,7 @@ class KeySums:
         self.key_hash = Field(sql, None, is_column=False) if sql else None
 
     def key_hashes(self, columns: Columns) -> list[int]:
-        """What stands in for `key_hash` where the server has none."""
+        """The rows' key hashes, computed here for a server that has no hash function."""
         rows = zip(*(plain_column(columns[name]) for name in self._fields), strict=True)
         return [int.from_bytes(blake2b(ascii(row).encode(), digest_size=4).digest()) >> 1 for row in rows]
 
@@ -49,7 +49,7 @@ class KeySums:
         return int(count), int(total)
 
     def by_bucket(self, mask: int) -> dict[int, tuple[int, int]]:
-        """The same for each bucket that has rows."""
+        """The number of rows and the sum of their key hashes, for each bucket that has rows."""
         if self.key_hash is None:
             rows, sums = Counter[int](), Counter[int]()
             for bucket, count in self._client_side_sums[0].items():

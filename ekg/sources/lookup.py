@@ -11,12 +11,12 @@ from ekg.model.values import id_column
 from ekg.sources.relation import Condition, Relation
 
 MOST_IDS = 100_000
-"""For more ids than this, one scan is quicker than the slices."""
+"""For more ids than this, one scan is quicker than looking them up."""
 _LONGEST_KEY = {"integer": -(2**63), "untyped": -(2**63), "uuid": str(UUID(int=0))}
 
 
 class KeyLookup:
-    """Its conditions take every row that can give the ids, and perhaps others."""
+    """Its conditions select every row that can give the ids, and perhaps some others."""
 
     def __init__(self, relation: Relation, expression: Expression, prefix: str) -> None:
         self._relation = relation
@@ -47,7 +47,10 @@ class KeyLookup:
             yield group, self._relation.is_in(key, values.values())
 
     def idless(self) -> Condition | None:
-        """A condition for the rows that give no id, if one is sure. Text can be unfit for an id without being NULL."""
+        """A condition that selects every row that gives no id, or None if there is no reliable one.
+
+        A text key has none, since text can be invalid as an id without being NULL.
+        """
         if not set(self._kinds) <= _LONGEST_KEY.keys():
             return None
         # An expression may fail on every row, as 'C_' + key does on an integer.

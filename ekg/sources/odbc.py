@@ -1,4 +1,4 @@
-"""Any database with an ODBC driver, through pyodbc. The server's name for itself picks the dialect."""
+"""Any database with an ODBC driver, through pyodbc. The product name that the server reports picks the dialect."""
 
 from __future__ import annotations
 
@@ -31,8 +31,9 @@ _TYPES = {
     datetime: "datetime",
 }
 _PYODBC_OPTIONS = ("timeout", "attrs_before", "encoding")
-# PostgreSQL's driver would give booleans as text, change line ends, and lose the snapshot at a syntax error. Its own
-# way of streaming can crash the process when a row fails. MySQL's would hold a whole result in memory.
+# Without these options, PostgreSQL's driver returns booleans as text, changes line ends, and loses the snapshot at a
+# syntax error. Its own streaming can crash the process when a row fails. MySQL's driver would hold a whole result in
+# memory.
 _REQUIRED: dict[str, dict[str, Any]] = {
     "postgres": {"boolsaschar": 0, "lfconversion": 0, "protocol": "7.4-0", "usedeclarefetch": 0},
     "mysql": {"no_cache": 1, "forwardonly": 1, "charset": "utf8mb4"},
@@ -41,7 +42,7 @@ _MICROSOFT_DRIVER = re.compile(r"ODBC Driver (\d+) for SQL Server")
 _MYSQL_IS_DOWN = (2002, 2003)
 _DATETIMEOFFSET = -155
 
-# Else a UUID is text in upper case, and a closed connection keeps its snapshot's settings in a pool.
+# Otherwise a UUID comes as upper-case text, and a closed connection stays in a pool with its snapshot settings.
 pyodbc.native_uuid = True
 pyodbc.pooling = False
 
@@ -114,7 +115,7 @@ class OdbcSession(ServerSession):
         return int(match[1]) if match and self.dialect != "postgres" else None
 
     def _may_pass(self, error: Exception) -> bool:
-        # A server that is down has not told its name yet.
+        # The dialect, and so its list of transient codes, is not known until the server has answered.
         is_down = not hasattr(self, "_connection") and self._error_number(error) in _MYSQL_IS_DOWN
         return is_down or super()._may_pass(error)
 
@@ -133,7 +134,7 @@ def _bindable(value: Any) -> Any:
 
 
 def connection_string(keywords: dict[str, Any]) -> str:
-    """pyodbc's own joins the values as they are, so a semicolon in a password would end it."""
+    """pyodbc does not escape values when it joins keywords, so a semicolon in a password would end it."""
     return ";".join(f"{key.upper()}={_escaped(value)}" for key, value in keywords.items())
 
 

@@ -71,7 +71,8 @@ class OracleSession(ServerSession):
     def _execute(self, cursor: Any, statement: str, values: Sequence[Any] = ()) -> None:
         arguments = bind(statement, values, self.paramstyle)
         cursor.arraysize = _ROWS_PER_TRIP
-        # A time is bound as a DATE, which has whole seconds. As a TIMESTAMP it would not use a DATE column's index.
+        # The driver binds a datetime as a DATE, which drops fractions of a second. TIMESTAMP is used only where there
+        # is a fraction, since it keeps Oracle from using a DATE column's index.
         named = arguments[1].items() if values else ()
         if finer := [name for name, value in named if isinstance(value, datetime) and value.microsecond]:
             cursor.setinputsizes(**dict.fromkeys(finer, oracledb.DB_TYPE_TIMESTAMP))
@@ -93,7 +94,7 @@ class OracleSession(ServerSession):
 
 
 def _read_exactly(cursor: Any, column: Any) -> Any:
-    """LOBs come with their rows, and no number passes through a float."""
+    """An output type handler: LOBs are fetched with their rows, and no number passes through a float."""
     if column.type_code in _LOB_AS_LONG:
         return cursor.var(_LOB_AS_LONG[column.type_code], arraysize=cursor.arraysize)
     if column.type_code is oracledb.DB_TYPE_NUMBER and (column.scale != 0 or not column.precision):

@@ -8,12 +8,12 @@ from typing import Any
 from ekg.sources.fragments import outside_quotes
 
 MARK = "\0"
-"""Stands for a bound value until a statement is run. No SQL can hold it, so users' `%` and `?` stay as typed."""
+"""The placeholder for a bound value until a statement is run. No SQL can hold a NUL, so users' `%` and `?` are safe."""
 
 MARKS = {"qmark": "?", "numeric": ":{}", "named": ":ekg_{}", "format": "%s", "pyformat": "%(ekg_{})s"}
 
 Escape = Callable[[str], str]
-"""What keeps a driver of the styles `format` and `pyformat` from taking a percent sign for a mark."""
+"""Escapes percent signs, which a driver of the styles `format` and `pyformat` would take for placeholders."""
 
 
 def doubled(statement: str) -> str:

@@ -30,7 +30,7 @@ class Condition:
 
 
 class Relation:
-    """Every read is held to the run's scope. Making one checks the table and the filter."""
+    """Every read is limited to the run's tenant and snapshot. The constructor checks the table and the filter."""
 
     def __init__(self, session: Session, table: SourceTable, row_filter: str | None, scope: Scope) -> None:
         self.session = session
@@ -93,7 +93,7 @@ class Relation:
         return self.session.field_overrides(mapping, self._sql, fields)
 
     def coverage(self) -> dict[str, Any]:
-        """That of the table and of what its filter reads."""
+        """The session's `coverage` of the table, and of any table that its filter reads."""
         session, relation = self.session, self._sql
         if self._filter or self._all != "*":
             condition = self._filter or session.sql("always")
@@ -102,7 +102,7 @@ class Relation:
         return session.coverage(self._table, relation)
 
     def guarded(self, field: Field) -> Field:
-        """The field, not computed for rows that fail the filter. It may be there to keep out a zero divisor."""
+        """The field, computed only for rows that pass the filter. The filter may be there to exclude a zero divisor."""
         if field.is_column or self._filter is None:
             return field
         return replace(field, sql=self.session.sql("only_if", condition=self._filter, column=field.sql))
@@ -123,9 +123,10 @@ class Relation:
         )
 
     def ranges(self, field: Field, size: int, is_in_id: bool = False) -> list[list[Condition]]:
-        """Sets of conditions that each take about `size` rows, and together take every row once.
+        """Split the table into ranges of about `size` rows, which together hold every row once.
 
-        Without a snapshot that holds only of a field that `is_in_id`, since no element can then move between ranges.
+        Without a snapshot, a row could move between two ranges while they are read. The table is then split only if the
+        field `is_in_id`, since an element cannot move without becoming another.
         """
         if not (is_in_id or self.session.can_read_in_parts(f"{self._sql} {self._filter or ''} {field.sql}")):
             return [[]]
@@ -190,7 +191,7 @@ class Relation:
             raise MappingError(f"override_query does not work: {error}. Make it one SELECT that runs there.") from None
 
     def _open_table(self) -> tuple[str, str, Described]:
-        """Its SQL, what selects all of its columns, and those columns."""
+        """The table's SQL, the select list for all of its columns, and their description."""
         schema, name = self._table.schema_name, self._table.table_name or ""
         try:
             sql = self.session.table(schema, name)
@@ -198,7 +199,7 @@ class Relation:
         except StatementError as error:
             refusal = str(error)
         tables = self._tables()
-        # Where the source has no list, its other spelling is most likely the upper case of standard SQL.
+        # If the source cannot list its tables, try the name in upper case, as standard SQL stores it.
         candidates = [((schema or "").upper(), name.upper())] if tables is None else tables
         alike = {
             (schema and s, n) for s, n in candidates if n.lower() == name.lower() and s.lower() == (schema or s).lower()
@@ -257,7 +258,7 @@ class Relation:
 
 
 def _is_bindable(value: object) -> bool:
-    """Text that is not UTF-8 cannot, and MySQL's strict mode refuses to compare with a zero date."""
+    """Text that is not UTF-8 cannot be bound, and MySQL's strict mode refuses to compare with a zero date."""
     return not isinstance(value, str) or (value.isprintable() and not _ZERO_DATE.match(value))
 
 

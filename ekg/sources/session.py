@@ -41,7 +41,7 @@ class SourceStalled(MappingError):
 
 @dataclass(frozen=True)
 class Field:
-    """A column or an expression, as it is spelled in a statement."""
+    """A column or an expression, as it is written in a statement."""
 
     sql: str
     driver_type: Any
@@ -50,21 +50,21 @@ class Field:
 
 class Session(ABC):
     dialect: str
-    """The key of its statements in queries.ini."""
+    """The key under which queries.ini holds its statements."""
     statements: ClassVar[dict[str, str]] = {}
     """Statements that take the place of those in queries.ini, by the section's name after `source.`."""
     errors: tuple[type[Exception], ...]
-    """What its driver raises, for a bad option or a value that it cannot convert too."""
+    """The exceptions that its driver raises, including those for a bad option or a value that it cannot convert."""
     paramstyle = "qmark"
     escape: Escape = staticmethod(doubled)
     knows_types: ClassVar[bool] = True
-    """False if a field of the kind `other` may yet be text."""
+    """False if a field of the kind `other` might still be text."""
     sees_transactions = False
-    """Whether its clock knows of open transactions. If not, only the overlap covers a late commit."""
+    """Whether `clock` reports open transactions. If not, only the watermark's overlap covers a late commit."""
     has_checksums: ClassVar[bool] = False
     """Whether it has the statements of ekg.sources.checksums."""
     loss_fails_mapping: ClassVar[bool] = False
-    """Whether a `coverage_loss` may have spoiled values, so that the mapping fails. Otherwise only deletes stop."""
+    """Whether a `coverage_loss` can corrupt values, so that the mapping must fail. Otherwise it only stops deletes."""
     connection_remedy: ClassVar[str] = "Check its database_name and extra_params."
 
     def __init__(
@@ -97,7 +97,7 @@ class Session(ABC):
 
     @property
     def connection(self) -> Any:
-        """The driver's own."""
+        """The driver's own connection object."""
         return self._connection
 
     def sql(self, name: str, /, **pieces: object) -> str:
@@ -109,7 +109,7 @@ class Session(ABC):
         return first + name.replace(last, last * 2) + last
 
     def alias(self, name: str) -> str:
-        """A name that the user's SQL can spell without quotes, if it needs none."""
+        """The quoted alias, in the letter case that lets the user's SQL refer to it without quotes."""
         return self.quote(name.upper() if self.traits.folds_to_upper and name.isidentifier() else name)
 
     def table(self, schema: str | None, name: str) -> str:
@@ -125,11 +125,11 @@ class Session(ABC):
         return described
 
     def describe_all(self, relation: str, columns: str = "*") -> Described:
-        """The same for a relation's own columns, of which more may be known than of expressions."""
+        """Like `describe`, for a relation's own columns. Their types may be known better than an expression's."""
         return self.describe(columns, relation)
 
     def describe_table(self, table: str) -> tuple[str, Described]:
-        """What selects every column of a table that the login may read, hidden ones too, and those columns."""
+        """The select list for all columns that the login may read, including invisible ones, and their description."""
         return "*", self.describe_all(table)
 
     def result_columns(self, statement: str, values: Sequence[Any] = ()) -> tuple[Described, bool]:
@@ -151,7 +151,7 @@ class Session(ABC):
                 yield [[row[index] for row in rows] for index in range(width)]
 
     def summary(self, statement: str, values: Sequence[Any] = ()) -> Rows:
-        """A small result at one go, which lets the server compute it in parallel."""
+        """Fetch a small result in one piece, which lets the server compute it in parallel."""
         return [row for rows in self.rows(statement, values) for row in rows]
 
     def copy_out(self, statement: str, values: Sequence[Any], file: IO[bytes]) -> None:
@@ -159,18 +159,21 @@ class Session(ABC):
         raise NotImplementedError
 
     def share_snapshot(self) -> str | None:
-        """What lets another process read the same snapshot, if any can."""
+        """A token with which another process can read the same snapshot, or None if that is not possible."""
         return None
 
     def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
-        """What decides, beside the rows themselves, how much of a table a read gives. `relation` is its SQL.
+        """The conditions that decide which of a table's rows a read returns, such as row-level security.
 
-        It is stored as JSON until the next run, so it must hold no row's value.
+        `relation` is the table's SQL. The result is stored as JSON until the next run, so it must hold no row's value.
         """
         return {}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
-        """Why a row that is absent now may not have been deleted, as a sentence. `before` is empty if it is unknown."""
+        """A sentence that says why rows may be missing without having been deleted, or None.
+
+        `before` is the last run's `coverage`, and is empty if that is unknown.
+        """
         return None
 
     def can_read_in_parts(self, relation: str) -> bool:
@@ -178,22 +181,28 @@ class Session(ABC):
         return True
 
     def hash_input(self, field: Field) -> str:
-        """What stands for a field in a row's hash."""
+        """The SQL that feeds a field into a row's hash."""
         return field.sql
 
     def literal(self, text: str) -> str:
         return self.sql("literal", digits=text.encode(errors="replace").hex())
 
     def key_text_matches_python(self, field: Field, alone: bool) -> bool:
-        """Whether ids that are equal in Python are equal too when the source spells this key column."""
+        """Whether keys with the same text in Python also have the same text in the source's SQL.
+
+        `alone` says that this is the only column in the id.
+        """
         return self.kind(field) in ("integer", "text", "uuid")
 
     def select_item(self, field: Field) -> tuple[str, Parser | None]:
-        """What to select for a field, and what then makes a Python value of it."""
+        """The SQL that selects a field, and the function that turns the fetched value into a Python value."""
         return field.sql, None
 
     def field_overrides(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
-        """By target_property, what to read in place of an attribute's column. `fields` are all that a mapping reads."""
+        """By target_property, a field to read in place of the attribute's column.
+
+        `fields` are all the fields that the mapping reads.
+        """
         return {}
 
     def cell_errors(self, columns: Columns) -> tuple[Columns, Faults]:
@@ -201,15 +210,15 @@ class Session(ABC):
         return columns, {}
 
     def key_placeholder(self, field: Field) -> str:
-        """What stands for a value that is looked up in a key column."""
+        """The SQL placeholder for a value that is looked up in this key column."""
         return MARK
 
     def bind_value(self, field: Field, value: Any) -> Any:
-        """What to send for a value that is compared with a field."""
+        """The parameter to send for a value that is compared with this field."""
         return value
 
     def key_values(self, field: Field, text: str) -> list[Any]:
-        """Every value of a key column that an id may spell as this text."""
+        """Every value of the key column that would appear in an id as this text."""
         kind = self.kind(field)
         try:
             if kind == "integer":
@@ -272,7 +281,7 @@ class Session(ABC):
                 cursor.close()
 
     def _stream(self, statement: str, values: Sequence[Any]) -> Generator[tuple[Rows, int], None, None]:
-        """Each batch, with how many of its columns are the statement's own."""
+        """Each batch, with the number of columns that the statement selects. Any further columns are padding."""
         with self._cursor() as cursor:
             self._execute(cursor, statement, values)
             for rows in self._batches(cursor):
@@ -282,7 +291,7 @@ class Session(ABC):
         return str(error).strip().partition("\n")[0].rstrip(".!")
 
     def _error_code(self, error: Exception) -> str:
-        """What went wrong, in words that cannot hold a row's value."""
+        """A short name for the error, which cannot hold a row's value."""
         return type(error).__name__
 
     def _path(self, name: str) -> Path:

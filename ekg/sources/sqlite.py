@@ -18,7 +18,7 @@ from ekg.sources.session import VALUE_ERRORS, Field, Kind, Session
 
 @lru_cache(maxsize=1024)
 def _time(value: object) -> str | None:
-    """One spelling for a time held as ISO text or as seconds since 1970."""
+    """The canonical text of a time that is stored as ISO text or as seconds since 1970."""
     if isinstance(value, int | float):
         with suppress(OverflowError, OSError, ValueError):
             value = datetime.fromtimestamp(value, UTC)
@@ -27,7 +27,7 @@ def _time(value: object) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _uuid(value: object) -> str | None:
-    """One spelling for a UUID held as text, in any case and with or without punctuation, or as 16 bytes."""
+    """The canonical text of a UUID that is stored as 16 bytes, or as text in any case and with any punctuation."""
     try:
         return UUID(bytes=value).hex if isinstance(value, bytes) else UUID(str(value).strip()).hex
     except ValueError:
@@ -35,7 +35,7 @@ def _uuid(value: object) -> str | None:
 
 
 def add_functions(connection: sqlite3.Connection) -> sqlite3.Connection:
-    """Ready a connection for the statements of queries.ini, and for text that is not UTF-8."""
+    """Prepare a connection for the statements of queries.ini, and for text that is not UTF-8."""
     connection.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
     connection.create_function("ekg_time", 1, _time, deterministic=True)
     connection.create_function("ekg_uuid", 1, _uuid, deterministic=True)

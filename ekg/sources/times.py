@@ -1,4 +1,4 @@
-"""Dates and times from a server's text. One that Python cannot hold stays text, and so fails only its own row."""
+"""Parses a server's dates and times. A value that Python cannot hold stays text, so only its own row is rejected."""
 
 from __future__ import annotations
 

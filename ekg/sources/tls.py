@@ -18,7 +18,7 @@ from ekg.sources.connect_options import driver_family, options_of, url_options
 
 Arguments = dict[str, Any]
 
-# They have no mode between "TLS if the server offers it" and full verification.
+# These drivers have no mode between "TLS if the server offers it" and full verification.
 ALL_OR_NOTHING = ("MySQLdb", "mysql.connector", "mariadb", "odbc:mariadb")
 _MYSQL_MODES = {Mode.REQUIRE: "REQUIRED", Mode.VERIFY_CA: "VERIFY_CA", Mode.VERIFY_FULL: "VERIFY_IDENTITY"}
 _MYSQL_FILES = {"sslrootcert": "ca", "sslcert": "cert", "sslkey": "key", "ssl_capath": "capath", "ssl_cipher": "cipher"}
@@ -38,7 +38,10 @@ _OWN_ARGUMENTS = "Remove the TLS keys from the secret, and put the driver's own 
 
 
 def with_tls(source: DataSource, secret: Mapping[str, Any], home: Path) -> DataSource:
-    """The source, with extra_params that do what its secret's TLS keys ask. TLS keys in those can only add to it."""
+    """The source, with extra_params that enforce its secret's TLS keys.
+
+    TLS keys that are in extra_params already can only make that stricter.
+    """
     family = driver_family(source)
     if family == "file" or not tls_of(secret, home):
         return source
@@ -116,14 +119,14 @@ def _odbc_mysql(tls: Tls, source: DataSource) -> Arguments:
 
 def _jdbc_mysql(tls: Tls, source: DataSource) -> Arguments:
     tls.renamed((), "MySQL's JDBC driver")
-    # Versions before 8.0.13 pass over sslMode.
+    # Versions before 8.0.13 ignore sslMode.
     older = {"useSSL": "true", "requireSSL": "true", "verifyServerCertificate": str(tls.mode > Mode.REQUIRE).lower()}
     return older | {"sslMode": _MYSQL_MODES[tls.mode]}
 
 
 def _jdbc_mariadb(tls: Tls, source: DataSource) -> Arguments:
     arguments = tls.renamed({"sslrootcert": "serverSslCert"}, "MariaDB's JDBC driver")
-    # Version 2 passes over sslMode. Version 3 also takes these, which are version 2's.
+    # Version 2 ignores sslMode and needs these older switches, which version 3 accepts too.
     weaker = {Mode.REQUIRE: "trustServerCertificate", Mode.VERIFY_CA: "disableSslHostnameVerification"}
     switches = ["useSsl", *([weaker[tls.mode]] if tls.mode in weaker else [])]
     if arguments:
@@ -182,7 +185,7 @@ def _generic(tls: Tls, source: DataSource) -> Arguments:
 
 
 def _require_version(package: str, least: str) -> None:
-    """Older ones take the arguments, and go on in plain text if the server offers no TLS."""
+    """Older versions accept the TLS arguments, but go on in plain text if the server offers no TLS."""
     found, needed = ([int(number) for number in re.findall(r"\d+", text)[:3]] for text in (version(package), least))
     if found < needed:
         raise TlsError(f"This version of {package} cannot insist on TLS. Run: pip install '{package}>={least}'")

@@ -1,6 +1,6 @@
 """The run's lock on PostgreSQL: an advisory lock in a transaction that stays open, on a connection of its own.
 
-A session's lock would not do behind a transaction pooler, which hands one session to many clients.
+A session-level lock would not work behind a transaction pooler, which hands one session to many clients.
 """
 
 from __future__ import annotations

@@ -43,7 +43,7 @@ def migrate_database(role: Role, settings: Settings, dry_run: bool = False) -> M
 
 
 def is_unmade(role: Role, settings: Settings) -> bool:
-    """Whether the database is a file that opening it for writing would make."""
+    """Whether the database is a file that does not exist yet, and that opening it for writing would create."""
     path = getattr(settings, f"{role}_db_path")
     return bool(path and path.parent.is_dir() and not path.exists())
 
@@ -75,7 +75,7 @@ def server_arguments(role: Role, settings: Settings, credentials: Credentials, a
     secret = credentials.login(ref)
     credentials.require_username(ref)
     ordinary = (credentials.find(getattr(settings, f"{role}_secret_ref")) or {}) if admin else {}
-    # An admin secret may hold just a login, for the server of the ordinary one. There it gets no less TLS.
+    # An admin secret may hold just a login. It then uses the ordinary secret's server, and at least its TLS settings.
     address = address_from(secret if "host" in secret else ordinary | secret)
     if str(address["host"]).lower() != str(address_from(ordinary)["host"]).lower():
         ordinary = {}

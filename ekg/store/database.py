@@ -50,10 +50,10 @@ class Database(ABC):
         """Take a lock that ends with this process, if no one else has it."""
 
     def check_lock(self) -> None:  # noqa: B027
-        """Fail if the lock was lost, where it can be."""
+        """Fail if the lock was lost. Only a server's lock can be."""
 
     def lock_holder(self, name: str) -> int | None:
-        """The session that has a lock, where other processes can see that."""
+        """The process id of the server session that holds a lock, if the database shows it."""
         return None
 
     @abstractmethod
@@ -61,7 +61,7 @@ class Database(ABC):
 
     @contextmanager
     def transaction(self, snapshot: bool = False) -> Iterator[None]:
-        """Other threads wait until it ends. Within another, it is part of that one. It commits only with the lock."""
+        """Other threads wait until it ends. A nested one joins the outer one. It rolls back if the lock was lost."""
         with self._mutex:
             if self._in_transaction:
                 yield

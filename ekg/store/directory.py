@@ -21,7 +21,7 @@ class LedgerRecord:
     is_abandoned: bool = False
     """Another tenant found neither its stamp nor its elements in the graph."""
     spares_strays: bool = False
-    """The graph was written without stamps, so an element that the ledger lacks may be another writer's."""
+    """The graph was written before it had stamps, so an element that the ledger lacks may be another writer's."""
 
     def expects(self, stamp: Stamp | None) -> bool:
         return bool(stamp and stamp.ledger_id == self.ledger_id and stamp.token in (self.token, self.next_token))
@@ -29,7 +29,10 @@ class LedgerRecord:
 
 @dataclass(frozen=True)
 class OtherTenants:
-    """By ledger id, how the other tenants in a graph differ from those that are listed under its name."""
+    """Corrections, by ledger id, to the list of tenants that the run database has under a graph's name.
+
+    `stamped` ones have a stamp in the graph, under whatever name. `absent` ones are listed, but are not in it.
+    """
 
     stamped: list[str] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
@@ -44,16 +47,16 @@ class LedgerDirectory:
         return next((row["graph_name"] for row in self._database.run("directory.name_at", address=address)), address)
 
     def records(self) -> list[LedgerRecord]:
-        """Those of every tenant."""
+        """The records of every tenant."""
         return [LedgerRecord(**row) for row in self._database.run("directory.records")]
 
     def save(self, record: LedgerRecord) -> None:
-        """Store one of this tenant's, and make its address lead to it."""
+        """Store a record of this tenant, and make its address point to it."""
         values = {name: value for name, value in vars(record).items() if name != "tenant"}
         with self._database.transaction():
             self._database.run("directory.save", **values)
             self._database.run("directory.save_address", address=record.address, graph_name=record.graph_name)
 
     def abandon(self, record: LedgerRecord) -> None:
-        """Mark another tenant's, unless that tenant has written since the record was read."""
+        """Mark another tenant's ledger as abandoned, unless that tenant has written since the record was read."""
         self._database.run("directory.abandon", ledger_id=record.ledger_id, counter=record.counter)

@@ -41,7 +41,7 @@ _POSTGRES_ONLY = re.compile(
 
 @cache
 def _duckdb_style(sql: str) -> str:
-    """A statement with psycopg2's parameter marks, as DuckDB spells them."""
+    """The statement with DuckDB's placeholders in place of psycopg2's."""
     return re.sub(r"%\((\w+)\)s", r"$\1", sql).replace("%s", "?").replace("%%", "%")
 
 
@@ -121,7 +121,7 @@ class EmbeddedDatabase(Database):
         migrate(self)
 
     def _make_file(self) -> None:
-        """It is drafted in a private folder, so that a crash leaves no half-made database and no one else opens it."""
+        """Build it in a private folder first, so that a crash leaves no half-made database and no one else opens it."""
         final = self.path.resolve()
         with TemporaryDirectory(prefix=f"{final.name}.new", dir=final.parent) as folder:
             draft = Path(folder, final.name)
@@ -139,7 +139,7 @@ class EmbeddedDatabase(Database):
 
     @contextmanager
     def _private_side_files(self, spill: Path) -> Iterator[None]:
-        """Make a writer's spill folder and log before DuckDB does, which would let everyone read them."""
+        """Create the spill folder and the write-ahead log before DuckDB does, since it would let everyone read them."""
         wal = Path(f"{self.path.resolve()}.wal")
         shutil.rmtree(spill, ignore_errors=True)  # what a killed run left
         spill.mkdir(0o700, exist_ok=True)
@@ -147,7 +147,7 @@ class EmbeddedDatabase(Database):
         try:
             yield
         finally:
-            # Before the file is closed, since from then on these may be the next writer's.
+            # Clean up before the database is closed, since after that these files may belong to the next writer.
             self._wal = None
             shutil.rmtree(spill, ignore_errors=True)
             with suppress(OSError):

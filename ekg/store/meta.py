@@ -43,7 +43,7 @@ class MetaRepository:
         return tuple(Tag(**row) for row in self._database.run("meta.load_tags"))
 
     def load_mappings(self) -> tuple[Mapping, ...]:
-        """Paused mappings too, each under a name of its own."""
+        """All mappings, including paused ones. Each gets a unique name."""
         attributes = defaultdict(list)
         for row in self._database.run("meta.load_attributes"):
             attributes[row["mapping_id"]].append(_build(Attribute, row))

@@ -155,7 +155,7 @@ class PostgresDatabase(Database):
         return cursor.mogrify(sql, params).decode() if params else sql
 
     def _execute(self, act: Callable[[extensions.cursor, str], T], script: str = "") -> T:
-        """`act` sends the settings that it is given, and then the statement, in one request."""
+        """`act` gets a cursor and some SQL settings, and must send those with its statement in one request."""
         get = self.registry.get
 
         def attempt(timeout: int) -> T:

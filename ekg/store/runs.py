@@ -16,7 +16,7 @@ from logging_ import log_context
 
 log = logging.getLogger(__name__)
 
-# The command line prints the same as a table, so its console of text leaves these records out.
+# The command line prints the same facts as a table, so its text log leaves these records out.
 _PRINTED = {"printed": True}
 
 

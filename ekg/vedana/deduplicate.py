@@ -16,13 +16,13 @@ from ekg.vedana.notices import Notices
 from ekg.vedana.values import storable
 from graph.records import link_id
 
-# Where columns were mixed up, every row has a label of its own.
+# If columns were mixed up, every row has a different label, so only this many are named in messages.
 _MAX_LABELS_NAMED = 20
 _ANOTHER_LABEL = CellError("the edge_label is no sentence in Links. Add it there, or correct the cell.", "edge_label")
 
 
 class Deduplicated:
-    """Mappings go by their table_name. An edge to an unknown node is kept, so that it waits for that node."""
+    """Mappings are keyed by table_name. An edge to an unknown node is kept, so that it waits for that node."""
 
     def __init__(self, model: DataModel, extract: Extract, notices: Notices) -> None:
         self._model, self._extract, self._notices = model, extract, notices

@@ -23,7 +23,7 @@ _NO_ROW = "a reference points to a row that is not there, so it makes no edge."
 
 @dataclass
 class Extract:
-    """What the sources hold, in the order in which duplicates are settled. Mappings go by their table_name."""
+    """The extracted elements, in order: of duplicates, the first wins. Mappings are keyed by table_name."""
 
     nodes: list[Node] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
@@ -33,12 +33,12 @@ class Extract:
     sentence_of: dict[str, str] = field(default_factory=dict)
     """By link table, the sentence that it is named for."""
     missing_anchors: dict[str, set[str]] = field(default_factory=dict)
-    """By anchor table that the document lacks, the link mappings that looked for it."""
+    """For each anchor table that the document lacks, the link mappings that needed it."""
     profiles: dict[str, TableProfile] = field(default_factory=dict)
-    """Of each table that was read."""
+    """The profile of each table that was read."""
 
     def fail_dependent_links(self) -> None:
-        """Call it once `failures` has the anchor tables that are gone."""
+        """Fail the link mappings that need a lost anchor table. Call it after those tables are in `failures`."""
         for name in [name for name in self.missing_anchors if name in self.failures]:
             self.failures |= dict.fromkeys(self.missing_anchors[name], _NEEDS.format(name))
 
@@ -149,7 +149,10 @@ class Extraction:
             self._extract.with_input.add(f"Link_{link.sentence}")
 
     def _referenced_ids(self, table: Table, column: Column, noun: str | None) -> list[list[str]]:
-        """Each row's node ids. Text is one. An integer is a row of the reference's table, or else of `noun`'s."""
+        """The node ids that each row refers to.
+
+        Text is an id itself. An integer is a row of the referenced table, or else of the anchor table of `noun`.
+        """
         is_reference = (column.target or "") in {f"Anchor_{noun}" for noun in self._model.anchors}
         target = column.target if is_reference else noun and f"Anchor_{noun}"
         ids = (self._anchor_table(target) or (None, {}))[1] if target else None

@@ -62,7 +62,7 @@ class VedanaJob(Metadata):
         return {SOURCE.driver_module: lambda source: DataSession(self.data, self._settings)}
 
     def definitions(self, meta: MetaRepository) -> Definitions:
-        """The data model's mappings after the meta database's, which needs no row at all."""
+        """The meta database's mappings, then the data model's. The meta database may be empty."""
         self._check_model()
         scope = Scope(self._settings.gsr_client_id, self._settings.gsr_inst_id, _NO_SNAPSHOT)
         stored = meta.load() if meta.load_mappings() else Definitions(scope, (), ())
@@ -83,7 +83,7 @@ class VedanaJob(Metadata):
             if stages.golden and self.documents.has("test_set"):
                 tables |= self._store_golden_set(result, dry_run)
         finally:
-            # They may well explain why a run stopped.
+            # Notices are logged after a failure too, since they may explain it.
             for notice in self.notices.values():
                 log.warning("%s", notice)
         done = {counts.mapping_id: counts for counts in result.mappings if counts.status == "done"}
@@ -97,9 +97,10 @@ class VedanaJob(Metadata):
         }
 
     def adopt(self, mapping_ids: Collection[str], is_suspect: bool) -> bool:
-        """Make Vedana's constraints and indexes. Say whether the graph may hold elements that the ledger lacks.
+        """Create Vedana's constraints and indexes. Return whether the graph may hold elements that the ledger lacks.
 
-        Those are what Vedana wrote before a mapping's first run, or since, if the graph `is_suspect`. They get our ids.
+        Those are elements that Vedana wrote before a mapping's first run, or later if the graph `is_suspect`. They are
+        given our ids.
         """
         target, must_compare = self._session.target, False
         for mapping in self._selected(mapping_ids):
@@ -116,7 +117,7 @@ class VedanaJob(Metadata):
         return must_compare
 
     def _check_model(self) -> None:
-        """What the model lacks is removed from the graph, so the model must be known to be whole."""
+        """Whatever the model lacks is removed from the graph, so fail if the model may be incomplete."""
         model, is_restricted = self._model_as_read
         if model.anchors and not is_restricted:
             return
@@ -144,7 +145,7 @@ class VedanaJob(Metadata):
         return [mapping for mapping in (self.mappings if mapping_ids else ()) if mapping.mapping_id in mapping_ids]
 
     def _store_golden_set(self, result: RunResult, dry_run: bool) -> dict[Sheet, list[Row]]:
-        """A failure is told as a mapping's is, since the graph has been written by now."""
+        """A failure is reported like a failed mapping and is not raised, since the graph has been written by now."""
         try:
             self._store(tables := {GOLDEN: self.documents.golden_set(self.notices)}, dry_run)
         except EkgError as error:

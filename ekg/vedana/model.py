@@ -54,7 +54,7 @@ class DataModel:
         return cls(anchors, _attributes([link.sentence for link in links], tables, "link", notices), links, tables)
 
     def mappings(self) -> tuple[Mapping, ...]:
-        """Vedana's own rules settle duplicates and report them as notices, so the engine rejects none."""
+        """Vedana's own rules remove duplicates and report them as notices, so the engine rejects none."""
         nodes = [_mapping("Anchor", noun, (Attribute(KEY, KEY), *_properties(a))) for noun, a in self.anchors.items()]
         # The ends have no labels: a link table's rows may point either way, and an id is unique across labels.
         ends = {"from_id_column_expr": f"row['{FROM}']", "to_id_column_expr": f"row['{TO}']"}

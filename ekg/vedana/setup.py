@@ -67,6 +67,6 @@ def _summary(job: VedanaJob) -> list[str]:
 
 
 def _path_text(path: Path, folder: Path) -> str:
-    """A file inside the folder moves with it."""
+    """Relative if the file is inside the folder, so that the folder can be moved."""
     absolute = Path(os.path.abspath(path.expanduser()))
     return str(absolute.relative_to(folder) if absolute.is_relative_to(folder) else absolute)

@@ -23,7 +23,7 @@ _TYPED: dict[str, tuple[Callable[[Any], Any], Any, str]] = {
     "embed_threshold": (scalars.to_double, None, "a number such as 0.8"),
     "embed_top_n": (lambda value: scalars.to_integer("Int", value), None, "a whole number"),
 }
-"""The columns that are not text: the conversion, what a blank is, and what to ask for."""
+"""For each column that is not text: its conversion, the value of a blank cell, and its description for errors."""
 
 
 @dataclass(frozen=True)

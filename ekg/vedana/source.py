@@ -1,4 +1,4 @@
-"""The data source of the data model's mappings: extract, normalise, settle."""
+"""The data source of the data model's mappings: it extracts, normalises and deduplicates."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from ekg.vedana.values import cast, cleaned
 
 
 class VedanaData:
-    """All rows of one run, read once. Mappings go by their table_name, and one in `failures` must not be read."""
+    """All rows of one run, read once. Mappings are keyed by table_name. One that is in `failures` must not be read."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class VedanaData:
             raise SettingsError("The data model has no data. Set GRIST_DATA_DOC_ID or GRIST_DATA_FILE.")
         self._settings, self._model = settings, model
         self._clean: Callable[[Any], Any] = cleaned if settings.ekg_vedana_clean_strings else lambda value: value
-        # Such a function may make any element of any other, so no mapping is known in full without all tables.
+        # A prepare function may build any element from any other, so every mapping then depends on all tables.
         self._needs_all = bool(settings.ekg_vedana_prepare_nodes or settings.ekg_vedana_prepare_edges)
         mappings = [mapping.table.name for mapping in model.mappings()]
         extract = Extract()
@@ -76,7 +76,7 @@ class VedanaData:
             self.failures = dict.fromkeys(mappings, next(iter(self.failures.values()))) | self.failures
 
     def profiles(self, mapping: str) -> dict[str, Any]:
-        """Those of the tables that a mapping's rows may come from. Any table may hold a link, or one of its ends."""
+        """The profiles of the tables that a mapping depends on. Any table may hold a link, or one of its ends."""
         needs_all = self._needs_all or mapping.startswith("Link_")
         return {name: profile for name, profile in self._profiles.items() if needs_all or name == mapping}
 
@@ -138,7 +138,7 @@ class DataSession(MemorySession):
         return {"name": name, "rows": self._data.deduplicated.count(name), "tables": self._data.profiles(name)}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
-        """A hidden column would not fail as in a mapping of SQL: it would change ids, or remove properties or links."""
+        """Checks columns too. A hidden one raises no error here: it changes ids, or removes properties or links."""
         for name, old in before.get("tables", {}).items():
             if name in self._data.failures:  # It holds back the mappings that need it.
                 continue
@@ -147,6 +147,7 @@ class DataSession(MemorySession):
                 return loss
             if new and (loss := emptied_loss(name, row_count(old), row_count(new))):
                 return loss
-        # The user's own source has no table. Taking the Data document away is no failed read.
+        # Rows from EKG_VEDANA_SOURCE have no table, so the mapping's own count is checked too. But if the user has
+        # removed the Data document from the settings, losing its rows is intended.
         has_same_tables = before.get("tables", {}).keys() == now["tables"].keys()
         return emptied_loss(now["name"], before.get("rows", 0), now["rows"]) if has_same_tables else None

@@ -23,7 +23,7 @@ _ARITHMETIC = decimal.Context(
     Emin=-MAX_NUMBER_DIGITS,
     traps=[decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow],
 )
-# Python's own messages quote the value, so a failure is told by its class alone.
+# Python's own messages quote the value, so a failure is explained from its exception class alone.
 _FAILURES: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str], ...] = (
     (ZeroDivisionError, "it divides by zero. Test the divisor with a condition."),
     ((OverflowError, decimal.Overflow), "a number or a date is out of range. Test for it with a condition."),
@@ -69,7 +69,8 @@ class Expression:
             raise MappingError(f"expression {shown!r}: {_explain(error)}") from None
         self.columns = tuple(compiler.parameters)
         self._is_column = isinstance(tree, ast.Name)
-        # No bare result can pass the size limit if no input is longer than this. A change of case may triple a text.
+        # The unguarded function cannot exceed the size limit if no input is longer than this. A change of case may
+        # triple a text's length.
         self._bare_input_chars = MAX_VALUE_BYTES // (3 * len(text)) - 1
 
     def __repr__(self) -> str:

@@ -53,7 +53,10 @@ class Compiler:
         return self._define(self._body)
 
     def strict_pair(self) -> tuple[Operation, Operation]:
-        """For a tree that `is_simple_text`: the guarded function and a bare one. Both give None for any NULL."""
+        """For a tree that `is_simple_text`: the guarded function, and a faster one without guards.
+
+        Both give None if any input is NULL.
+        """
         return self._define(self._unless_null(self._body)), self._define(self._unless_null(self._bare(self._tree)))
 
     def _unless_null(self, body: ast.expr) -> ast.expr:

@@ -1,4 +1,4 @@
-"""The operators, functions and methods that an expression may use. Each is bounded, and passes a NULL on."""
+"""The operators, functions and methods that an expression may use. Each has size limits, and propagates NULL."""
 
 import ast
 import math

@@ -1,4 +1,4 @@
-"""Expressions that only put texts side by side. They need few guards, and an id can be traced back through them."""
+"""Expressions that only concatenate texts. They need few guards, and an id can be traced back to its columns."""
 
 import ast
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ def _text_parts(node: ast.expr) -> Template | None:
 
 
 def _parts(node: ast.expr) -> Template | None:
-    """Holds a text, if only an empty one, wherever the node is sure to give text."""
+    """The node's parts. If the node is sure to give text, they include a constant text, which may be empty."""
     if (name := column_name(node)) is not None:
         return (Column(name),)
     match node:

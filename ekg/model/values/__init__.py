@@ -54,7 +54,7 @@ def convert_column(values: Sequence[Any], data_type: str) -> tuple[list[Any], Re
 
 
 def _convert_in_bulk(values: Sequence[Any], kind: type, data_type: str) -> list[Any] | None:
-    """A column of one Python type, or None if its values need a closer look."""
+    """Convert a column whose values have one Python type. None if they must be converted one by one."""
     if data_type == "Any":
         data_type = _NATURAL_TYPES.get(kind, data_type)
     if (kind, data_type) in ((bool, "Bool"), (date, "Date")):
@@ -115,7 +115,7 @@ def _plain(value: Any) -> Any:
 
 
 def id_column(values: Sequence[Any]) -> tuple[list[str | None], Reasons]:
-    """The values as ids, spelled as str() in an expression spells them. None stays None, with no reason."""
+    """The values as ids, with the text that str() gives in an expression. None stays None, with no reason."""
     kinds = set(map(type, values)) - {NoneType}
     if kinds == {int} and max(map(abs, filter(None, values)), default=0) < INTEGER_BOUNDS["Long"]:
         return [None if value is None else str(value) for value in values], {}

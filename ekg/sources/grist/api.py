@@ -21,11 +21,11 @@ _TIMEOUT = 120
 
 
 class PartUnavailable(MappingError):
-    """The server will not give this part of a document, or not at one go. It may give others."""
+    """The server will not give this part of a document, or not in one reply. Other parts may still be readable."""
 
 
 class Forbidden(PartUnavailable):
-    """The key lacks the right to it."""
+    """The API key may not read this part."""
 
 
 class Api:

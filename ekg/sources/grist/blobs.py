@@ -14,7 +14,7 @@ _SIZE = struct.Struct("<I")
 
 
 def cell_of(blob: bytes) -> Any:
-    """The cell as the API would give it, or a CellError. Time and memory grow with the blob, whatever sizes it claims."""
+    """The cell as the API would give it, or a CellError. Sizes that the blob claims cannot inflate time or memory."""
     stream = BytesIO(blob)
     try:
         cell = _read(stream, stream.read(1), 0)

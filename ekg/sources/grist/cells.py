@@ -16,11 +16,11 @@ _WHOLE = re.compile(r"-?[0-9]{1,18}")
 
 @dataclass(frozen=True)
 class CellError:
-    """Stands for a cell that has no usable value. The reason never holds one."""
+    """Stands for a cell that has no usable value. The reason never quotes the cell."""
 
     reason: str
     column: str | None = None
-    """The column to blame, if it is not the one where this stands."""
+    """The column to report, if it is not the one that holds this error."""
 
 
 DAMAGED = CellError("the cell is in no encoding of Grist's. Type it again, or mend its formula.")
@@ -67,7 +67,7 @@ def _decoded(cell: Any, with_dates: bool, depth: int) -> Any:
 
 
 def _number(number: float) -> float | None:
-    """As it comes through JSON from JavaScript, so that a file gives what a server does."""
+    """The number as it would arrive in JSON from Grist's JavaScript, so that a file and a server give the same."""
     if abs(number) < _EXACT:
         return int(number) if number == int(number) else number
     double = float(str(number)) if isinstance(number, int) else number

@@ -14,7 +14,7 @@ _HIDDEN = "and the API key may not read the whole document, so an access rule ma
 
 
 def profile_of(table: Table, deciding: Collection[str] = ()) -> TableProfile:
-    """Its row ids and column ids, and for the `deciding` columns the rows whose cell has no usable value."""
+    """The table's row ids and column ids, and for each of the `deciding` columns the rows whose cell is an error."""
     faulty = {
         column.id: _ranges(
             row for row, v in zip(table.row_ids, table.values(column), strict=True) if type(v) is CellError
@@ -26,7 +26,10 @@ def profile_of(table: Table, deciding: Collection[str] = ()) -> TableProfile:
 
 
 def hidden_loss(name: str, before: TableProfile, now: TableProfile | None, with_columns: bool = False) -> str | None:
-    """For a key under access rules. Grist leaves out what they hide without a sign, and does not show the rules."""
+    """What is gone since the last run. Ask only for an API key that access rules apply to.
+
+    Grist silently leaves out what the rules hide, and does not show the rules.
+    """
     if now is None:
         return f"the table {name} is gone, {_HIDDEN.format('it')}"
     if gone := _ids(before["rows"]) - _ids(now["rows"]):
@@ -42,7 +45,7 @@ def emptied_loss(name: str, before: int, now: int) -> str | None:
 
 
 def cell_error_loss(name: str, before: TableProfile, now: TableProfile) -> str | None:
-    """A row whose id or filter can no longer be computed would pass for deleted. A new row has nothing to lose."""
+    """A row whose id or filter can no longer be computed would look deleted. New rows are ignored."""
     for column in sorted(before["faulty"].keys() & now["faulty"].keys()):
         rows = _ids(now["faulty"][column]) - _ids(before["faulty"][column])
         if rows and (rows := rows & _ids(before["rows"])):

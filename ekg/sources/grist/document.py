@@ -61,7 +61,7 @@ class Table:
         return [value_of(cell, column.type, with_dates) for cell in self.cells[column.id]]
 
     def shown(self, column: Column) -> list[Any]:
-        """The values, with what each reference shows in place of its row id."""
+        """The values as Grist displays them: a reference gives its display text, and not its row id."""
         helper = next((c for c in self.all_columns if column.target and c.ref == column.display_ref), column)
         return self.values(helper)
 

@@ -50,7 +50,7 @@ class FileDocument(Document):
             raise MappingError(f"{self.title} is damaged: it lists the table {name}, and lacks it. {_REMEDY}")
         columns = [Column(*row) for row in self._run("columns", name)]
         self._check_size(name, self._run("count", table=quoted(name))[0][0])
-        # Without its table, SQLite would take a missing column for a string.
+        # Columns are qualified, since SQLite would take a missing, unqualified one for a string.
         selected = ", ".join(f"t.{quoted(column)}" for column in ("id", *(column.id for column in columns)))
         rows = self._run("rows", table=quoted(name), columns=selected)
         cells = {column.id: [_cell(row[at], column.type) for row in rows] for at, column in enumerate(columns, 1)}
@@ -65,7 +65,8 @@ class FileDocument(Document):
         page_size = int.from_bytes(header[16:18])
         if len(header) < 100 or path.stat().st_size % (page_size if page_size > 1 else 65_536):
             raise MappingError(f"{self.title} is cut short. {_REMEDY}")
-        # A reader would leave the two files of a write-ahead log behind, or fail in a folder that it cannot write.
+        # Without `immutable`, reading a file in WAL mode would leave -wal and -shm files behind, or fail in a read-only
+        # folder.
         is_closed_log = header[18] == 2 and not Path(f"{path}-wal").exists()
         return f"{path.absolute().as_uri()}?mode=ro{'&immutable=1' * is_closed_log}"
 

@@ -15,7 +15,8 @@ from ekg.sources.session import Field, Parser
 from ekg.sources.sqlite import SqliteSession, add_functions
 
 _NATIVE = (type(None), str, int, float)
-# No text starts so, and a SQL function that makes text of such a blob gets its row rejected as not Unicode.
+# A value that SQLite cannot hold is kept in Python, and SQLite gets a blob with this prefix as its key. No UTF-8 text
+# starts with it, so if the user's SQL turns such a blob into text, the row is rejected as invalid Unicode.
 _BOX_PREFIX = b"\xff"
 
 _FORMS: dict[type, tuple[Callable[[Any], Any], Callable[[str], Any]]] = {
@@ -24,7 +25,7 @@ _FORMS: dict[type, tuple[Callable[[Any], Any], Callable[[str], Any]]] = {
     datetime: (str, datetime.fromisoformat),
     list: (partial(json.dumps, ensure_ascii=False, default=str), json.loads),
 }
-"""For each type that SQLite lacks, how a column of it is spelled for SQL, and read back."""
+"""For each type that SQLite lacks, how a value is written for SQL, and how it is read back."""
 
 
 def _restored(kind: type, stored: bytes) -> Any:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def fetch_document(api: Api, registry: SqlRegistry, download: bool) -> Document:
-    """One call gives all tables as of one moment. Where access rules forbid it, each table takes two."""
+    """Download all tables as of one moment. If access rules forbid that, each table is read with two requests."""
     if download:
         try:
             # The open database outlasts the file's name, so not even a killed run leaves a copy behind.
@@ -76,5 +76,5 @@ def _column(name: str, fields: dict[str, Any]) -> Column:
 def _cell(record: dict[str, Any], column: str) -> Any:
     if column in record.get("errors", ()):
         return ["E", record["errors"][column]]
-    # A column that was listed and is not given was hidden or renamed meanwhile. It must not pass for empty.
+    # A listed column that the record lacks was hidden or renamed meanwhile. It must not be read as empty.
     return record["fields"].get(column, ["C"])

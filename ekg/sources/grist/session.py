@@ -40,7 +40,7 @@ class GristSession(MemorySession):
         return super().describe(columns, relation)
 
     def field_overrides(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
-        """Nothing is respelled. This is where a session learns which mapping `coverage` will be asked for."""
+        """Overrides nothing. It only notes which tables and columns the mapping uses, which `coverage` needs."""
         sql = [mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column)]
         words = set(re.findall(r"\w+", relation.lower())).union(*map(_after_from, sql))
         self._uses[mapping.table] = words, _key_and_filter_text(mapping)
@@ -69,7 +69,7 @@ class GristSession(MemorySession):
         self._names = {name.lower(): name for name in self._document.names}
         self._loaded: dict[str, Table] = {}
         self._uses: dict[SourceTable, tuple[set[str], str]] = {}
-        """The words that may be a mapping's tables, and the text that decides which rows become which elements."""
+        """For each table, the words that may name what it reads, and the text that decides its rows' ids and filter."""
         return super()._connect(secret)
 
     def _open(self, secret: dict[str, Any]) -> Document:
@@ -95,7 +95,7 @@ def _after_from(sql: str) -> set[str]:
 
 
 def _key_and_filter_text(mapping: Mapping) -> str:
-    """Text that names each column on which it depends whether a row is an element, and which one."""
+    """Text that names every column which decides whether a row becomes an element, and with which id."""
     query = (mapping.table.override_query or "").lower()
     texts = filter(None, (mapping.id_column_expr, mapping.row_filter, mapping.delete_flag_column))
     read = [origin(mapping.table, text) for text in texts]

@@ -87,7 +87,7 @@ def _start_jvm() -> None:
             except (OSError, RuntimeError, ValueError) as error:
                 raise MappingError(f"JDBC needs Java: {error} Install a Java runtime, or set JAVA_HOME.") from None
             if threading.current_thread() is not threading.main_thread():
-                # It is attached again as a daemon. Else the JVM would wait for it at the exit.
+                # JPype will attach this thread again as a daemon. Otherwise the JVM would wait for it at exit.
                 JClass("java.lang.Thread").detach()
 
 
@@ -103,7 +103,7 @@ class Connection:
         about = connection.getMetaData()
         self.product = str(about.getDatabaseProductName())
         self.quote = str(about.getIdentifierQuoteString() or "").strip()
-        # MySQL's driver streams at this fetch size alone.
+        # MySQL's driver streams rows only with this special fetch size.
         self.fetch_size = -(2**31) if str(about.getDriverName()).startswith("MySQL") else STEP_ROWS
         if about.supportsTransactions():
             connection.setAutoCommit(False)
@@ -189,7 +189,7 @@ def _described(results: Any) -> list[tuple[str, str]]:
 
 
 def _rows_per_trip(results: Any) -> int:
-    """As many as fit in a batch if each value is as long as its column allows."""
+    """The number of rows that fit in a batch if each value is as long as its column allows."""
     about = results.getMetaData()
     widths = (int(about.getColumnDisplaySize(at)) for at in range(1, about.getColumnCount() + 1))
     widest_row = sum(width if width > 0 else CHUNK_BYTES for width in widths)
@@ -250,7 +250,7 @@ def _from_text(parse: Callable[[str], Any]) -> Getter:
 
 
 def _from_time(name: str, parse: Callable[[str], Any]) -> Getter:
-    """The classes of java.time know no zone of the JVM's, and spell themselves in ISO 8601."""
+    """The classes of java.time ignore the JVM's time zone, and print as ISO 8601."""
     kind = cache(lambda: JClass(f"java.time.{name}").class_)
     return lambda results, at: None if (value := results.getObject(at, kind())) is None else parse(str(value))
 

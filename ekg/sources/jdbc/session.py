@@ -1,4 +1,4 @@
-"""Any database with a JDBC driver, from its jar and a URL. The server's name for itself picks the dialect."""
+"""A session over a JDBC driver, from its jar and a URL. The product name that the server reports picks the dialect."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class JdbcSession(ServerSession):
         # H2 would make an empty database in place of a missing one.
         defaults = {"IFEXISTS": "TRUE"} if self._url.startswith("jdbc:h2:") else {}
         if self._url.startswith("jdbc:postgresql:"):
-            # Else prepared statements, and the driver's own SETs, would stay on a pooler's connection.
+            # Otherwise prepared statements, and the driver's own SETs, would stay on a pooler's connection.
             defaults = {"prepareThreshold": "0", "assumeMinServerVersion": "12"}
         given = defaults | {name: value for name, value in login.items() if value} | properties
         connection = connect(self._url, jars, driver_class, given)

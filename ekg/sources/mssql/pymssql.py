@@ -17,7 +17,7 @@ from ekg.sources.session import VALUE_ERRORS
 class PyMsSqlSession(ServerSession):
     dialect = "mssql"
     errors = (pymssql.Error, *VALUE_ERRORS)
-    # It replaces its marks one by one, and never halves %%.
+    # The driver replaces its placeholders one by one, and never turns %% into %.
     paramstyle = "pyformat"
     escape = staticmethod(as_typed)
 

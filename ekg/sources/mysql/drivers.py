@@ -11,7 +11,7 @@ from ekg.sources.paramstyles import as_typed
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Described, Field, Kind, Parser
 
-# By the protocol's numbers, which all of the drivers report. Text and binary share theirs.
+# By the protocol's type codes, which all of the drivers report. Text and binary types share their codes.
 _TYPES = {
     **dict.fromkeys((1, 2, 3, 8, 9), "integer"),
     **dict.fromkeys((15, 247, 248, 249, 250, 251, 252, 253, 254), "string"),
@@ -40,7 +40,7 @@ class MySqlSession(ServerSession):
         return "text" if isinstance(field.driver_type, _Text) else super().kind(field)
 
     def describe_all(self, relation: str, columns: str = "*") -> Described:
-        """Only the server tells a table's text columns from its binary ones in a way that every driver passes on."""
+        """Ask the server which string columns are text and which are binary, since not every driver reports that."""
         described = super().describe_all(relation, columns)
         strings = [name for name, kind in described if kind == "string"]
         if not strings:
@@ -93,11 +93,12 @@ class PyMySqlSession(MySqlClientSession):
     module = "pymysql"
 
     def _arguments(self, given: dict[str, Any]) -> dict[str, Any]:
-        # The driver alone would send the password in Latin-1.
+        # Given a str, the driver would send the password in Latin-1.
         return super()._arguments(given) | {"password": str(given.get("password", "")).encode()}
 
     def _close_cursor(self, cursor: Any) -> None:
-        # Else it reads the rest of the result from a socket that is gone, and again when it is collected.
+        # Otherwise the driver tries to read the rest of the result from a closed socket, now and again at garbage
+        # collection.
         if not self._connection.open and getattr(cursor, "_result", None):
             cursor._result.unbuffered_active = False
         super()._close_cursor(cursor)
@@ -115,7 +116,7 @@ class MySqlConnectorSession(MySqlSession):
     escape = staticmethod(as_typed)
 
     def select_item(self, field: Field) -> tuple[str, Parser | None]:
-        """This driver alone would make a Python set of a SET."""
+        """Text is cast, since this driver would turn a SET column into a Python set."""
         if self.kind(field) == "text":
             return self.sql("as_text", column=field.sql), None
         return super().select_item(field)
@@ -134,5 +135,5 @@ class MariaDbSession(MySqlSession):
         return self._connection.cursor(buffered=False)
 
     def _execute(self, cursor: Any, statement: str, values: Sequence[Any] = ()) -> None:
-        # The driver takes an apostrophe in such a comment for the start of a string.
+        # The driver mistakes an apostrophe in a line comment for the start of a string.
         super()._execute(cursor, without_line_comments(statement, self.traits), values)

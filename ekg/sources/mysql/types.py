@@ -37,7 +37,7 @@ class ListedColumn(NamedTuple):
 
 
 def listed_columns(session: ThreadedSession, table: str) -> list[ListedColumn]:
-    """Those on which the login has any privilege, invisible ones too."""
+    """The columns on which the login has any privilege, including invisible ones."""
     return [ListedColumn(*map(_text, row[:8])) for row in session.read_catalog("show_columns", table=table)]
 
 
@@ -66,7 +66,8 @@ def _vector(raw: bytes | None) -> list[float | None] | None:
 
 
 _LARGEST_REAL = 3.4028235e38
-# The statement that selects each, and what parses it. The server would send a FLOAT with six digits.
+# For each type, the section of queries.ini that selects it, and its parser. Selected plainly, a FLOAT would come with
+# only six digits.
 READERS: dict[object, tuple[str, Parser | None]] = {
     "real": ("as_double", shortest_real),
     "bit": ("as_number", None),
@@ -78,7 +79,8 @@ READERS: dict[object, tuple[str, Parser | None]] = {
     "json": ("as_text", None),
     "vector": ("as_binary", _vector),
 }
-# ODBC's driver ends text at a NUL and takes an unsigned number for a signed one. JDBC's makes a TINYINT(1) of 2 true.
+# The ODBC driver cuts text at a NUL, and reads an unsigned number as a signed one. The JDBC driver turns a TINYINT(1)
+# that holds 2 into true.
 BRIDGE_READERS = READERS | {
     **dict.fromkeys(("integer", "bit", "year"), ("as_digits", lambda text: None if text is None else int(text))),
     **dict.fromkeys(("text", "json"), ("as_utf8", _decoded)),

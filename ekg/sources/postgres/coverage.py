@@ -11,18 +11,19 @@ from ekg.sources.threaded_session import ThreadedSession
 
 _SETTING = re.compile(r"current_setting\s*\(\s*'([^']+)'", re.IGNORECASE)
 _LOGIN = re.compile(r'\b(current_user|session_user|current_role|pg_has_role)\b|(?<!["\w])(?-i:USER)\b', re.IGNORECASE)
-# More rows than this that name the login are data, and not a list of its rights.
+# If more rows than this name the login, the table holds data and is not a list of the login's rights.
 _MAX_GRANTS = 1_000
 
 
 def read_coverage(session: ThreadedSession, relation: str) -> Coverage:
-    # The plan spells out what is inside views and policies.
+    # The query plan shows what is inside views and policies.
     plan = "\n".join(line for (line,) in session.read_catalog("explain", relation=relation))
     functions = _functions(session, plan)
     in_functions = _joined(names_in("\n".join(functions.values())))
     found = session.read_catalog("policies", in_functions)
     if found:
-        # This snapshot lacks newer policies, and this transaction has locked other mappings' tables too.
+        # Ask on a new connection: our snapshot lacks newer policies, and our transaction has also locked the tables of
+        # other mappings.
         with closing(session.second_connection()) as fresh:
             fresh.describe("*", relation)
             found = fresh.read_catalog("policies", in_functions)
@@ -53,7 +54,7 @@ def read_coverage(session: ThreadedSession, relation: str) -> Coverage:
 
 
 def _grants(session: ThreadedSession, rules: str, secured: Iterable[str], login: Iterable[str]) -> dict[str, object]:
-    """Of each table in which the policies look the login up, a sum of the rows that name it."""
+    """For each table in which the policies look up the login, a count and a checksum of the rows that name it."""
     grants: dict[str, object] = {}
     values, names = _joined(login), _joined(names_in(rules))
     for table, columns in session.read_catalog("lookup_tables", names, names, _joined(secured)):

@@ -1,4 +1,4 @@
-"""Streams a result through a cursor in PostgreSQL, whose drivers would hold all of it in memory."""
+"""Streams a result through a server-side cursor, since PostgreSQL's drivers would hold all of it in memory."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from ekg.sources.threaded_session import ThreadedSession
 
 
 class CursorScan:
-    """A FETCH is held in memory whole, and counts only rows. So the server follows each large row with filler rows."""
+    """A FETCH is limited by rows and not by bytes, and its whole result is held in memory.
+
+    So the query adds empty filler rows after each large row, which use up the FETCH's row count.
+    """
 
     def __init__(
         self, session: ThreadedSession, statement: str, values: Sequence[Any], fixed_size: Container[Any]
@@ -29,7 +32,7 @@ class CursorScan:
         self._last: Rows = []
 
     def batches(self) -> Generator[tuple[Rows, int], None, None]:
-        """Each batch, with how many of its columns are the statement's own."""
+        """Each batch, with the number of columns that the statement selects. Any further column marks filler rows."""
         session = self._session
         try:
             while not self._fetches or len(self._last) == CHUNK_ROWS:
@@ -62,7 +65,7 @@ class CursorScan:
             raise
 
     def _open(self) -> None:
-        """A timeout spoils a cursor. In the same snapshot, a new one can go on from the same place."""
+        """A timeout invalidates the cursor. In the same snapshot, a new one can continue from the same row."""
         session, name = self._session, f"ekg_{uuid4().hex}"
         session.fetch_all(session.sql("declare", name=name, query=self._statement), self._values)
         self._name = name

@@ -31,8 +31,8 @@ class PsycopgSession(PostgresSession):
             "cursor_factory": psycopg.ClientCursor,
             "prepare_threshold": None,  # A prepared statement would stay on a pooler's connection.
         }
-        arguments = CONNECT_OPTIONS | arguments | required
-        connection = psycopg.connect(**arguments)
+        given: dict[str, Any] = CONNECT_OPTIONS | arguments
+        connection = psycopg.connect(**given | required)
         connection.adapters.register_loader("uuid", TextLoader)
         for oid, read in READERS.items():
             connection.adapters.register_loader(oid, _loader(read))

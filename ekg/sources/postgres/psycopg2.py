@@ -20,13 +20,13 @@ from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Field, Rows
 from ekg.sources.times import date_or_text, datetime_or_text
 
-# Each value has one text here and one in Python, though not the same.
+# For these types, equal values have equal text both in the server and in Python, though the two texts differ.
 _ONE_TEXT_FORM = (types.BYTEA, types.DATE, types.NUMERIC)
-# The types whose text changes only with their binary form. That of regclass follows a rename, and that of money a
-# setting. Others, such as an extension's, may have no binary form.
+# The types whose text changes only when their binary form does. The text of regclass follows a rename, and that of
+# money follows a setting. Other types, such as an extension's, may have no binary form.
 _HASHED_AS_BINARY = {*types.FIXED_SIZE, types.BYTEA, types.OID}
 _TEXTS = {types.NAME, types.TEXT, types.CHAR, types.VARCHAR, types.JSON, types.JSONB, types.JSON_TEXT}
-# The driver alone would make `infinity` date.max, fail the whole fetch on a BC date, and round JSON's numbers.
+# By default the driver turns `infinity` into date.max, fails a whole fetch on a BC date, and rounds JSON's numbers.
 READERS: dict[int, Any] = {
     types.DATE: date_or_text,
     **dict.fromkeys((types.TIMESTAMP, types.TIMESTAMPTZ), datetime_or_text),
@@ -49,7 +49,7 @@ class PostgresSession(ServerSession):
         def copy() -> bool:
             file.seek(start)
             file.truncate()
-            # Rolled back, with the planner's settings and any new lock.
+            # Rolling back to the savepoint undoes the planner's settings, and releases any new lock.
             with self._cursor(then="undo") as cursor:
                 cursor.execute(self.sql("plan_sums"))
                 text = cursor.mogrify(*bind(statement, values, self.paramstyle))
@@ -73,7 +73,7 @@ class PostgresSession(ServerSession):
             return " ".join([cursor.fetchone()[0], *self._adapter.checked])
 
     def close(self) -> None:
-        # That ends a call which was given up, and so frees the locks once the backend goes on.
+        # Cutting the socket ends the call that we gave up on, so the backend frees our locks when it resumes.
         if self.is_open and self._thread.given_up:
             with suppress(*self.errors):
                 cut_socket(self.connection.fileno())

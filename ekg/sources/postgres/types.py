@@ -49,7 +49,7 @@ _PARSERS: dict[object, Parser] = {
 _MAY_HOLD_TEXT = (JSON, JSONB, JSON_TEXT)
 _READ_BY_ANY_DRIVER = {None, *_KINDS}
 _READ_BY_PSYCOPG = {*_READ_BY_ANY_DRIVER, BOOL, REAL, DOUBLE, NUMERIC, DATE, TIMESTAMP, TIMESTAMPTZ, JSON, JSONB}
-# Single bytes of these have no Unicode character, and the server would fail a whole result for one.
+# In these encodings some bytes have no Unicode character, and the server would fail a whole result for one of them.
 _WITH_INVALID_BYTES = re.compile(r"SQL_ASCII|WIN\d+")
 _ARRAY_TOKEN = r'([{{}}])|"((?:[^"\\]|\\.)*+)"|([^{{}}"{delimiter}]+)'
 
@@ -99,7 +99,7 @@ class PostgresTypes:
         may_hold_text = own is not None and own != BYTEA and (own not in _PARSERS or own in _MAY_HOLD_TEXT)
         if own in self._direct and not (self._codec and may_hold_text):
             return column, None
-        # Its own text depends on the server's locale.
+        # The text of money depends on the server's locale.
         if own == MONEY or (isinstance(own, Array) and own.element == MONEY):
             column = sql("as_number", column=column, brackets="" if own == MONEY else "[]")
         text, parse = sql("output_text", column=column), str if own in self._left_as_text else self._parser(own)
@@ -108,7 +108,7 @@ class PostgresTypes:
         return text, None if parse is str else lambda value: None if value is None else parse(value)
 
     def json_text(self, field: Field) -> Field | None:
-        """For a column of JSON, what reads it as JSON text, in which the text "1" and the number 1 differ."""
+        """For a JSON column, a field that reads it as JSON text, in which the string "1" and the number 1 differ."""
         own = field.driver_type.element if isinstance(field.driver_type, Array) else field.driver_type
         if field.is_column and own in (JSON, JSONB) and field.driver_type not in self._left_as_text:
             return Field(self._session.sql("as_json_text", column=field.sql), JSON_TEXT, is_column=False)
@@ -150,7 +150,7 @@ def _decoded(codec: str, parse: Parser, raw: bytes | None) -> Any:
 
 
 def _array(token: re.Pattern[str], parse: Callable[[str], Any], text: str) -> list[Any]:
-    """From `{sad,"so so",NULL}`. Bounds in front, as in `[0:1]={a,b}`, are passed over."""
+    """Parse an array such as `{sad,"so so",NULL}`. Leading bounds, as in `[0:1]={a,b}`, are ignored."""
     open_lists: list[list[Any]] = [[]]
     for found in token.finditer(text, text.index("{")):
         brace, quoted, bare = found.groups()

@@ -60,7 +60,7 @@ def migrate(database: Database, dry_run: bool = False) -> Migration:
             raise _other_version(role, found)
         if not dry_run:
             if version is None:
-                # PostgreSQL wants the right to create schemas even where there is none to create.
+                # PostgreSQL demands the right to create schemas even if the schema exists already.
                 _run(database, root_file(f"{role}_schema.sql"), without="CREATE SCHEMA[^;]*;" if tables else "")
                 version = database.run("store.version")[0]["version"]
             for number in range(version + 1, newest + 1):
@@ -82,7 +82,7 @@ def _tables(database: Database) -> set[str | None]:
 
 
 def _stored_version(database: Database, tables: set[str | None]) -> int | None:
-    """None if the schema has nothing of ours. Tables that only have our names are never taken over."""
+    """None if the schema has none of our tables. Another program's tables with our names are an error."""
     role = database.role
     script = root_file(f"{role}_schema.sql").read_text(encoding="utf-8")
     ours = sorted(tables & set(re.findall(rf"CREATE TABLE IF NOT EXISTS {role}\.(\w+)", script)), key=str)
