@@ -15,9 +15,5 @@ class DuckDbStore(SqlStore):
         path = self.settings.vector_db_path or self.settings.home / "vectors.duckdb"
         if read_only and path.parent.is_dir() and not path.exists():
             path, read_only = Path(":memory:"), False
-        return _File("vector", SqlRegistry(self.settings.ekg_queries_file, self.name), read_only, path)
-
-
-class _File(EmbeddedDatabase):
-    def _create(self) -> None:
-        """It has no schema file: each graph makes its own tables."""
+        registry = SqlRegistry(self.settings.ekg_queries_file, self.name)
+        return EmbeddedDatabase("vector", registry, read_only, path)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import orjson
+from pydantic import TypeAdapter, ValidationError
 
 from ekg.model.output_schema import OutputSchema
 
@@ -46,14 +47,9 @@ class Stamp:
     def from_json(cls, text: str) -> Stamp | None:
         """None if the text is not a valid stamp."""
         try:
-            fields = orjson.loads(text)
-            mappings = tuple(
-                StampedMapping(
-                    item["mapping_id"], item["name"], OutputSchema.from_json(orjson.dumps(item["output_schema"]))
-                )
-                for item in fields["mappings"]
-            )
-            counter, tag_ids = int(fields["counter"]), tuple(fields["tag_ids"])
-            return cls(fields["tenant"], fields["ledger_id"], counter, fields["token"], mappings, tag_ids)
-        except (KeyError, TypeError, ValueError):
+            return _STAMP.validate_json(text)
+        except ValidationError:
             return None
+
+
+_STAMP = TypeAdapter(Stamp)

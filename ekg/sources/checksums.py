@@ -28,9 +28,8 @@ class Checksums:
         self._row = session.sql("row_hash", columns=", ".join(map(session.hash_input, distinct.values())))
         parts = [part if isinstance(part, str) else relation.column(part.name) for part in id_expression.template or ()]
         keys = [part for part in parts if isinstance(part, Field)]
-        self.has_buckets = bool(keys) and all(
-            session.key_text_matches_python(key, alone=len(keys) == 1) for key in keys
-        )
+        is_alone = len(keys) == 1
+        self.has_buckets = bool(keys) and all(session.key_text_matches_python(key, is_alone) for key in keys)
         """False if the source cannot tell which rows share an id. All rows are then in one bucket."""
         pieces = [session.literal(part) if isinstance(part, str) else part.sql for part in parts]
         self.key_hash = Field(
@@ -41,16 +40,12 @@ class Checksums:
 
     def total(self) -> tuple[int, int]:
         """The number of rows, and their sum."""
-        ((rows, total),) = self._relation.session.summary(
-            *self._relation.statement_over_all_rows("total", row=self._row)
-        )
+        ((rows, total),) = self._relation.aggregate("total", row=self._row)
         return rows, total
 
     def by_bucket(self, mask: int) -> Iterator[pa.RecordBatch]:
         """The buckets that have rows."""
-        statement = self._relation.statement_over_all_rows(
-            "bucket_sums", row=self._row, key_hash=self.key_hash.sql, mask=mask
-        )
+        statement = self._relation.statement("bucket_sums", row=self._row, key_hash=self.key_hash.sql, mask=mask)
         with TemporaryFile() as file:
             self._relation.session.copy_out(*statement, file)
             if file.tell():

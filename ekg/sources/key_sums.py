@@ -43,9 +43,7 @@ class KeySums:
         if self.key_hash is None:
             rows, sums = self._client_side_sums
             return rows.total(), sums.total()
-        ((count, total),) = self._relation.session.summary(
-            *self._relation.statement_over_all_rows("key_total", key_hash=self.key_hash.sql)
-        )
+        ((count, total),) = self._relation.aggregate("key_total", key_hash=self.key_hash.sql)
         return int(count), int(total)
 
     def by_bucket(self, mask: int) -> dict[int, tuple[int, int]]:
@@ -56,10 +54,8 @@ class KeySums:
                 rows[bucket & mask] += count
                 sums[bucket & mask] += self._client_side_sums[1][bucket]
             return {bucket: (count, sums[bucket]) for bucket, count in rows.items()}
-        statement = self._relation.statement_over_all_rows("key_buckets", key_hash=self.key_hash.sql, mask=mask)
-        return {
-            int(bucket): (int(count), int(total)) for bucket, count, total in self._relation.session.summary(*statement)
-        }
+        found = self._relation.aggregate("key_buckets", key_hash=self.key_hash.sql, mask=mask)
+        return {int(bucket): (int(count), int(total)) for bucket, count, total in found}
 
     def in_buckets(self, mask: int, buckets: Collection[int]) -> Iterator[tuple[Columns, list[int]]]:
         """The key columns of the rows in these buckets, with their key hashes."""

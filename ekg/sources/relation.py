@@ -16,7 +16,7 @@ from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.model.mapping import Mapping, Scope, SourceTable
 from ekg.model.watermark import moment, naive_utc
 from ekg.sources.fragments import parenthesized
-from ekg.sources.session import Described, Field, Session, StatementError
+from ekg.sources.session import Described, Field, Rows, Session, StatementError
 
 _NAME = re.compile(r"\w+( \w+)?")
 _ZERO_DATE = re.compile(r"\d{4}-(00|\d\d-00)")
@@ -122,13 +122,12 @@ class Relation:
             conditions or [Condition(self.session.sql("always"))],
         )
 
-    def ranges(self, field: Field, size: int, is_in_id: bool = False) -> list[list[Condition]]:
+    def ranges(self, field: Field, size: int) -> list[list[Condition]]:
         """Split the table into ranges of about `size` rows, which together hold every row once.
 
-        Without a snapshot, a row could move between two ranges while they are read. The table is then split only if the
-        field `is_in_id`, since an element cannot move without becoming another.
+        Without a snapshot there is just one range, since a row could move between two while they are read.
         """
-        if not (is_in_id or self.session.can_read_in_parts(f"{self._sql} {self._filter or ''} {field.sql}")):
+        if not self.session.can_read_in_parts(f"{self._sql} {self._filter or ''} {field.sql}"):
             return [[]]
         where = self._where([], filtered=True)
         boundary, parse = self.session.select_item(replace(field, sql="ekg_value"))
@@ -163,7 +162,10 @@ class Relation:
             for columns in batches:
                 yield [list(map(parse, raw)) if parse else raw for parse, raw in zip(parsers, columns, strict=True)]
 
-    def statement_over_all_rows(self, name: str, **pieces: object) -> tuple[str, tuple[Any, ...]]:
+    def aggregate(self, name: str, **pieces: object) -> Rows:
+        return self.session.summary(*self.statement(name, **pieces))
+
+    def statement(self, name: str, **pieces: object) -> tuple[str, tuple[Any, ...]]:
         """A statement over the rows in scope that pass the filter, with its values."""
         where = self._where([], filtered=True)
         return self.session.sql(name, relation=self._sql, condition=where.sql, **pieces), where.values

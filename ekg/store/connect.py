@@ -63,7 +63,7 @@ def _connect(role: Role, settings: Settings, credentials: Credentials, read_only
     return PostgresDatabase(role, registry, read_only, login.upper(), stall_limit=settings.ekg_stall_limit, **arguments)
 
 
-def server_arguments(role: Role, settings: Settings, credentials: Credentials, admin: bool = False) -> dict[str, Any]:
+def server_arguments(role: Role, settings: Settings, credentials: Credentials, admin: bool) -> dict[str, Any]:
     """What PostgreSQL's driver needs to reach a store, with the ordinary secret or else the admin secret."""
 
     def address_from(secret: dict[str, Any]) -> dict[str, Any]:

@@ -41,9 +41,9 @@ class Database(ABC):
     ) -> Iterator[pa.RecordBatch]:
         """Give a large result in bounded memory. Read it to its end before the next statement."""
 
-    @abstractmethod
     def append(self, name: str, batch: pa.Table) -> None:
         """Add rows to a table by the fastest path."""
+        self.run(name, batch)
 
     @abstractmethod
     def try_lock(self, name: str) -> bool:

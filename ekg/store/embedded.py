@@ -1,4 +1,4 @@
-"""A meta or run database in a DuckDB file."""
+"""A meta database, run database or vector store in a DuckDB file."""
 
 from __future__ import annotations
 
@@ -90,9 +90,6 @@ class EmbeddedDatabase(Database):
             for rows in self._connection.sql(sql, params=params).to_arrow_reader(100_000):
                 yield rows.rename_columns(schema.names).cast(schema)
 
-    def append(self, name: str, batch: pa.Table) -> None:
-        self.run(name, batch)
-
     def try_lock(self, name: str) -> bool:
         if self._lock is None:
             path = Path(f"{self.path}.lock")
@@ -116,17 +113,14 @@ class EmbeddedDatabase(Database):
         if self._lock:
             self._lock.release(force=True)
 
-    def _create(self) -> None:
-        """Fill a new file."""
-        migrate(self)
-
     def _make_file(self) -> None:
         """Build it in a private folder first, so that a crash leaves no half-made database and no one else opens it."""
         final = self.path.resolve()
         with TemporaryDirectory(prefix=f"{final.name}.new", dir=final.parent) as folder:
             draft = Path(folder, final.name)
             with self._attach(draft, read_only=False, spill=draft.parent) as self._connection:
-                self._create()
+                if self.role != "vector":  # A vector store has no schema file: each graph makes its own tables.
+                    migrate(self)
             draft.chmod(_OWNER_ONLY)
             if not final.exists():
                 Path(f"{final}.wal").unlink(missing_ok=True)  # of a file that was deleted after a crash

@@ -14,7 +14,7 @@ from psycopg2 import errors, extensions
 
 from ekg.db.postgres import connect, first_line, timed_cursor
 from ekg.db.registry import SqlRegistry
-from ekg.db.stall import DEFAULT_LIMIT, Stalled, with_grace, with_growing_timeout
+from ekg.db.stall import Stalled, with_grace, with_growing_timeout
 from ekg.errors import EkgError
 from ekg.store.advisory_lock import AdvisoryLock
 from ekg.store.database import Database
@@ -31,13 +31,7 @@ class PostgresDatabase(Database):
     """`login` is the variable that named the secret, for messages. It works behind a transaction pooler."""
 
     def __init__(
-        self,
-        role: str,
-        registry: SqlRegistry,
-        read_only: bool,
-        login: str,
-        stall_limit: int = DEFAULT_LIMIT,
-        **arguments: Any,
+        self, role: str, registry: SqlRegistry, read_only: bool, login: str, stall_limit: int, **arguments: Any
     ) -> None:
         super().__init__(role, registry)
         self._login = login
