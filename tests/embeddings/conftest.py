@@ -79,9 +79,9 @@ class Shop(Site):
             searcher.add_neighbours(hits, 5)
             return hits
 
-    def census(self):
+    def row_counts(self):
         with Workspace(self.settings(), read_only=True) as workspace:
-            return open_store(workspace, read_only=True).census()
+            return open_store(workspace, read_only=True).row_counts()
 
     def pg(self, statement, *params):
         return query(self.server, self.vectors, statement, *params)
