@@ -49,7 +49,7 @@ def embed_pending(
             )
         model = Model(embedder.identity, len(next(iter(vectors.values()))))
         context.ledger.check_lock()
-        store.switch_model(model, vectors, is_full)
+        store.restart(model, vectors, is_full)
         result.embedded += len(vectors)
         refusals.clear()
     pending = store.pending(classified)

@@ -15,7 +15,7 @@ import orjson
 
 from ekg.embeddings import open_embedder, open_store
 from ekg.embeddings.backfill import embed_pending, may_send_classified
-from ekg.embeddings.store import Label, Text, TextCounts
+from ekg.embeddings.store import Label, Tally, Text
 from ekg.errors import EkgError
 from ekg.model.classification import is_protected, protected_embeddable
 from ekg.model.output_schema import Property
@@ -42,7 +42,6 @@ class _Note:
     census: dict[str, int] | None = None
     """The store's row counts. None from a run's first change until its end."""
     tally: list[int] = field(default_factory=list)
-    """Its TextCounts."""
     protected: list[list[str]] = field(default_factory=list)
     """The label and name of each attribute whose stored texts are all marked as classified."""
 
@@ -102,7 +101,7 @@ class VectorListener(WriteListener):
             self._mark_dirty()
             store.prune(labels, self._live_elements())
             note.filled = [owner.key for owner in self._owners.ours if owner.key in (*note.filled, *filled)]
-        if note.census is None or self._count_sendable(TextCounts(*note.tally)) or self._has_other_model():
+        if note.census is None or self._count_sendable(Tally(*note.tally)) or self._has_other_model():
             self._mark_dirty()
             try:
                 if embedder:
@@ -110,12 +109,12 @@ class VectorListener(WriteListener):
             except EkgError as error:
                 log.debug("embedding failed", exc_info=True)
                 result.error = str(error)
-            store.finish_run(labels)
-            note.census, note.tally = store.row_counts(), list(store.text_counts())
+            store.settle(labels)
+            note.census, note.tally = store.census(), list(store.tally())
             self._save()
-        counts = TextCounts(*note.tally)
-        result.texts, result.pending = counts.texts, self._count_sendable(counts)
-        result.withheld = counts.pending - result.pending
+        tally = Tally(*note.tally)
+        result.texts, result.pending = tally.texts, self._count_sendable(tally)
+        result.withheld = tally.pending - result.pending
         return result
 
     def differences(self, batch: Batch, properties: Sequence[Property]) -> dict[str, set[str]]:
@@ -132,10 +131,10 @@ class VectorListener(WriteListener):
 
     def drift(self) -> list[MappingDrift]:
         """`missing` is the vectors yet to be made or since removed, and `extra` the rows that another program added."""
-        counts = self._store.text_counts()
-        missing = self._count_sendable(counts) if self._embedder else 0
+        tally = self._store.tally()
+        missing = self._count_sendable(tally) if self._embedder else 0
         if self._has_other_model():
-            missing += counts.texts - counts.pending
+            missing += tally.texts - tally.pending
         drift = MappingDrift("", "embeddings", missing=max(missing, self._shortfall), extra=self._surplus)
         return [drift] if drift.faults else []
 
@@ -173,7 +172,7 @@ class VectorListener(WriteListener):
     def _detect_outside_changes(self) -> None:
         """A store that missed a run, or was changed since the last, is filled again. Its vectors stay."""
         note = self._note
-        now = self._store.row_counts() if note.census else {}
+        now = self._store.census() if note.census else {}
         changes = [count - (note.census or {}).get(part, 0) for part, count in now.items()]
         self._surplus, self._shortfall = max([0, *changes]), -min([0, *changes])
         if any(changes) or note.run != self._last_run():
@@ -192,9 +191,9 @@ class VectorListener(WriteListener):
     def _attributes(self, batch: Batch) -> set[str]:
         return self._labels[batch.kind.label].embeddable & batch.columns.keys()
 
-    def _count_sendable(self, counts: TextCounts) -> int:
+    def _count_sendable(self, tally: Tally) -> int:
         withheld = self._embedder and not may_send_classified(self._embedder)
-        return counts.pending - (counts.pending_classified if withheld else 0)
+        return tally.pending - (tally.pending_classified if withheld else 0)
 
     def _has_other_model(self) -> bool:
         model = self._store.model()

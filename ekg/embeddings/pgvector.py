@@ -32,13 +32,13 @@ class PgvectorStore(SqlStore):
         with self._database.transaction():
             super().prune(labels, alive)
 
-    def finish_run(self, labels: Mapping[str, Label]) -> None:
-        super().finish_run(labels)
+    def settle(self, labels: Mapping[str, Label]) -> None:
+        super().settle(labels)
         self._index()
 
     def _index(self) -> None:
         model = self.model()
-        if model and model.dimension <= HNSW_MAX_DIMENSIONS and self.row_counts()["vectors"] >= HNSW_MIN_VECTORS:
+        if model and model.dimension <= HNSW_MAX_DIMENSIONS and self.census()["vectors"] >= HNSW_MIN_VECTORS:
             self._database.run("pgvector.index", dimension=model.dimension)
 
     def nearest(self, vector: Vector, label: str, attribute: str, limit: int) -> list[tuple[Text, float]]:

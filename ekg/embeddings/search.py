@@ -69,7 +69,7 @@ class Searcher:
                 "Set the model back, or replace them with: ekg-etl --mode incremental"
             )
         self.model = model
-        if pending := self._store.text_counts().pending:
+        if pending := self._store.tally().pending:
             log.warning("Texts that have no vector cannot be found. There are %d.", pending)
         self._ledger = Ledger(session.run_database, session.graph_name)
         self._output_schemas = {item.mapping_key: item.output_schema for item in session.loaded_mappings}

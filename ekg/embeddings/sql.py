@@ -12,7 +12,7 @@ import orjson
 import pyarrow as pa
 
 from ekg.embeddings.embedder import Vector
-from ekg.embeddings.store import Label, Model, Text, TextCounts, VectorStore
+from ekg.embeddings.store import Label, Model, Tally, Text, VectorStore
 from ekg.errors import EkgError
 from ekg.settings import Settings
 from ekg.store.database import Database
@@ -58,7 +58,7 @@ class SqlStore(VectorStore):
     def set_note(self, note: str) -> None:
         self._database.run("vectors.set_note", note=note)
 
-    def row_counts(self) -> dict[str, int]:
+    def census(self) -> dict[str, int]:
         return next(iter(self._read("vectors.census")), {})
 
     def write(self, batch: Batch, attributes: Collection[str], texts: Sequence[Text]) -> None:
@@ -98,7 +98,7 @@ class SqlStore(VectorStore):
     def sample(self, count: int, classified: bool) -> list[str]:
         return [row["text"] for row in self._database.run("vectors.sample", count=count, classified=classified)]
 
-    def switch_model(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
+    def restart(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
         with self._database.transaction():
             self._database.run("vectors.clear")
             self._database.run("vectors.set_model", model=model.identity, dimension=model.dimension)
@@ -121,11 +121,11 @@ class SqlStore(VectorStore):
         rows = strings(digest=list(map(_digest, vectors)), embedding=list(map(vector_json, vectors.values())))
         self._database.append("vectors.append_vectors", rows)
 
-    def finish_run(self, labels: Mapping[str, Label]) -> None:
+    def settle(self, labels: Mapping[str, Label]) -> None:
         self._database.run("vectors.drop_unused")
 
-    def text_counts(self) -> TextCounts:
-        return next((TextCounts(**row) for row in self._read("vectors.tally")), TextCounts(0, 0, 0))
+    def tally(self) -> Tally:
+        return next((Tally(**row) for row in self._read("vectors.tally")), Tally(0, 0, 0))
 
     def nearest(self, vector: Vector, label: str, attribute: str, limit: int) -> list[tuple[Text, float]]:
         where = {"label": label, "attribute": attribute, "limit": limit}

@@ -31,7 +31,7 @@ class Model(NamedTuple):
     dimension: int
 
 
-class TextCounts(NamedTuple):
+class Tally(NamedTuple):
     texts: int
     pending: int
     """The texts with no vector."""
@@ -70,7 +70,7 @@ class VectorStore(ABC):
     def set_note(self, note: str) -> None: ...
 
     @abstractmethod
-    def row_counts(self) -> dict[str, int]:
+    def census(self) -> dict[str, int]:
         """The row count of each of its tables. If a count changes between two runs, the store is filled again."""
 
     @abstractmethod
@@ -94,14 +94,14 @@ class VectorStore(ABC):
 
     @abstractmethod
     def model(self) -> Model | None:
-        """What `switch_model` was last given."""
+        """What `restart` was last given."""
 
     @abstractmethod
     def sample(self, count: int, classified: bool) -> list[str]:
         """A few distinct texts, pending or not, to try a new model on. Classified ones only if asked."""
 
     @abstractmethod
-    def switch_model(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
+    def restart(self, model: Model, sample: Mapping[str, Vector], is_full: bool) -> None:
         """Atomically drop every vector and switch to this model. `is_full` says that the run has --mode full."""
 
     @abstractmethod
@@ -113,11 +113,11 @@ class VectorStore(ABC):
         """Keep the vectors of these pending texts."""
 
     @abstractmethod
-    def finish_run(self, labels: Mapping[str, Label]) -> None:
+    def settle(self, labels: Mapping[str, Label]) -> None:
         """End a run that changed something: drop the vectors that no text has, and build any index."""
 
     @abstractmethod
-    def text_counts(self) -> TextCounts: ...
+    def tally(self) -> Tally: ...
 
     @abstractmethod
     def nearest(self, vector: Vector, label: str, attribute: str, limit: int) -> list[tuple[Text, float]]:

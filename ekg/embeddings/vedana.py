@@ -34,8 +34,8 @@ class VedanaStore(PgvectorStore):
         super()._create()
         self._database.run("chat.create", dimension=self.settings.embeddings_dim or 1024)
 
-    def row_counts(self) -> dict[str, int]:
-        return super().row_counts() | next(iter(self._read("chat.census")), {})
+    def census(self) -> dict[str, int]:
+        return super().census() | next(iter(self._read("chat.census")), {})
 
     def write(self, batch: Batch, attributes: Collection[str], texts: Sequence[Text]) -> None:
         super().write(batch, attributes, texts)
@@ -75,8 +75,8 @@ class VedanaStore(PgvectorStore):
         else:
             self._database.run("chat.clear")
 
-    def finish_run(self, labels: Mapping[str, Label]) -> None:
-        super().finish_run(labels)
+    def settle(self, labels: Mapping[str, Label]) -> None:
+        super().settle(labels)
         with self._database.transaction():
             if model := self.model():
                 self._resize_tables(model.dimension, may_drop=False)

@@ -79,9 +79,9 @@ class Shop(Site):
             searcher.add_neighbours(hits, 5)
             return hits
 
-    def row_counts(self):
+    def census(self):
         with Workspace(self.settings(), read_only=True) as workspace:
-            return open_store(workspace, read_only=True).row_counts()
+            return open_store(workspace, read_only=True).census()
 
     def pg(self, statement, *params):
         return query(self.server, self.vectors, statement, *params)

@@ -16,7 +16,7 @@ def test_a_sound_set_up_passes_and_nothing_is_made_or_sent(make_shop, endpoint, 
     shop = make_shop(store)
     findings = check_setup(shop.settings())
     assert findings.errors == [] and {"the embedder's set-up", "the vector store"} <= set(findings.checked)
-    assert (shop.row_counts(), endpoint.take(), list(shop.folder.glob("vectors*"))) == ({}, [], [])
+    assert (shop.census(), endpoint.take(), list(shop.folder.glob("vectors*"))) == ({}, [], [])
 
 
 def test_a_missing_package_and_a_missing_folder_are_both_named(make_shop, monkeypatch, tmp_path):

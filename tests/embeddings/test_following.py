@@ -37,7 +37,7 @@ def test_only_new_texts_are_embedded_and_deletes_follow(make_shop, endpoint, sto
     shop.sql("DELETE FROM person WHERE id = 1; UPDATE product SET name = NULL WHERE id = 2;")
     assert run(shop, endpoint, mode="full") == []
     assert shop.found().keys() == {"P1", "P4", "R2"}
-    assert shop.row_counts() == {"texts": 3, "vectors": 2}
+    assert shop.census() == {"texts": 3, "vectors": 2}
     assert not shop.verify().has_drift
 
     shop.fields |= {"embeddings_model": "text-embedding-3-small", "embeddings_dim": 32}
@@ -54,7 +54,7 @@ def test_the_flag_and_the_mappings_are_followed(make_shop, endpoint):
     shop.set_attribute(shop.products, "name", embeddable=False)
     shop.remove(shop.reviews)
     assert run(shop, endpoint) == ["Ada", "Bo"]
-    assert shop.row_counts() == {"texts": 2, "vectors": 2}
+    assert shop.census() == {"texts": 2, "vectors": 2}
 
     shop.sql("CREATE TABLE alias (id INTEGER, name TEXT); INSERT INTO alias VALUES (1, 'Countess');")
     alias = shop.node("Person", "alias", "f'U{id}'", {"name": TEXT}, load_order=150, enrich_only=True)
@@ -66,7 +66,7 @@ def test_the_flag_and_the_mappings_are_followed(make_shop, endpoint):
 
     shop.set_attribute(shop.people, "name", embeddable=False)
     shop.run()
-    assert shop.row_counts() == {"texts": 0, "vectors": 0}
+    assert shop.census() == {"texts": 0, "vectors": 0}
     assert shop.run().embeddings is None
 
 
@@ -107,7 +107,7 @@ def test_a_crash_loses_nothing(make_shop, endpoint, monkeypatch, method):
         shop.run()
     assert run(shop, endpoint) == ["blue cape"]
     assert shop.found() == shop.wanted()
-    assert shop.row_counts() == {"texts": 4, "vectors": 4}
+    assert shop.census() == {"texts": 4, "vectors": 4}
 
 
 def test_an_outage_leaves_the_graph_written_and_the_texts_pending(make_shop, endpoint):

@@ -48,7 +48,7 @@ def test_a_random_history(make_shop, monkeypatch):
 
             return call
 
-        for name in "write", "delete", "prune", "add", "finish_run":
+        for name in "write", "delete", "prune", "add", "settle":
             patch.setattr(VedanaStore, name, failing(getattr(VedanaStore, name)))
 
     for step in range(6):
