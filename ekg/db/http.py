@@ -1,22 +1,18 @@
-"""HTTP requests to Grist and to an embeddings endpoint.
-
-tenacity does the retrying, since urllib3's Retry stops at the headers and would not repeat a body that breaks off.
-"""
+"""HTTP requests to Grist and to an embeddings endpoint: requests, with urllib3's Retry."""
 
 from __future__ import annotations
 
 import logging
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from http.client import IncompleteRead
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
-from urllib3 import Retry
+from urllib3 import BaseHTTPResponse, Retry
 from urllib3.exceptions import HTTPError, InvalidHeader
 
 LONGEST_WAIT = 60
@@ -30,41 +26,63 @@ class Unreachable(Exception):
     """No whole reply came. The message says why, and holds neither the URL nor a header."""
 
 
-@dataclass(frozen=True)
-class Retries:
-    server: str
-    """Its name in the log. The URL is never logged, since its query may hold a key."""
-    attempts: int
-    backoff: float
-    is_busy: Callable[[requests.Response], bool]
-    """Whether a reply calls for another attempt. The last attempt's reply is read whatever it is."""
+class Retries(Retry):
+    """Gives up on a bad certificate at once, and logs each retry without the URL, whose query may hold a key."""
 
-    def wait(self, state: RetryCallState) -> float:
-        """The seconds that the server asks for. Otherwise none at first, and then a doubling back-off."""
-        reply = getattr(state.outcome and state.outcome.exception(), "response", None)
-        if reply is not None:
-            # Some servers send a fraction of a second, which the standard does not allow.
-            with suppress(InvalidHeader):
-                if asked := Retry().parse_retry_after(reply.headers.get("Retry-After", "").partition(".")[0]):
-                    return min(asked, LONGEST_WAIT)
-        return wait_exponential(self.backoff, LONGEST_WAIT)(state) if state.attempt_number > 1 else 0
+    server = ""
 
-    def announce(self, state: RetryCallState) -> None:
-        if error := state.outcome and state.outcome.exception():
-            log.warning("%s: %s. Trying again.", self.server, _reason(error))
+    @classmethod
+    def of(cls, server: str, attempts: int, backoff: float, statuses: Collection[int]) -> Self:
+        """`server` is its name in the log. After the last attempt, a reply with one of `statuses` is returned."""
+        retries = cls(
+            total=attempts - 1,
+            allowed_methods=None,
+            status_forcelist=statuses,
+            raise_on_status=False,
+            backoff_factor=backoff,
+            backoff_max=LONGEST_WAIT,
+            retry_after_max=LONGEST_WAIT,
+        )
+        retries.server = server
+        return retries
+
+    def increment(self, *args: Any, **details: Any) -> Self:
+        error = details.get("error")
+        if error and isinstance(_root_cause(error), ssl.SSLCertVerificationError):
+            raise error
+        following = super().increment(*args, **details)
+        following.server = self.server
+        problem = _reason(error) if error else f"HTTP {details['response'].status}"
+        log.warning("%s: %s. Trying again.", self.server, problem)
+        return following
+
+    def get_retry_after(self, response: BaseHTTPResponse) -> float | None:
+        # Some servers send a fraction of a second, which the standard does not allow.
+        with suppress(InvalidHeader):
+            return self.parse_retry_after(response.headers.get("Retry-After", "").partition(".")[0])
+        return None
+
+
+def _is_not_our_retry(record: logging.LogRecord) -> bool:
+    return not any(isinstance(argument, Retries) for argument in record.args or ())
+
+
+# urllib3's own warning of a retry quotes the URL.
+logging.getLogger("urllib3.connectionpool").addFilter(_is_not_our_retry)
 
 
 class _Adapter(HTTPAdapter):
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         """Trust the system's certificates too: requests alone knows only those of certifi."""
         host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
-        pool["ssl_context"] = ssl.create_default_context()
+        if host["scheme"] == "https":
+            pool["ssl_context"] = ssl.create_default_context()
         return host, pool
 
 
 class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Follow no redirect, so that a key reaches only the address that was given."""
+        """None is followed: a key must reach no other address than the one that was given."""
 
 
 def fetch(
@@ -87,31 +105,19 @@ def fetch(
         return request
 
     method = "GET" if json is None else "POST"
-    retrying = Retrying(
-        retry=retry_if_exception(_is_transient),
-        stop=stop_after_attempt(retries.attempts),
-        wait=retries.wait,
-        before_sleep=retries.announce,
-        reraise=True,
-    )
-
-    def attempt() -> T:
-        with _Session() as session:
-            session.mount("https://", _Adapter())
-            with session.request(method, url, json=json, auth=authorize, timeout=timeout, stream=True) as reply:
-                if retrying.statistics["attempt_number"] < retries.attempts and retries.is_busy(reply):
-                    reply.raise_for_status()
-                return read(reply)
-
     try:
-        return retrying(attempt)
+        while True:
+            with _Session() as session:
+                session.mount(f"{urlsplit(url).scheme}://", _Adapter(max_retries=retries))
+                with session.request(method, url, json=json, auth=authorize, timeout=timeout, stream=True) as reply:
+                    try:
+                        return read(reply)
+                    except requests.RequestException as error:
+                        # The adapter's retries end with the headers. A body that breaks off uses up the same ones.
+                        retries = (reply.raw.retries or retries).increment(method, error=error)  # type: ignore[assignment]
+            retries.sleep()
     except (OSError, HTTPError, ValueError) as error:
         raise Unreachable(_reason(error)) from None
-
-
-def _is_transient(error: BaseException) -> bool:
-    is_lasting = isinstance(error, ValueError) or isinstance(_root_cause(error), ssl.SSLCertVerificationError)
-    return isinstance(error, requests.RequestException) and not is_lasting
 
 
 def _root_cause(error: BaseException) -> BaseException:
@@ -121,8 +127,6 @@ def _root_cause(error: BaseException) -> BaseException:
 
 def _reason(error: BaseException) -> str:
     """Only the system's own errors are quoted. Those of requests and urllib3 may hold the URL."""
-    if isinstance(error, requests.HTTPError):
-        return f"HTTP {error.response.status_code}"
     cause = _root_cause(error)
     if isinstance(cause, IncompleteRead) or isinstance(error, requests.exceptions.ChunkedEncodingError):
         return "the reply was cut short"

@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 import orjson
+from urllib3.exceptions import HTTPError
 
 from ekg.db.http import Retries, Unreachable, fetch
 from ekg.embeddings.embedder import Embedder, TextRefused, Vector
@@ -29,6 +30,22 @@ TIMEOUT = 300
 _MAX_CHARACTERS = 200_000
 _RETRIED = (408, 409, 429, *range(500, 600))
 _NO_CREDIT = "insufficient_quota"
+
+
+class _LimitReached(Exception):
+    """A 429 that is not retried. Its text is the reply's error code."""
+
+
+class _Retries(Retries):
+    def increment(self, *args: Any, **details: Any) -> Self:
+        """An account without credit gets 429 too, and no wait helps it."""
+        reply = details.get("response")
+        if reply and reply.status == 429:
+            with suppress(HTTPError):
+                code = _error_code(reply.read(decode_content=True))
+                if code == _NO_CREDIT or not self.total:
+                    raise _LimitReached(code)
+        return super().increment(*args, **details)
 
 
 class OpenAiEmbedder(Embedder):
@@ -67,9 +84,11 @@ class OpenAiEmbedder(Embedder):
 
     def _request(self, texts: list[str]) -> list[Vector]:
         body = {"model": self.model, "input": texts} | ({"dimensions": self.dimension} if self.dimension else {})
-        retries = Retries(self._where, ATTEMPTS, BACKOFF, _is_busy)
+        retries = _Retries.of(self._where, ATTEMPTS, BACKOFF, _RETRIED)
         try:
             reply = fetch(self._url, self._read, key=self._key(), retries=retries, timeout=TIMEOUT, json=body)
+        except _LimitReached as error:
+            raise self._explain(429, str(error)) from None
         except Unreachable as error:
             raise EkgError(f"{self._where} cannot be reached: {error}. Check EKG_EMBEDDINGS_URL.") from None
         with suppress(ValueError, LookupError, TypeError, AttributeError):
@@ -103,11 +122,6 @@ class OpenAiEmbedder(Embedder):
         if status in (401, 403):
             return EkgError(f"{fact} Check OPENAI_API_KEY, or the secret of EKG_EMBEDDINGS_SECRET_REF.")
         return EkgError(f"{fact} Check EMBEDDINGS_MODEL, and EKG_EMBEDDINGS_URL, which usually ends in /v1.")
-
-
-def _is_busy(reply: Response) -> bool:
-    """An account without credit gets 429 too, and waiting does not help it."""
-    return _error_code(reply.content) != _NO_CREDIT if reply.status_code == 429 else reply.status_code in _RETRIED
 
 
 def _error_code(body: bytes) -> str:

@@ -43,7 +43,7 @@ def test_dimensions_are_sent_only_where_they_are_wanted(endpoint):
 
 def test_a_busy_endpoint_is_given_the_time_it_asks_for(endpoint, monkeypatch):
     waits = []
-    monkeypatch.setattr("tenacity.nap.time.sleep", waits.append)
+    monkeypatch.setattr("urllib3.util.retry.time.sleep", waits.append)
     monkeypatch.setattr("ekg.embeddings.openai.BACKOFF", 0.5)
     endpoint.script = [(429, {"Retry-After": "7"}, {}), (502, {}, "gateway"), (429, {"Retry-After": "9999"}, {})]
     endpoint.script += [(429, {"Retry-After": "2.5"}, {}), (503, {"Retry-After": "soon"}, {})]

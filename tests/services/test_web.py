@@ -14,8 +14,7 @@ KEY = "s3cr3t"
 
 
 def get(url, key=KEY, read=attrgetter("text"), timeout=60):
-    retries = Retries("The server", 3, 0, lambda reply: reply.status_code == 503)
-    return fetch(url, read, key=key, retries=retries, timeout=timeout)
+    return fetch(url, read, key=key, retries=Retries.of("The server", 3, 0, [503]), timeout=timeout)
 
 
 def echo_login(request, body):

@@ -47,7 +47,7 @@ class Api:
     def save(self, path: str, file: IO[bytes]) -> None:
         from ekg.db import http as web  # A .grist file needs no HTTP client.
 
-        retries = web.Retries(self.title, ATTEMPTS, BACKOFF, lambda reply: reply.status_code in _RETRIED)
+        retries = web.Retries.of(self.title, ATTEMPTS, BACKOFF, _RETRIED)
         try:
             web.fetch(self._base + path, partial(self._copy, file), key=self._key, retries=retries, timeout=_TIMEOUT)
         except web.Unreachable as error:
