@@ -37,12 +37,12 @@ class _Watchdog:
     """One thread for all waits, since a run makes thousands of short ones."""
 
     def __init__(self) -> None:
-        self.turn = threading.Lock()
+        self.mutex = threading.Lock()
         self.waits: set[_Wait] = set()
         self._thread: threading.Thread | None = None
 
     def add(self, wait: _Wait) -> None:
-        with self.turn:
+        with self.mutex:
             self.waits.add(wait)
             if not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._watch, name="stall watchdog", daemon=True)
@@ -52,10 +52,10 @@ class _Watchdog:
         while True:
             before = time.monotonic()
             time.sleep(_TICK)
-            with self.turn:
+            with self.mutex:
                 now = time.monotonic()
                 for wait in self.waits:
-                    # Time in which this process itself was suspended is not the server's.
+                    # Time during which this process was suspended does not count against the server.
                     wait.deadline += max(now - before - 2 * _TICK, 0)
                     if now > wait.deadline and not wait.has_expired:
                         wait.has_expired = True
@@ -83,7 +83,7 @@ def deadline(seconds: float, abort: Callable[[], None]) -> Iterator[None]:
         if not wait.has_expired:
             raise
     finally:
-        with _watchdog.turn:
+        with _watchdog.mutex:
             _watchdog.waits.discard(wait)
     if wait.has_expired:
         raise Stalled
@@ -96,7 +96,7 @@ def cut_socket(descriptor: int) -> None:
 
 
 def with_grace(seconds: float) -> float:
-    """How long to wait for a server that was told to answer within this time."""
+    """How long to wait for a server whose statement timeout is this many seconds."""
     return seconds + max(seconds / 10, 5)
 
 

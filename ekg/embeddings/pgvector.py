@@ -11,9 +11,9 @@ from ekg.store.database import Database
 from ekg.store.vedana import VedanaDatabase
 from graph.records import Batch
 
-HNSW_MOST_DIMENSIONS = 2000
+HNSW_MAX_DIMENSIONS = 2000
 # Below this an exact scan is quick, and misses nothing.
-HNSW_LEAST_VECTORS = 10_000
+HNSW_MIN_VECTORS = 10_000
 
 
 class PgvectorStore(SqlStore):
@@ -26,7 +26,7 @@ class PgvectorStore(SqlStore):
         super()._create()
 
     def prune(self, labels: Mapping[str, Label], alive: Iterable[tuple[str, Batch]]) -> None:
-        """It follows each filling, so it is also when the statistics are most out of date."""
+        """Update the planner's statistics first: pruning follows each bulk fill, when they are most out of date."""
         self._database.run("pgvector.analyze")
         # One transaction, since behind a pooler the next would not find the temporary table.
         with self._database.transaction():
@@ -38,7 +38,7 @@ class PgvectorStore(SqlStore):
 
     def _index(self) -> None:
         model = self.model()
-        if model and model.dimension <= HNSW_MOST_DIMENSIONS and self.census()["vectors"] >= HNSW_LEAST_VECTORS:
+        if model and model.dimension <= HNSW_MAX_DIMENSIONS and self.census()["vectors"] >= HNSW_MIN_VECTORS:
             self._database.run("pgvector.index", dimension=model.dimension)
 
     def nearest(self, vector: Vector, label: str, attribute: str, limit: int) -> list[tuple[Text, float]]:

@@ -10,7 +10,7 @@ from heapq import nsmallest
 from typing import Any
 
 from ekg.embeddings import open_embedder, open_store
-from ekg.embeddings.backfill import checked
+from ekg.embeddings.backfill import embed_checked
 from ekg.embeddings.embedder import Vector
 from ekg.errors import EkgError, SettingsError, did_you_mean
 from ekg.model.mapping import Attribute
@@ -47,7 +47,7 @@ class Hit:
     to_id: str | None
     neighbours: list[Neighbour] = field(default_factory=list)
     neighbour_count: int = 0
-    """All that it has, though `neighbours` may list fewer."""
+    """The number of all its neighbours. `neighbours` may list fewer."""
 
 
 class Searcher:
@@ -77,7 +77,7 @@ class Searcher:
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         size = self._settings.embeddings_max_batch_size
         parts = (texts[start : start + size] for start in range(0, len(texts), size))
-        return [vector for part in parts for vector in checked(self._embedder, part, self.model.dimension)]
+        return [vector for part in parts for vector in embed_checked(self._embedder, part, self.model.dimension)]
 
     def hits(self, vector: Vector, top: int | None = None, threshold: float | None = None) -> list[Hit]:
         """Best first, each element once. `top` and `threshold` take the place of each attribute's own."""
@@ -118,11 +118,7 @@ class Searcher:
     def nodes(self, ids: Iterable[str]) -> dict[str, Node]:
         """With the properties that the mappings give, the embeddable ones first."""
         wanted = list(set(ids))
-        keys = [
-            key
-            for key, output_schema in self._output_schemas.items()
-            if not (output_schema.is_edge or output_schema.enrich_only)
-        ]
+        keys = [key for key, output_schema in self._output_schemas.items() if output_schema.makes_nodes]
         by_label: dict[str, set[str]] = defaultdict(set)
         for entries in self._ledger.of_ids(id_table(wanted), keys) if wanted and keys else ():
             for key, node_id in zip(entries["key"].to_pylist(), entries["id"].to_pylist(), strict=True):

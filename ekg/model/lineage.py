@@ -1,6 +1,7 @@
 """Which source columns a value may be made from, judged from the mapping's text alone.
 
-SQL of any dialect is split into words and never parsed. So the answer may name too much, and that is the safe side.
+SQL of any dialect is split into words and never parsed. So the answer may name too many columns, which errs on the side
+of privacy.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ _KEYWORDS = {"select", "from", "where", "as", "case", "when", "then", "else", "e
 
 @dataclass(frozen=True)
 class Column:
-    """Its table and name are as `_key` spells them. A schema is None where the mapping does not give one."""
+    """Its table and name are normalised by `_key`. The schema is None if the mapping does not give one."""
 
     database: str
     schema: str | None
@@ -49,7 +50,7 @@ class Origin:
 
     @property
     def columns(self) -> list[Column]:
-        """The columns that it names. Of a query that cannot be followed, those are all that the query names."""
+        """The columns that it names. For a query too complex to trace, all the columns that the query names."""
         names = {_key(self.sql)}
         if not re.fullmatch(r"[\w ]+", self.sql):
             names |= _names(self.sql)
@@ -89,7 +90,9 @@ def origin(table: SourceTable, sql: str) -> Origin:
     if not (query := table.override_query):
         inner = _tables(sql)
         schema = _key(table.schema_name) if table.schema_name and not inner else None
-        return Origin(database, schema, frozenset({own, *inner}), sql, not _takes_rows(sql, {own, *_from_words(sql)}))
+        return Origin(
+            database, schema, frozenset({own, *inner}), sql, not _reads_whole_row(sql, {own, *_from_words(sql)})
+        )
     # The query itself counts as a table, so that its columns are related even if it reads only a function.
     tables = frozenset({_key(query), *_tables(query), *_tables(sql)})
     items = _select_list(query)
@@ -98,7 +101,7 @@ def origin(table: SourceTable, sql: str) -> Origin:
     # An item with no name of its own gets one from the server, which may be any.
     used = [text for name, text in items if name is None or _mentions(sql, name)]
     rows = {own, *_from_words(query), *_from_words(sql)}
-    is_known = not any(_takes_rows(text, rows) for text in (sql, *used)) and rows.isdisjoint(map(_key, used))
+    is_known = not any(_reads_whole_row(text, rows) for text in (sql, *used)) and rows.isdisjoint(map(_key, used))
     # DuckDB and SQLite number the second of two columns with one name: `email_1`, `email:1`.
     used += re.findall(r"(\w+)[_:]\d+\b", sql)
     return Origin(database, None, tables, ", ".join([sql, *used]), is_known, query)
@@ -156,7 +159,7 @@ def _from_words(sql: str) -> set[str]:
     return {name for name, _ in _from_clauses(sql)}
 
 
-def _takes_rows(sql: str, tables: set[str]) -> bool:
+def _reads_whole_row(sql: str, tables: set[str]) -> bool:
     """Whether an expression may read a whole row, as `to_json(t)`, `t.*` and DuckDB's `COLUMNS(...)` and `#2` do."""
     tokens = _tokens(sql)
     if len(tokens) == 1:  # A column is often named like its table.

@@ -15,7 +15,7 @@ _ONE = re.compile(r"0*1(\.0*)?")
 _ZERO = re.compile(r"[+-]?0[0 .:+t-]*z?")
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d|\d{8})([t ]\d\d:?\d\d[\d:.,]* ?(z|utc|[+-]\d\d[\d:]*)?)?", re.ASCII)
 
-# A column that cannot be NULL marks its live rows with a time at one end of its range. A zone may shift it by a day.
+# A NOT NULL column marks live rows with a sentinel time at one end of its range. A zone may shift that by a day.
 _FIRST_REAL_DAY, _LAST_REAL_DAY = date(1970, 1, 3), date(2098, 12, 30)
 _LAST_DAYS_OF_TYPES = {date(2038, 1, 18), date(2038, 1, 19), date(2079, 6, 6)}  # MySQL's TIMESTAMP, smalldatetime
 _NEVER_NUMBERS = {99991231, 99991231235959, 2**31 - 1, 2**32 - 1, 2**63 - 1, 2**64 - 1, -(2**31), -(2**63)}
@@ -47,7 +47,7 @@ def is_set(flag: Any) -> bool:
     if isinstance(flag, date):
         return _day_is_set(date(flag.year, flag.month, flag.day))
     if isinstance(flag, int | float | Decimal):
-        return Decimal(flag).is_finite() and not _means_never(int(flag))
+        return Decimal(flag).is_finite() and not _is_sentinel(int(flag))
     if isinstance(flag, BINARY):
         # BIT(1) gives a zero or a one. Other bytes are text in a binary column.
         digits = bytes(flag).lstrip(b"\0")
@@ -76,7 +76,7 @@ def _day_is_set(day: date) -> bool:
     return True
 
 
-def _means_never(number: int) -> bool:
+def _is_sentinel(number: int) -> bool:
     """Whether it is the end of an integer's range, or of the calendar in seconds, milliseconds or microseconds."""
     return number in _NEVER_NUMBERS or any(
         number // unit in span for unit in (1, 10**3, 10**6) for span in _NEVER_SECONDS

@@ -15,16 +15,16 @@ from ekg.sources.session import Session
 ENTRY_POINT_GROUP = "ekg_etl.sources"
 
 DRIVERS = {
-    "psycopg2": "ekg.sources.postgres:PostgresSession",
-    "psycopg": "ekg.sources.psycopg:PsycopgSession",
-    "pymysql": "ekg.sources.mysql:PyMySqlSession",
-    "MySQLdb": "ekg.sources.mysql:MySqlClientSession",
-    "mysql.connector": "ekg.sources.mysql:MySqlConnectorSession",
-    "mariadb": "ekg.sources.mysql:MariaDbSession",
+    "psycopg2": "ekg.sources.postgres.psycopg2:PostgresSession",
+    "psycopg": "ekg.sources.postgres.psycopg:PsycopgSession",
+    "pymysql": "ekg.sources.mysql.drivers:PyMySqlSession",
+    "MySQLdb": "ekg.sources.mysql.drivers:MySqlClientSession",
+    "mysql.connector": "ekg.sources.mysql.drivers:MySqlConnectorSession",
+    "mariadb": "ekg.sources.mysql.drivers:MariaDbSession",
     "pyodbc": "ekg.sources.odbc:OdbcSession",
-    "pymssql": "ekg.sources.mssql:PyMsSqlSession",
+    "pymssql": "ekg.sources.mssql.pymssql:PyMsSqlSession",
     "oracledb": "ekg.sources.oracle:OracleSession",
-    "jdbc": "ekg.sources.jdbc:JdbcSession",
+    "jdbc": "ekg.sources.jdbc.session:JdbcSession",
     "sqlite3": "ekg.sources.sqlite:SqliteSession",
     "duckdb": "ekg.sources.duckdb:DuckDbSession",
     "files": "ekg.sources.files:FilesSession",
@@ -32,7 +32,7 @@ DRIVERS = {
 }
 _GENERIC = "ekg.sources.generic:GenericSession"
 
-# For a driver that the smallest install lacks: the module that it needs, and how to get that.
+# For each driver that the base install lacks: the module that it needs, and how to install that.
 _NEEDS = {
     "psycopg": ("psycopg", install_advice("psycopg")),
     "pymysql": ("pymysql", install_advice("mysql")),
@@ -45,7 +45,7 @@ _NEEDS = {
     "jdbc": ("jpype", install_advice("jdbc")),
 }
 # What people write in place of a driver's module.
-_MEANT = {
+_COMMON_MISTAKES = {
     **dict.fromkeys(("postgres", "postgresql", "psycopg2-binary"), "psycopg2"),
     **dict.fromkeys(("mssql", "sqlserver", "sql server"), "pymssql"),
     **dict.fromkeys(("oracle", "cx_oracle"), "oracledb"),
@@ -58,20 +58,20 @@ _MEANT = {
 
 
 def known_drivers() -> dict[str, str]:
-    """Those that have a session of their own. Ours outrank an outside package's. It reads every package's metadata."""
+    """The drivers that have a session class. Ours outrank a plug-in's. Slow: it reads every package's metadata."""
     outside = {point.name: f"{point.module}:{point.attr}" for point in entry_points(group=ENTRY_POINT_GROUP)}
     return DRIVERS | outside | DRIVERS
 
 
 def driver_advice(name: str) -> str | None:
-    """What to do, if this is neither a known driver nor an installed module."""
+    """Advice for a name that is neither a known driver nor an installed module. None if it is one of those."""
     if name in DRIVERS or name in (known := known_drivers()):
         return None
-    if name.lower() not in _MEANT:
+    if name.lower() not in _COMMON_MISTAKES:
         with suppress(ImportError, ValueError, AttributeError):
             if find_spec(name):
                 return None
-    hint = did_you_mean(_MEANT.get(name.lower(), name), known)
+    hint = did_you_mean(_COMMON_MISTAKES.get(name.lower(), name), known)
     return f"Use one of {', '.join(known)}, or install the DB-API module of that name.{hint}"
 
 

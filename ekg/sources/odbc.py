@@ -1,4 +1,4 @@
-"""Any database with an ODBC driver, through pyodbc. The server's name for itself picks the dialect."""
+"""Any database with an ODBC driver, through pyodbc. The product name that the server reports picks the dialect."""
 
 from __future__ import annotations
 
@@ -30,18 +30,19 @@ _TYPES = {
     date: "date",
     datetime: "datetime",
 }
-_OF_PYODBC = ("timeout", "attrs_before", "encoding")
-# PostgreSQL's driver would give booleans as text, change line ends, and lose the snapshot at a syntax error. Its own
-# way of streaming can crash the process when a row fails. MySQL's would hold a whole result in memory.
+_PYODBC_OPTIONS = ("timeout", "attrs_before", "encoding")
+# Without these options, PostgreSQL's driver returns booleans as text, changes line ends, and loses the snapshot at a
+# syntax error. Its own streaming can crash the process when a row fails. MySQL's driver would hold a whole result in
+# memory.
 _REQUIRED: dict[str, dict[str, Any]] = {
     "postgres": {"boolsaschar": 0, "lfconversion": 0, "protocol": "7.4-0", "usedeclarefetch": 0},
     "mysql": {"no_cache": 1, "forwardonly": 1, "charset": "utf8mb4"},
 }
-_MICROSOFTS = re.compile(r"ODBC Driver (\d+) for SQL Server")
+_MICROSOFT_DRIVER = re.compile(r"ODBC Driver (\d+) for SQL Server")
 _MYSQL_IS_DOWN = (2002, 2003)
 _DATETIMEOFFSET = -155
 
-# Else a UUID is text in upper case, and a closed connection keeps its snapshot's settings in a pool.
+# Otherwise a UUID comes as upper-case text, and a closed connection stays in a pool with its snapshot settings.
 pyodbc.native_uuid = True
 pyodbc.pooling = False
 
@@ -49,16 +50,16 @@ pyodbc.pooling = False
 class OdbcSession(ServerSession):
     errors = (pyodbc.Error, *VALUE_ERRORS)
 
-    def key_mark(self, field: Field) -> str:
+    def key_placeholder(self, field: Field) -> str:
         """PostgreSQL's driver gives a number the column's type, and an id may be too large for that."""
         is_typed = self.dialect == "postgres" and self.kind(field) == "integer"
-        return self.sql("bigint") if is_typed else super().key_mark(field)
+        return self.sql("bigint") if is_typed else super().key_placeholder(field)
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         extra = {key.lower(): value for key, value in self.source.extra_params.items()}
         chosen = extra.pop("ekg_dialect", None)
         self._choose_dialect(chosen or GENERIC)
-        options = {"timeout": 10} | {key: extra.pop(key) for key in _OF_PYODBC if key in extra}
+        options = {"timeout": 10} | {key: extra.pop(key) for key in _PYODBC_OPTIONS if key in extra}
         keywords = self._keywords(secret, extra)
         connection = pyodbc.connect(connection_string(keywords), **options)
         self._choose_dialect(chosen or dialect_of(connection.getinfo(pyodbc.SQL_DBMS_NAME)))
@@ -68,17 +69,13 @@ class OdbcSession(ServerSession):
             connection = pyodbc.connect(connection_string(keywords | _REQUIRED[self.dialect]), **options)
             self._reset(connection)
         product, library = connection.getinfo(pyodbc.SQL_DBMS_NAME), connection.getinfo(pyodbc.SQL_DRIVER_NAME)
-        self._lists_warnings = not (product == "MySQL" and "maodbc" in library)
+        # MariaDB's driver prepares every statement, and loses its place when MySQL cannot prepare SHOW WARNINGS.
+        self.can_list_warnings = not (product == "MySQL" and "maodbc" in library)
         if self.dialect == GENERIC and (quote := connection.getinfo(pyodbc.SQL_IDENTIFIER_QUOTE_CHAR).strip()):
             self.traits = replace(self.traits, quotes="[]" if quote == "[" else quote[0] * 2)
         if self.dialect == "mssql":
             connection.add_output_converter(_DATETIMEOFFSET, datetimeoffset)
         return connection
-
-    def _check_warnings(self) -> None:
-        """MariaDB's driver prepares every statement, and loses its place when MySQL cannot prepare SHOW WARNINGS."""
-        if self._lists_warnings:
-            super()._check_warnings()
 
     def _reset(self, connection: Any) -> None:
         """Undo what the driver has set for the session, which a pooler would hand on to other programs."""
@@ -97,7 +94,7 @@ class OdbcSession(ServerSession):
 
     def _newest_driver(self) -> str:
         installed = pyodbc.drivers()
-        if versions := [(int(match[1]), match[0]) for match in map(_MICROSOFTS.fullmatch, installed) if match]:
+        if versions := [(int(match[1]), match[0]) for match in map(_MICROSOFT_DRIVER.fullmatch, installed) if match]:
             return max(versions)[1]
         raise MappingError(
             f'data source {self.source.name} names no ODBC driver. Set "driver" or "dsn" in extra_params. '
@@ -110,20 +107,20 @@ class OdbcSession(ServerSession):
     def _execute(self, cursor: Any, statement: str, values: Sequence[Any] = ()) -> None:
         super()._execute(cursor, statement, list(map(_bindable, values)))
 
-    def _state(self, error: Exception) -> str | None:
+    def _sqlstate(self, error: Exception) -> str | None:
         return str(error.args[0]) if isinstance(error, pyodbc.Error) and len(error.args) == 2 else None
 
-    def _number(self, error: Exception) -> int | None:
+    def _error_number(self, error: Exception) -> int | None:
         match = re.search(r"\((\d+)\) \(SQL\w+\)", str(error))
         return int(match[1]) if match and self.dialect != "postgres" else None
 
     def _may_pass(self, error: Exception) -> bool:
-        # A server that is down has not told its name yet.
-        is_down = not hasattr(self, "_connection") and self._number(error) in _MYSQL_IS_DOWN
+        # The dialect, and so its list of transient codes, is not known until the server has answered.
+        is_down = not hasattr(self, "_connection") and self._error_number(error) in _MYSQL_IS_DOWN
         return is_down or super()._may_pass(error)
 
     def _message(self, error: Exception) -> str:
-        if not self._state(error):
+        if not self._sqlstate(error):
             return super()._message(error)
         text = super()._message(Exception(error.args[1]))
         return re.sub(r"^(\[[^\]]*\] ?)+|;? \(-?\d+\) \(SQL\w+\).*|;$", "", text)
@@ -137,7 +134,7 @@ def _bindable(value: Any) -> Any:
 
 
 def connection_string(keywords: dict[str, Any]) -> str:
-    """pyodbc's own joins the values as they are, so a semicolon in a password would end it."""
+    """pyodbc does not escape values when it joins keywords, so a semicolon in a password would end it."""
     return ";".join(f"{key.upper()}={_escaped(value)}" for key, value in keywords.items())
 
 

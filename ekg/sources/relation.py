@@ -15,8 +15,8 @@ from uuid import UUID
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.model.mapping import Mapping, Scope, SourceTable
 from ekg.model.watermark import moment, naive_utc
-from ekg.sources.fragments import enclosed
-from ekg.sources.session import Field, Session, StatementError
+from ekg.sources.fragments import parenthesized
+from ekg.sources.session import Described, Field, Rows, Session, StatementError
 
 _NAME = re.compile(r"\w+( \w+)?")
 _ZERO_DATE = re.compile(r"\d{4}-(00|\d\d-00)")
@@ -30,7 +30,7 @@ class Condition:
 
 
 class Relation:
-    """Every read is held to the run's scope. Making one checks the table and the filter."""
+    """Every read is limited to the run's tenant and snapshot. The constructor checks the table and the filter."""
 
     def __init__(self, session: Session, table: SourceTable, row_filter: str | None, scope: Scope) -> None:
         self.session = session
@@ -45,7 +45,7 @@ class Relation:
         self.passes: Field | None = None
         """Whether a row passes `row_filter`, if there is one."""
         if row_filter and row_filter.strip():
-            self._filter = self._enclosed(row_filter, "row_filter")
+            self._filter = self._parenthesized(row_filter, "row_filter")
             self.passes = self._expression(session.sql("passes", condition=self._filter), "row_filter")
 
     def column(self, name: str) -> Field:
@@ -70,7 +70,7 @@ class Relation:
         # SQLite would take an unknown name in double quotes for a string.
         if quoted := _QUOTED_NAME.fullmatch(text):
             return self.column(quoted[1])
-        sql = self._enclosed(text, setting)
+        sql = self._parenthesized(text, setting)
         try:
             return self._expression(sql, f'{setting} "{text}"')
         except StatementError:
@@ -89,11 +89,11 @@ class Relation:
         except StatementError as error:
             raise MappingError(f"its columns cannot be read together: {error}. Use an override_query.") from None
 
-    def respelled(self, mapping: Mapping, fields: dict[str, Field]) -> dict[str, Field]:
-        return self.session.respelled(mapping, self._sql, fields)
+    def field_overrides(self, mapping: Mapping, fields: dict[str, Field]) -> dict[str, Field]:
+        return self.session.field_overrides(mapping, self._sql, fields)
 
     def coverage(self) -> dict[str, Any]:
-        """That of the table and of what its filter reads."""
+        """The session's `coverage` of the table, and of any table that its filter reads."""
         session, relation = self.session, self._sql
         if self._filter or self._all != "*":
             condition = self._filter or session.sql("always")
@@ -102,16 +102,18 @@ class Relation:
         return session.coverage(self._table, relation)
 
     def guarded(self, field: Field) -> Field:
-        """The field, not computed for rows that fail the filter. It may be there to keep out a zero divisor."""
+        """The field, computed only for rows that pass the filter. The filter may be there to exclude a zero divisor."""
         if field.is_column or self._filter is None:
             return field
         return replace(field, sql=self.session.sql("only_if", condition=self._filter, column=field.sql))
 
     def condition(self, name: str, field: Field, *values: Any) -> Condition:
-        return Condition(self.session.sql(name, column=field.sql), tuple(self.session.bound(field, v) for v in values))
+        return Condition(
+            self.session.sql(name, column=field.sql), tuple(self.session.bind_value(field, v) for v in values)
+        )
 
-    def among(self, field: Field, values: Collection[Any]) -> Condition:
-        marks = ", ".join([self.session.key_mark(field)] * len(values))
+    def is_in(self, field: Field, values: Collection[Any]) -> Condition:
+        marks = ", ".join([self.session.key_placeholder(field)] * len(values))
         return Condition(self.session.sql("among", column=field.sql, values=marks), tuple(values))
 
     def join(self, how: str, conditions: Sequence[Condition]) -> Condition:
@@ -120,15 +122,15 @@ class Relation:
             conditions or [Condition(self.session.sql("always"))],
         )
 
-    def ranges(self, field: Field, size: int, is_in_id: bool = False) -> list[list[Condition]]:
-        """Sets of conditions that each take about `size` rows, and together take every row once.
+    def ranges(self, field: Field, size: int) -> list[list[Condition]]:
+        """Split the table into ranges of about `size` rows, which together hold every row once.
 
-        Without a snapshot that holds only of a field that `is_in_id`, since no element can then move between ranges.
+        Without a snapshot there is just one range, since a row could move between two while they are read.
         """
-        if not (is_in_id or self.session.can_read_in_parts(f"{self._sql} {self._filter or ''} {field.sql}")):
+        if not self.session.can_read_in_parts(f"{self._sql} {self._filter or ''} {field.sql}"):
             return [[]]
         where = self._where([], filtered=True)
-        boundary, parse = self.session.fetched(replace(field, sql="ekg_value"))
+        boundary, parse = self.session.select_item(replace(field, sql="ekg_value"))
         statement = self.session.sql(
             "boundaries",
             boundary=boundary,
@@ -139,7 +141,7 @@ class Relation:
         )
         found = (parse(v) if parse else v for rows in self.session.rows(statement, where.values) for (v,) in rows)
         # Leaving out a boundary only joins two ranges.
-        points = [value for value, _ in groupby(found) if _can_be_bound(value)]
+        points = [value for value, _ in groupby(found) if _is_bindable(value)]
         if not points:
             return [[]]
         return [
@@ -154,13 +156,16 @@ class Relation:
     ) -> Generator[list[list[Any]], None, None]:
         """Batches of rows, each as one list of values per field."""
         where = self._where(conditions, filtered)
-        selected, parsers = zip(*map(self.session.fetched, fields), strict=True)
+        selected, parsers = zip(*map(self.session.select_item, fields), strict=True)
         statement = self.session.sql("select", columns=", ".join(selected), relation=self._sql, condition=where.sql)
         with closing(self.session.columns(statement, where.values)) as batches:
             for columns in batches:
                 yield [list(map(parse, raw)) if parse else raw for parse, raw in zip(parsers, columns, strict=True)]
 
-    def over_all(self, name: str, **pieces: object) -> tuple[str, tuple[Any, ...]]:
+    def aggregate(self, name: str, **pieces: object) -> Rows:
+        return self.session.summary(*self.statement(name, **pieces))
+
+    def statement(self, name: str, **pieces: object) -> tuple[str, tuple[Any, ...]]:
         """A statement over the rows in scope that pass the filter, with its values."""
         where = self._where([], filtered=True)
         return self.session.sql(name, relation=self._sql, condition=where.sql, **pieces), where.values
@@ -169,9 +174,9 @@ class Relation:
         passing = [Condition(self._filter)] if filtered and self._filter else []
         return self.join("both", [*self._in_scope, *passing, *conditions])
 
-    def _enclosed(self, text: str, setting: str) -> str:
+    def _parenthesized(self, text: str, setting: str) -> str:
         self.uses_snapshot |= "{gsr_sdts}" in text
-        return enclosed(text, setting, self._scope, self.session.traits)
+        return parenthesized(text, setting, self._scope, self.session.traits)
 
     def _expression(self, sql: str, setting: str) -> Field:
         try:
@@ -179,16 +184,16 @@ class Relation:
         except StatementError as error:
             raise StatementError(f"{setting} does not work on {self._table.name}: {error}. Correct its SQL.") from None
 
-    def _open_query(self) -> tuple[str, str, list[tuple[str, Any]]]:
-        query = self._enclosed(self._table.override_query or "", "override_query")
+    def _open_query(self) -> tuple[str, str, Described]:
+        query = self._parenthesized(self._table.override_query or "", "override_query")
         sql = self.session.sql("subquery", query=query, alias=self.session.alias(self._table.table_name or "source"))
         try:
             return sql, "*", self.session.describe_all(sql)
         except StatementError as error:
             raise MappingError(f"override_query does not work: {error}. Make it one SELECT that runs there.") from None
 
-    def _open_table(self) -> tuple[str, str, list[tuple[str, Any]]]:
-        """Its SQL, what selects all of its columns, and those columns."""
+    def _open_table(self) -> tuple[str, str, Described]:
+        """The table's SQL, the select list for all of its columns, and their description."""
         schema, name = self._table.schema_name, self._table.table_name or ""
         try:
             sql = self.session.table(schema, name)
@@ -196,7 +201,7 @@ class Relation:
         except StatementError as error:
             refusal = str(error)
         tables = self._tables()
-        # Where the source has no list, its other spelling is most likely the upper case of standard SQL.
+        # If the source cannot list its tables, try the name in upper case, as standard SQL stores it.
         candidates = [((schema or "").upper(), name.upper())] if tables is None else tables
         alike = {
             (schema and s, n) for s, n in candidates if n.lower() == name.lower() and s.lower() == (schema or s).lower()
@@ -245,7 +250,7 @@ class Relation:
             return condition
         batches = session.rows(session.sql("distinct", column=field.sql, relation=self._sql))
         spellings = [value for rows in batches for (value,) in rows if moment(value) == moment(when)]
-        return self.among(field, spellings) if spellings else Condition(session.sql("never"))
+        return self.is_in(field, spellings) if spellings else Condition(session.sql("never"))
 
     def _no_column(self, name: str) -> MappingError:
         hint = did_you_mean(name, self._names) or f" Its columns are {_listed(self._names)}."
@@ -254,8 +259,8 @@ class Relation:
         return MappingError(f'column "{name}" is not in {self._table.name}.{hint}')
 
 
-def _can_be_bound(value: object) -> bool:
-    """Text that is not UTF-8 cannot, and MySQL's strict mode refuses to compare with a zero date."""
+def _is_bindable(value: object) -> bool:
+    """Text that is not UTF-8 cannot be bound, and MySQL's strict mode refuses to compare with a zero date."""
     return not isinstance(value, str) or (value.isprintable() and not _ZERO_DATE.match(value))
 
 

@@ -19,7 +19,7 @@ from ekg.model.raw_batch import Columns, Faults
 from ekg.model.watermark import SourceClock
 from ekg.sources.batches import CHUNK_ROWS as CHUNK_ROWS
 from ekg.sources.batches import Rows as Rows
-from ekg.sources.batches import bounded
+from ekg.sources.batches import bounded_batches
 from ekg.sources.dialects import DIALECTS, Dialect
 from ekg.sources.paramstyles import MARK, Escape, bind, doubled
 
@@ -27,6 +27,8 @@ VALUE_ERRORS = (TypeError, ValueError, OverflowError)
 
 Kind = Literal["integer", "text", "uuid", "binary", "untyped", "other"]
 Parser = Callable[[Any], Any]
+Described = list[tuple[str, Any]]
+"""The name and the driver's type of each column."""
 
 
 class StatementError(MappingError):
@@ -39,7 +41,7 @@ class SourceStalled(MappingError):
 
 @dataclass(frozen=True)
 class Field:
-    """A column or an expression, as it is spelled in a statement."""
+    """A column or an expression, as it is written in a statement."""
 
     sql: str
     driver_type: Any
@@ -48,21 +50,21 @@ class Field:
 
 class Session(ABC):
     dialect: str
-    """The key of its statements in queries.ini."""
+    """The key under which queries.ini holds its statements."""
     statements: ClassVar[dict[str, str]] = {}
     """Statements that take the place of those in queries.ini, by the section's name after `source.`."""
     errors: tuple[type[Exception], ...]
-    """What its driver raises, for a bad option or a value that it cannot convert too."""
+    """The exceptions that its driver raises, including those for a bad option or a value that it cannot convert."""
     paramstyle = "qmark"
     escape: Escape = staticmethod(doubled)
     knows_types: ClassVar[bool] = True
-    """False if a field of the kind `other` may yet be text."""
+    """False if a field of the kind `other` might still be text."""
     sees_transactions = False
-    """Whether its clock knows of open transactions. If not, only the overlap covers a late commit."""
+    """Whether `clock` reports open transactions. If not, only the watermark's overlap covers a late commit."""
     has_checksums: ClassVar[bool] = False
     """Whether it has the statements of ekg.sources.checksums."""
     loss_fails_mapping: ClassVar[bool] = False
-    """Whether a `coverage_loss` may have spoiled values, so that the mapping fails. Otherwise only deletes stop."""
+    """Whether a `coverage_loss` can corrupt values, so that the mapping must fail. Otherwise it only stops deletes."""
     connection_remedy: ClassVar[str] = "Check its database_name and extra_params."
 
     def __init__(
@@ -70,12 +72,12 @@ class Session(ABC):
     ) -> None:
         """`snapshot` is what `share_snapshot` gave in another process."""
         self.source = source
-        self._snapshot = snapshot
+        self.shared_snapshot = snapshot
         self.is_open = True
         self._registry = registry
         self._home = home
         self.traits = DIALECTS.get(self.dialect, Dialect())
-        self._stall_limit = int(secret.get("ekg_stall_limit") or DEFAULT_LIMIT)
+        self.stall_limit = int(secret.get("ekg_stall_limit") or DEFAULT_LIMIT)
         try:
             self._connection = self._new_connection(secret)
             try:
@@ -95,7 +97,7 @@ class Session(ABC):
 
     @property
     def connection(self) -> Any:
-        """The driver's own."""
+        """The driver's own connection object."""
         return self._connection
 
     def sql(self, name: str, /, **pieces: object) -> str:
@@ -107,28 +109,34 @@ class Session(ABC):
         return first + name.replace(last, last * 2) + last
 
     def alias(self, name: str) -> str:
-        """A name that the user's SQL can spell without quotes, if it needs none."""
-        return self.quote(name.upper() if self.traits.folds_up and name.isidentifier() else name)
+        """The quoted alias, in the letter case that lets the user's SQL refer to it without quotes."""
+        return self.quote(name.upper() if self.traits.folds_to_upper and name.isidentifier() else name)
 
     def table(self, schema: str | None, name: str) -> str:
         return ".".join(self.quote(part) for part in (schema, name) if part)
 
-    def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
+    def describe(self, columns: str, relation: str) -> Described:
         """The name and the driver's type of each column. Reads no row."""
         with self._reported(reads_rows=False):
-            described, gives_a_row = self._described(self.sql("describe", columns=columns, relation=relation))
+            described, gives_a_row = self.result_columns(self.sql("describe", columns=columns, relation=relation))
         # MySQL and SQLite take an aggregate beside a plain column, and would give one row for the whole table.
         if gives_a_row:
             raise StatementError("an aggregate makes one row of all, and belongs in an override_query")
         return described
 
-    def describe_all(self, relation: str, columns: str = "*") -> list[tuple[str, Any]]:
-        """The same for a relation's own columns, of which more may be known than of expressions."""
+    def describe_all(self, relation: str, columns: str = "*") -> Described:
+        """Like `describe`, for a relation's own columns. Their types may be known better than an expression's."""
         return self.describe(columns, relation)
 
-    def describe_table(self, table: str) -> tuple[str, list[tuple[str, Any]]]:
-        """What selects every column of a table that the login may read, hidden ones too, and those columns."""
+    def describe_table(self, table: str) -> tuple[str, Described]:
+        """The select list for all columns that the login may read, including invisible ones, and their description."""
         return "*", self.describe_all(table)
+
+    def result_columns(self, statement: str, values: Sequence[Any] = ()) -> tuple[Described, bool]:
+        """The name and the driver's type of each column, and whether there is a row."""
+        with self._cursor() as cursor:
+            self._execute(cursor, statement, values)
+            return [(column[0], self._column_type(column)) for column in cursor.description], bool(cursor.fetchall())
 
     def rows(self, statement: str, values: Sequence[Any] = ()) -> Generator[Rows, None, None]:
         """The result, in batches of CHUNK_ROWS rows or about CHUNK_BYTES. `values` take the places of the MARKs."""
@@ -143,7 +151,7 @@ class Session(ABC):
                 yield [[row[index] for row in rows] for index in range(width)]
 
     def summary(self, statement: str, values: Sequence[Any] = ()) -> Rows:
-        """A small result at one go, which lets the server compute it in parallel."""
+        """Fetch a small result in one piece, which lets the server compute it in parallel."""
         return [row for rows in self.rows(statement, values) for row in rows]
 
     def copy_out(self, statement: str, values: Sequence[Any], file: IO[bytes]) -> None:
@@ -151,57 +159,66 @@ class Session(ABC):
         raise NotImplementedError
 
     def share_snapshot(self) -> str | None:
-        """What lets another process read the same snapshot, if any can."""
+        """A token with which another process can read the same snapshot, or None if that is not possible."""
         return None
 
     def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
-        """What decides, beside the rows themselves, how much of a table a read gives. `relation` is its SQL.
+        """The conditions that decide which of a table's rows a read returns, such as row-level security.
 
-        It is stored as JSON until the next run, so it must hold no row's value.
+        `relation` is the table's SQL. The result is stored as JSON until the next run, so it must hold no row's value.
         """
         return {}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
-        """Why a row that is absent now may not have been deleted, as a sentence. `before` is empty if it is unknown."""
+        """A sentence that says why rows may be missing without having been deleted, or None.
+
+        `before` is the last run's `coverage`, and is empty if that is unknown.
+        """
         return None
 
     def can_read_in_parts(self, relation: str) -> bool:
         """Whether several statements see the same rows. If not, a row could move between two of them, and be missed."""
         return True
 
-    def hashed(self, field: Field) -> str:
-        """What stands for a field in a row's hash."""
+    def hash_input(self, field: Field) -> str:
+        """The SQL that feeds a field into a row's hash."""
         return field.sql
 
     def literal(self, text: str) -> str:
         return self.sql("literal", digits=text.encode(errors="replace").hex())
 
-    def spells_as_python(self, field: Field, alone: bool) -> bool:
-        """Whether ids that are equal in Python are equal too when the source spells this key column."""
+    def key_text_matches_python(self, field: Field, alone: bool) -> bool:
+        """Whether keys with the same text in Python also have the same text in the source's SQL.
+
+        `alone` says that this is the only column in the id.
+        """
         return self.kind(field) in ("integer", "text", "uuid")
 
-    def fetched(self, field: Field) -> tuple[str, Parser | None]:
-        """What to select for a field, and what then makes a Python value of it."""
+    def select_item(self, field: Field) -> tuple[str, Parser | None]:
+        """The SQL that selects a field, and the function that turns the fetched value into a Python value."""
         return field.sql, None
 
-    def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
-        """By target_property, what to read in place of an attribute's column. `fields` are all that a mapping reads."""
+    def field_overrides(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+        """By target_property, a field to read in place of the attribute's column.
+
+        `fields` are all the fields that the mapping reads.
+        """
         return {}
 
     def cell_errors(self, columns: Columns) -> tuple[Columns, Faults]:
         """For a source whose cells can hold errors: the columns with NULL in their place, and the errors."""
         return columns, {}
 
-    def key_mark(self, field: Field) -> str:
-        """What stands for a value that is looked up in a key column."""
+    def key_placeholder(self, field: Field) -> str:
+        """The SQL placeholder for a value that is looked up in this key column."""
         return MARK
 
-    def bound(self, field: Field, value: Any) -> Any:
-        """What to send for a value that is compared with a field."""
+    def bind_value(self, field: Field, value: Any) -> Any:
+        """The parameter to send for a value that is compared with this field."""
         return value
 
     def key_values(self, field: Field, text: str) -> list[Any]:
-        """Every value of a key column that an id may spell as this text."""
+        """Every value of the key column that would appear in an id as this text."""
         kind = self.kind(field)
         try:
             if kind == "integer":
@@ -231,18 +248,12 @@ class Session(ABC):
     def _new_connection(self, secret: dict[str, Any]) -> Any:
         return self._connect(secret)
 
-    def _described(self, statement: str, values: Sequence[Any] = ()) -> tuple[list[tuple[str, Any]], bool]:
-        """The name and the driver's type of each column, and whether there is a row."""
-        with self._cursor() as cursor:
-            self._execute(cursor, statement, values)
-            return [(column[0], self._column_type(column)) for column in cursor.description], bool(cursor.fetchall())
-
     def _batches(self, cursor: Any) -> Iterator[Rows]:
-        return bounded(cursor.fetchmany)
+        return bounded_batches(cursor.fetchmany)
 
     def _stalled(self) -> SourceStalled:
         return SourceStalled(
-            f"data source {self.source.name} gave no answer for {self._stall_limit} s (EKG_STALL_LIMIT). "
+            f"data source {self.source.name} gave no answer for {self.stall_limit} s (EKG_STALL_LIMIT). "
             "Check its server, and any pooler before it."
         )
 
@@ -270,7 +281,7 @@ class Session(ABC):
                 cursor.close()
 
     def _stream(self, statement: str, values: Sequence[Any]) -> Generator[tuple[Rows, int], None, None]:
-        """Each batch, with how many of its columns are the statement's own."""
+        """Each batch, with the number of columns that the statement selects. Any further columns are padding."""
         with self._cursor() as cursor:
             self._execute(cursor, statement, values)
             for rows in self._batches(cursor):
@@ -279,8 +290,8 @@ class Session(ABC):
     def _message(self, error: Exception) -> str:
         return str(error).strip().partition("\n")[0].rstrip(".!")
 
-    def _code(self, error: Exception) -> str:
-        """What went wrong, in words that cannot hold a row's value."""
+    def _error_code(self, error: Exception) -> str:
+        """A short name for the error, which cannot hold a row's value."""
         return type(error).__name__
 
     def _path(self, name: str) -> Path:
@@ -309,11 +320,12 @@ class Session(ABC):
             if self._may_pass(error) or not self.is_open:
                 self.close()
                 raise SourceUnavailable(
-                    f"data source {name} stopped answering ({self._code(error)}). Run again when it is back."
+                    f"data source {name} stopped answering ({self._error_code(error)}). Run again when it is back."
                 ) from None
             if reads_rows:
                 raise MappingError(
-                    f"data source {name} failed while rows were read ({self._code(error)}). Its message may quote a "
-                    "value, so it is left out. Run the mapping's query, filter and SQL expressions there to see it."
+                    f"data source {name} failed while rows were read ({self._error_code(error)}). "
+                    "Its message may quote a value, so it is left out. "
+                    "Run the mapping's query, filter and SQL expressions there to see it."
                 ) from None
             raise StatementError(self._message(error)) from None

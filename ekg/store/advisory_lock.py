@@ -1,20 +1,20 @@
 """The run's lock on PostgreSQL: an advisory lock in a transaction that stays open, on a connection of its own.
 
-A session's lock would not do behind a transaction pooler, which hands one session to many clients.
+A session-level lock would not work behind a transaction pooler, which hands one session to many clients.
 """
 
 from __future__ import annotations
 
 import threading
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import psycopg2
 from psycopg2 import extensions
 
+from ekg.db.postgres import first_line, timed_cursor
 from ekg.db.registry import SqlRegistry
-from ekg.db.stall import Stalled, cut_socket, deadline, with_grace
+from ekg.db.stall import Stalled
 from ekg.errors import EkgError
 
 HEARTBEAT_SECONDS = 2
@@ -27,7 +27,7 @@ class AdvisoryLock:
         self._connection = connection
         self._registry = registry
         self._stall_limit = stall_limit
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
         self._is_closing = threading.Event()
         self._loss: str | None = None
         self._run("store.begin_lock")
@@ -44,7 +44,7 @@ class AdvisoryLock:
         # The server frees a closed session's locks only a moment later.
         with suppress(EkgError):
             self._run("store.rollback")
-        with self._turn:
+        with self._mutex:
             self._connection.close()
 
     def _beat(self) -> None:
@@ -53,17 +53,16 @@ class AdvisoryLock:
                 self.check()
 
     def _run(self, name: str, **params: Any) -> tuple[Any, ...]:
-        with self._turn:
+        with self._mutex:
             try:
                 if self._loss is None:
-                    abort = partial(cut_socket, self._connection.fileno())
-                    with deadline(with_grace(self._stall_limit), abort), self._connection.cursor() as cursor:
+                    with timed_cursor(self._connection, self._stall_limit) as cursor:
                         cursor.execute(self._registry.get(name), params or None)
                         return (cursor.fetchone() if cursor.description else None) or ()
             except Stalled:
                 self._loss = f"it gave no answer for {self._stall_limit} s (EKG_STALL_LIMIT)"
             except psycopg2.Error as error:
-                self._loss = str(error).strip().partition("\n")[0].rstrip(".")
+                self._loss = first_line(error)
             raise EkgError(
                 f"The run database: {self._loss}. The connection was lost, so the work stopped. "
                 "The next run takes it up."

@@ -43,7 +43,7 @@ def migrate_database(role: Role, settings: Settings, dry_run: bool = False) -> M
 
 
 def is_unmade(role: Role, settings: Settings) -> bool:
-    """Whether the database is a file that opening it for writing would make."""
+    """Whether the database is a file that does not exist yet, and that opening it for writing would create."""
     path = getattr(settings, f"{role}_db_path")
     return bool(path and path.parent.is_dir() and not path.exists())
 
@@ -63,10 +63,10 @@ def _connect(role: Role, settings: Settings, credentials: Credentials, read_only
     return PostgresDatabase(role, registry, read_only, login.upper(), stall_limit=settings.ekg_stall_limit, **arguments)
 
 
-def server_arguments(role: Role, settings: Settings, credentials: Credentials, admin: bool = False) -> dict[str, Any]:
+def server_arguments(role: Role, settings: Settings, credentials: Credentials, admin: bool) -> dict[str, Any]:
     """What PostgreSQL's driver needs to reach a store, with the ordinary secret or else the admin secret."""
 
-    def place_in(secret: dict[str, Any]) -> dict[str, Any]:
+    def address_from(secret: dict[str, Any]) -> dict[str, Any]:
         names = {"host": f"{role}_db_host", "port": f"{role}_db_port", "dbname": f"{role}_db_name"}
         given = settings.model_fields_set
         return {key: (name not in given and secret.get(key)) or getattr(settings, name) for key, name in names.items()}
@@ -75,9 +75,9 @@ def server_arguments(role: Role, settings: Settings, credentials: Credentials, a
     secret = credentials.login(ref)
     credentials.require_username(ref)
     ordinary = (credentials.find(getattr(settings, f"{role}_secret_ref")) or {}) if admin else {}
-    # An admin secret may hold just a login, for the server of the ordinary one. There it gets no less TLS.
-    place = place_in(secret if "host" in secret else ordinary | secret)
-    if str(place["host"]).lower() != str(place_in(ordinary)["host"]).lower():
+    # An admin secret may hold just a login. It then uses the ordinary secret's server, and at least its TLS settings.
+    address = address_from(secret if "host" in secret else ordinary | secret)
+    if str(address["host"]).lower() != str(address_from(ordinary)["host"]).lower():
         ordinary = {}
     try:
         refuse_misspelt(ordinary)
@@ -86,4 +86,4 @@ def server_arguments(role: Role, settings: Settings, credentials: Credentials, a
     except TlsError as error:
         refs = f"{ref!r}" + (f" and {getattr(settings, f'{role}_secret_ref')!r}" if ordinary else "")
         raise TlsError(f"The {role} database's login, from {refs}: {error}") from None
-    return {"user": secret.get("username"), "password": secret.get("password")} | place | tls_arguments
+    return {"user": secret.get("username"), "password": secret.get("password")} | address | tls_arguments

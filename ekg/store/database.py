@@ -24,7 +24,7 @@ class Database(ABC):
     def __init__(self, role: str, registry: SqlRegistry) -> None:
         self.role = role
         self.registry = registry
-        self._turn = threading.RLock()
+        self._mutex = threading.RLock()
         self._in_transaction = False
 
     @abstractmethod
@@ -41,19 +41,19 @@ class Database(ABC):
     ) -> Iterator[pa.RecordBatch]:
         """Give a large result in bounded memory. Read it to its end before the next statement."""
 
-    @abstractmethod
     def append(self, name: str, batch: pa.Table) -> None:
         """Add rows to a table by the fastest path."""
+        self.run(name, batch)
 
     @abstractmethod
     def try_lock(self, name: str) -> bool:
         """Take a lock that ends with this process, if no one else has it."""
 
     def check_lock(self) -> None:  # noqa: B027
-        """Fail if the lock was lost, where it can be."""
+        """Fail if the lock was lost. Only a server's lock can be."""
 
     def lock_holder(self, name: str) -> int | None:
-        """The session that has a lock, where other processes can see that."""
+        """The process id of the server session that holds a lock, if the database shows it."""
         return None
 
     @abstractmethod
@@ -61,26 +61,24 @@ class Database(ABC):
 
     @contextmanager
     def transaction(self, snapshot: bool = False) -> Iterator[None]:
-        """Other threads wait until it ends. Within another, it is part of that one. It commits only with the lock."""
-        with self._turn:
+        """Other threads wait until it ends. A nested one joins the outer one. It rolls back if the lock was lost."""
+        with self._mutex:
             if self._in_transaction:
                 yield
                 return
-            self._begin("store.begin_snapshot" if snapshot else "store.begin")
+            self._control("store.begin_snapshot" if snapshot else "store.begin", begins=True)
             self._in_transaction = True
             try:
                 yield
                 self.check_lock()
             except BaseException:
                 with suppress(EkgError):
-                    self._end("store.rollback")
+                    self._control("store.rollback")
                 raise
             finally:
                 self._in_transaction = False
-            self._end("store.commit")
+            self._control("store.commit")
 
-    def _begin(self, name: str) -> None:
-        self.run(name)
-
-    def _end(self, name: str) -> None:
+    def _control(self, name: str, begins: bool = False) -> None:
+        """Run a statement that begins or ends a transaction."""
         self.run(name)

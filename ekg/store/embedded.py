@@ -1,4 +1,4 @@
-"""A meta or run database in a DuckDB file."""
+"""A meta database, run database or vector store in a DuckDB file."""
 
 from __future__ import annotations
 
@@ -40,8 +40,8 @@ _POSTGRES_ONLY = re.compile(
 
 
 @cache
-def duckdb_style(sql: str) -> str:
-    """A statement with psycopg2's parameter marks, as DuckDB spells them."""
+def _duckdb_style(sql: str) -> str:
+    """The statement with DuckDB's placeholders in place of psycopg2's."""
     return re.sub(r"%\((\w+)\)s", r"$\1", sql).replace("%s", "?").replace("%%", "%")
 
 
@@ -70,7 +70,7 @@ class EmbeddedDatabase(Database):
             spill = Path(f"{path}.tmp" if writes_file else stack.enter_context(TemporaryDirectory(prefix="ekg-spill-")))
             self._connection = stack.enter_context(self._attach(path, read_only, spill))
             if writes_file:
-                stack.enter_context(self._private_companions(spill))
+                stack.enter_context(self._private_side_files(spill))
             self._opened = stack.pop_all()
 
     def run(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
@@ -89,9 +89,6 @@ class EmbeddedDatabase(Database):
         with self._statement(name, batch) as sql:
             for rows in self._connection.sql(sql, params=params).to_arrow_reader(100_000):
                 yield rows.rename_columns(schema.names).cast(schema)
-
-    def append(self, name: str, batch: pa.Table) -> None:
-        self.run(name, batch)
 
     def try_lock(self, name: str) -> bool:
         if self._lock is None:
@@ -116,17 +113,14 @@ class EmbeddedDatabase(Database):
         if self._lock:
             self._lock.release(force=True)
 
-    def _create(self) -> None:
-        """Fill a new file."""
-        migrate(self)
-
     def _make_file(self) -> None:
-        """It is drafted in a private folder, so that a crash leaves no half-made database and no one else opens it."""
+        """Build it in a private folder first, so that a crash leaves no half-made database and no one else opens it."""
         final = self.path.resolve()
         with TemporaryDirectory(prefix=f"{final.name}.new", dir=final.parent) as folder:
             draft = Path(folder, final.name)
             with self._attach(draft, read_only=False, spill=draft.parent) as self._connection:
-                self._create()
+                if self.role != "vector":  # A vector store has no schema file: each graph makes its own tables.
+                    migrate(self)
             draft.chmod(_OWNER_ONLY)
             if not final.exists():
                 Path(f"{final}.wal").unlink(missing_ok=True)  # of a file that was deleted after a crash
@@ -138,8 +132,8 @@ class EmbeddedDatabase(Database):
                     draft.replace(final)
 
     @contextmanager
-    def _private_companions(self, spill: Path) -> Iterator[None]:
-        """Make a writer's spill folder and log before DuckDB does, which would let everyone read them."""
+    def _private_side_files(self, spill: Path) -> Iterator[None]:
+        """Create the spill folder and the write-ahead log before DuckDB does, since it would let everyone read them."""
         wal = Path(f"{self.path.resolve()}.wal")
         shutil.rmtree(spill, ignore_errors=True)  # what a killed run left
         spill.mkdir(0o700, exist_ok=True)
@@ -147,7 +141,7 @@ class EmbeddedDatabase(Database):
         try:
             yield
         finally:
-            # Before the file is closed, since from then on these may be the next writer's.
+            # Clean up before the database is closed, since after that these files may belong to the next writer.
             self._wal = None
             shutil.rmtree(spill, ignore_errors=True)
             with suppress(OSError):
@@ -182,11 +176,11 @@ class EmbeddedDatabase(Database):
         with self._reporting():
             if batch is not None:
                 self._connection.register("batch", batch)
-            yield duckdb_style(self.registry.get(name, "duckdb"))
+            yield _duckdb_style(self.registry.get(name, "duckdb"))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
-        with self._turn:
+        with self._mutex:
             try:
                 yield
             except duckdb.Error as error:

@@ -9,8 +9,8 @@ from typing import Any
 from ekg.errors import MappingError
 from ekg.model.refusal import Refusal
 from ekg.model.values import scalars
-from ekg.sources.grist.cells import Fault
-from ekg.sources.grist.document import Table, hint
+from ekg.sources.grist.cells import CellError
+from ekg.sources.grist.document import Table
 from ekg.vedana.notices import Notices
 
 Row = dict[str, Any]
@@ -23,7 +23,7 @@ _TYPED: dict[str, tuple[Callable[[Any], Any], Any, str]] = {
     "embed_threshold": (scalars.to_double, None, "a number such as 0.8"),
     "embed_top_n": (lambda value: scalars.to_integer("Int", value), None, "a whole number"),
 }
-"""The columns that are not text: the conversion, what a blank is, and what to ask for."""
+"""For each column that is not text: its conversion, the value of a blank cell, and its description for errors."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,7 @@ GOLDEN = Sheet(
 
 def _shown(table: Table, name: str) -> list[Any]:
     # Vedana reads these tables as CSV, whose headers are labels.
-    column = next((column for column in table.columns if column.label == name), None) or table.find(name)
-    if column is None:
-        raise MappingError(f'{table.name} has no column "{name}".{hint(name, (c.id for c in table.columns))}')
+    column = next((column for column in table.columns if column.label == name), None) or table.column(name)
     values = table.shown(column)
     return [value or None for value in values] if column.target else values
 
@@ -87,7 +85,7 @@ def _is_blank(cell: Any) -> bool:
 
 
 def _converted(cell: Any, name: str, place: str) -> Any:
-    if isinstance(cell, Fault):
+    if isinstance(cell, CellError):
         raise MappingError(f"{place}, column {name}: {cell.reason}")
     if name not in _TYPED:
         items = cell if isinstance(cell, list) else [cell]

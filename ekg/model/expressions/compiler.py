@@ -53,7 +53,10 @@ class Compiler:
         return self._define(self._body)
 
     def strict_pair(self) -> tuple[Operation, Operation]:
-        """For a tree that `is_simple_text`: the guarded function and a bare one. Both give None for any NULL."""
+        """For a tree that `is_simple_text`: the guarded function, and a faster one without guards.
+
+        Both give None if any input is NULL.
+        """
         return self._define(self._unless_null(self._body)), self._define(self._unless_null(self._bare(self._tree)))
 
     def _unless_null(self, body: ast.expr) -> ast.expr:
@@ -151,7 +154,7 @@ class Compiler:
                 return self._apply(lambda *members: dict(members), *map(rebuild, pairs))
             case ast.ListComp(element, [loop]) | ast.GeneratorExp(element, [loop]):
                 return self._comprehension(element, loop)
-        raise Refusal(f"{_excerpt(node)} is not allowed. See docs/expressions.md for what is.")
+        raise Refusal(f"`{ast.unparse(node)[:40]}` is not allowed. See docs/expressions.md for what is.")
 
     def _compare(self, node: ast.Compare) -> ast.expr:
         # The middle of a chain is worked out twice, which would double with each level of nesting.
@@ -202,10 +205,6 @@ class Compiler:
         keep, give = (_function(("each", "meter"), self._metered(self._rebuild(part))) for part in (condition, element))
         self._loop_variable = None
         return self._apply(operations.comprehend, items, keep, give)
-
-
-def _excerpt(node: ast.expr) -> str:
-    return f"`{ast.unparse(node)[:40]}`"
 
 
 def _advice(name: str, allowed: Iterable[str]) -> str:

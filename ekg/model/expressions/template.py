@@ -1,4 +1,4 @@
-"""Expressions that only put texts side by side. They need few guards, and an id can be traced back through them."""
+"""Expressions that only concatenate texts. They need few guards, and an id can be traced back to its columns."""
 
 import ast
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ def _text_parts(node: ast.expr) -> Template | None:
 
 
 def _parts(node: ast.expr) -> Template | None:
-    """Holds a text, if only an empty one, wherever the node is sure to give text."""
+    """The node's parts. If the node is sure to give text, they include a constant text, which may be empty."""
     if (name := column_name(node)) is not None:
         return (Column(name),)
     match node:
@@ -89,11 +89,11 @@ def first_column_texts(template: Template, text: str) -> list[str]:
     rest = template[position + 1 :]
     if not rest:
         return [text]
-    listener = rest[0] if isinstance(rest[0], str) else ""
+    next_literal = rest[0] if isinstance(rest[0], str) else ""
     return [
         text[:end]
         for end in range(len(text) + 1)
-        if text.startswith(listener, end)
+        if text.startswith(next_literal, end)
         and _can_give(tuple(text[:end] if p == first else p for p in rest), text[end:])
     ]
 

@@ -52,11 +52,16 @@ class Table:
         found = [c for c in self.columns if c.id == name] or [c for c in self.columns if c.label == name]
         return found[0] if found else None
 
+    def column(self, name: str) -> Column:
+        if (column := self.find(name)) is None:
+            raise MappingError(f'{self.name} has no column "{name}".{hint(name, (c.id for c in self.columns))}')
+        return column
+
     def values(self, column: Column, with_dates: bool = False) -> list[Any]:
         return [value_of(cell, column.type, with_dates) for cell in self.cells[column.id]]
 
     def shown(self, column: Column) -> list[Any]:
-        """The values, with what each reference shows in place of its row id."""
+        """The values as Grist displays them: a reference gives its display text, and not its row id."""
         helper = next((c for c in self.all_columns if column.target and c.ref == column.display_ref), column)
         return self.values(helper)
 

@@ -10,12 +10,12 @@ from ekg.errors import MappingError
 from ekg.model.lineage import origin
 from ekg.model.mapping import Mapping, SourceTable
 from ekg.sources.grist.api import Api
-from ekg.sources.grist.coverage import emptied_loss, faulty_loss, hidden_loss, outline_of, row_count
+from ekg.sources.grist.coverage import cell_error_loss, emptied_loss, hidden_loss, profile_of, row_count
 from ekg.sources.grist.document import Document, Table, hint
 from ekg.sources.grist.file import FileDocument
 from ekg.sources.grist.memory import MemorySession
 from ekg.sources.grist.server import fetch_document
-from ekg.sources.session import Field
+from ekg.sources.session import Described, Field
 
 
 class GristSession(MemorySession):
@@ -30,7 +30,7 @@ class GristSession(MemorySession):
             raise MappingError(f'table "{name}" is not in {self._document.title}.{hint(name, self._document.names)}')
         return self.quote(name)
 
-    def describe(self, columns: str, relation: str) -> list[tuple[str, Any]]:
+    def describe(self, columns: str, relation: str) -> Described:
         """All of a user's SQL is described before it is run. So a table is fetched here, once SQL names it."""
         for word in sorted((set(re.findall(r"\w+", relation.lower())) | _after_from(columns)) & self._names.keys()):
             if word not in self._loaded:
@@ -39,24 +39,24 @@ class GristSession(MemorySession):
                 self._loaded[word] = table
         return super().describe(columns, relation)
 
-    def respelled(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
-        """Nothing is respelled. This is where a session learns which mapping `coverage` will be asked for."""
+    def field_overrides(self, mapping: Mapping, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+        """Overrides nothing. It only notes which tables and columns the mapping uses, which `coverage` needs."""
         sql = [mapping.row_filter or "", *(field.sql for field in fields.values() if not field.is_column)]
         words = set(re.findall(r"\w+", relation.lower())).union(*map(_after_from, sql))
-        self._uses[mapping.table] = words, _deciding(mapping)
+        self._uses[mapping.table] = words, _key_and_filter_text(mapping)
         return {}
 
     def coverage(self, table: SourceTable, relation: str) -> dict[str, Any]:
         words, deciding = self._uses.get(table) or (set(re.findall(r"\w+", relation.lower())), "")
         tables = [self._loaded[word] for word in sorted(words & self._loaded.keys())]
-        return {"tables": {found.name: outline_of(found, _named_in(deciding, found)) for found in tables}}
+        return {"tables": {found.name: profile_of(found, _named_in(deciding, found)) for found in tables}}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         for name in sorted(before.get("tables", {}).keys() & now["tables"].keys()):
             old, new = before["tables"][name], now["tables"][name]
             if (loss := hidden_loss(name, old, new)) and self._document.is_restricted():
                 return loss
-            if loss := emptied_loss(name, row_count(old), row_count(new)) or faulty_loss(name, old, new):
+            if loss := emptied_loss(name, row_count(old), row_count(new)) or cell_error_loss(name, old, new):
                 return loss
         return None
 
@@ -69,7 +69,7 @@ class GristSession(MemorySession):
         self._names = {name.lower(): name for name in self._document.names}
         self._loaded: dict[str, Table] = {}
         self._uses: dict[SourceTable, tuple[set[str], str]] = {}
-        """The words that may be a mapping's tables, and the text that decides which rows become which elements."""
+        """For each table, the words that may name what it reads, and the text that decides its rows' ids and filter."""
         return super()._connect(secret)
 
     def _open(self, secret: dict[str, Any]) -> Document:
@@ -94,8 +94,8 @@ def _after_from(sql: str) -> set[str]:
     return set(re.findall(r"\w+", sql.lower().partition("from")[2]))
 
 
-def _deciding(mapping: Mapping) -> str:
-    """Text that names each column on which it depends whether a row is an element, and which one."""
+def _key_and_filter_text(mapping: Mapping) -> str:
+    """Text that names every column which decides whether a row becomes an element, and with which id."""
     query = (mapping.table.override_query or "").lower()
     texts = filter(None, (mapping.id_column_expr, mapping.row_filter, mapping.delete_flag_column))
     read = [origin(mapping.table, text) for text in texts]

@@ -1,4 +1,4 @@
-"""Any database with a JDBC driver, from its jar and a URL. The server's name for itself picks the dialect."""
+"""A session over a JDBC driver, from its jar and a URL. The product name that the server reports picks the dialect."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from ekg.errors import MappingError
 from ekg.sources.dialects import GENERIC, dialect_of
-from ekg.sources.java import Connection, JavaError, connect
+from ekg.sources.jdbc.dbapi import Connection, JavaError, connect
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS
 
@@ -32,7 +32,7 @@ class JdbcSession(ServerSession):
         # H2 would make an empty database in place of a missing one.
         defaults = {"IFEXISTS": "TRUE"} if self._url.startswith("jdbc:h2:") else {}
         if self._url.startswith("jdbc:postgresql:"):
-            # Else prepared statements, and the driver's own SETs, would stay on a pooler's connection.
+            # Otherwise prepared statements, and the driver's own SETs, would stay on a pooler's connection.
             defaults = {"prepareThreshold": "0", "assumeMinServerVersion": "12"}
         given = defaults | {name: value for name, value in login.items() if value} | properties
         connection = connect(self._url, jars, driver_class, given)
@@ -59,7 +59,7 @@ class JdbcSession(ServerSession):
     def _column_type(self, column: Sequence[Any]) -> str:
         return "datetime" if column[1] == "zoned" else str(column[1])
 
-    def _number(self, error: Exception) -> int | None:
+    def _error_number(self, error: Exception) -> int | None:
         return getattr(error, "number", None)
 
     def _message(self, error: Exception) -> str:

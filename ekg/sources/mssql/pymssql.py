@@ -17,7 +17,7 @@ from ekg.sources.session import VALUE_ERRORS
 class PyMsSqlSession(ServerSession):
     dialect = "mssql"
     errors = (pymssql.Error, *VALUE_ERRORS)
-    # It replaces its marks one by one, and never halves %%.
+    # The driver replaces its placeholders one by one, and never turns %% into %.
     paramstyle = "pyformat"
     escape = staticmethod(as_typed)
 
@@ -30,7 +30,7 @@ class PyMsSqlSession(ServerSession):
     def _execute(self, cursor: Any, statement: str, values: Sequence[Any] = ()) -> None:
         super()._execute(cursor, statement, list(map(_bindable, values)))
 
-    def _number(self, error: Exception) -> int | None:
+    def _error_number(self, error: Exception) -> int | None:
         return next((part for part in _parts(error) if isinstance(part, int)), None)
 
     def _message(self, error: Exception) -> str:
