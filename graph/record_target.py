@@ -10,6 +10,7 @@ from threading import RLock
 from typing import Any
 
 from graph.base import GraphTarget, GraphTargetConfig
+from graph.batching import PAGE_BYTES, size_of
 from graph.errors import GraphError
 from graph.records import (
     ALL_LABELS,
@@ -22,7 +23,6 @@ from graph.records import (
     Kind,
     tagged_as_id,
 )
-from graph.sizes import PAGE_BYTES, size_of
 
 
 class RecordTarget(GraphTarget):
@@ -65,18 +65,18 @@ class RecordTarget(GraphTarget):
         """Nothing to start."""
 
     def write_bulk_node(self, record: BulkRecord) -> None:
-        self._hold(replace(record, from_id=None, to_id=None))
+        self._buffer(replace(record, from_id=None, to_id=None))
 
     def write_bulk_edge(self, record: BulkRecord) -> None:
         if record.from_id is None or record.to_id is None:
             raise GraphError(f"A {record.label!r} edge lacks an end. Give the record from_id and to_id.")
-        self._hold(record)
+        self._buffer(record)
 
     def commit_bulk(self) -> str:
         self._flush()
         return ""
 
-    def _hold(self, record: BulkRecord) -> None:
+    def _buffer(self, record: BulkRecord) -> None:
         """Keep the record for the next batch. It is merged into an earlier one of the same element."""
         key = record.from_id is not None, record.id
         with self._lock:
@@ -103,7 +103,7 @@ def missing_end(label: str) -> GraphError:
     )
 
 
-def scanned(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
+def scan_batches(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
     """A batch for each kind among the rows. A row is a node's id, or an edge's id, ends and ends' labels."""
     by_end_labels = defaultdict(list)
     for row in rows:
@@ -113,7 +113,7 @@ def scanned(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
         yield Batch(Kind(label, *end_labels), *by_column)
 
 
-def scanned_nodes(label: str, rows: Iterable[Sequence[Any]]) -> Iterator[Batch]:
+def node_scan_batches(label: str, rows: Iterable[Sequence[Any]]) -> Iterator[Batch]:
     """One batch of the rows, or none. A row is a node's id and its labels, or None if it has only this one."""
     # Another program may have put its label on every node, and so on a stamp.
     nodes = [row for row in rows if not row[1] or label == STAMP_LABEL or STAMP_LABEL not in row[1]]

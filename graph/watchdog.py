@@ -13,7 +13,7 @@ from threading import Lock, Thread
 
 from graph.errors import GraphUnavailable
 
-_LEAST_PING_SECONDS = 5
+_MIN_PING_SECONDS = 5
 
 
 class Watchdog:
@@ -70,7 +70,7 @@ class Watchdog:
             silence = time.monotonic() - silent_since
             if silence < pause:
                 continue
-            if self._ping(max(self._limit - silence, pause, _LEAST_PING_SECONDS)):
+            if self._ping(max(self._limit - silence, pause, _MIN_PING_SECONDS)):
                 answered = time.monotonic()
             elif oldest in self._started and time.monotonic() - silent_since >= self._limit:
                 self._has_stalled = True

@@ -105,14 +105,14 @@ class _RecordingClient:
             self._record(error)
         return {}
 
-    def create_log_stream(self, **place: str) -> None:
+    def create_log_stream(self, **names: str) -> None:
         """The group is created only if it is missing, so no right is used without need."""
         try:
             try:
-                self._create(self._logs.create_log_stream, **place)
+                self._create(self._logs.create_log_stream, **names)
             except self.exceptions.ResourceNotFoundException:
-                self._create(self._logs.create_log_group, logGroupName=place["logGroupName"])
-                self._create(self._logs.create_log_stream, **place)
+                self._create(self._logs.create_log_group, logGroupName=names["logGroupName"])
+                self._create(self._logs.create_log_stream, **names)
         except Exception as error:
             self._record(error)
 

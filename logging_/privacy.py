@@ -10,8 +10,19 @@ from .context import FIELDS
 
 OWN_PACKAGES = ("ekg", "ekg_etl", "graph", "logging_", "secrets")
 
-_ABOUT_CODE = (ImportError, NameError, RecursionError)
-_KEPT = ("name", "levelno", "levelname", "pathname", "module", "lineno", "created", "process", "processName", "printed")
+_CODE_ERRORS = (ImportError, NameError, RecursionError)
+_COPIED = (
+    "name",
+    "levelno",
+    "levelname",
+    "pathname",
+    "module",
+    "lineno",
+    "created",
+    "process",
+    "processName",
+    "printed",
+)
 
 
 def is_safe(record: logging.LogRecord) -> bool:
@@ -39,16 +50,16 @@ def traceback_of(record: logging.LogRecord) -> str | None:
     return record.exc_text
 
 
-def detached(record: logging.LogRecord) -> logging.LogRecord:
+def portable_copy(record: logging.LogRecord) -> logging.LogRecord:
     """A copy of plain text and numbers, to be handled later or in another process."""
-    kept = {name: value for name, value in vars(record).items() if name in _KEPT + FIELDS}
+    kept = {name: value for name, value in vars(record).items() if name in _COPIED + FIELDS}
     return logging.makeLogRecord(kept | {"msg": record.getMessage(), "exc_text": traceback_of(record)})
 
 
 def _last_line(error: BaseException) -> str:
     kind = type(error)
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
-    if _is_ours(kind.__module__) or isinstance(error, _ABOUT_CODE):
+    if _is_ours(kind.__module__) or isinstance(error, _CODE_ERRORS):
         return f"{name}: {error}"
     if (
         isinstance(error, OSError)

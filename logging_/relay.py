@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 from .context import add_context, current_context, log_context
-from .privacy import OWN_PACKAGES, detached, is_safe
+from .privacy import OWN_PACKAGES, is_safe, portable_copy
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class _Collector(logging.Handler):
         # A task in the main thread has the process to itself. Dask runs several at once, each in a thread.
         if self._thread in (threading.main_thread(), threading.current_thread()) and is_safe(record):
             add_context(record)
-            self._records.append(detached(record))
+            self._records.append(portable_copy(record))
 
 
 def _run(task: Callable[[], T], context: dict[str, Any], levels: dict[str, int]) -> Relayed[T]:

@@ -10,13 +10,13 @@ from contextvars import ContextVar
 from time import monotonic
 from typing import Protocol
 
-from .privacy import detached
+from .privacy import portable_copy
 
 GRACE_SECONDS = 5.0
-MOST_WAITING = 10_000
+MAX_QUEUED = 10_000
 
 # Even at JSON's 12 bytes for a character, these keep within every service's limits on an entry and on a request.
-LONGEST_TEXT = 8_000
+MAX_TEXT_LENGTH = 8_000
 _BATCH_RECORDS = 100
 _BATCH_TEXT = 60_000
 
@@ -45,46 +45,46 @@ def is_not_about_shipping(record: logging.LogRecord) -> bool:
 
 
 class Shipper(logging.Handler):
-    """Sends records as they come. Those that it cannot deliver go to `spare`, and `warn` is told once an outage."""
+    """Sends records as they come. Those that it cannot deliver go to `fallback`, and `warn` is told once an outage."""
 
     def __init__(
         self,
         target: str,
         service: LogService,
         warn: Callable[[str], None],
-        spare: Callable[[logging.LogRecord], object],
+        fallback: Callable[[logging.LogRecord], object],
     ) -> None:
         super().__init__()
-        self._target, self._service, self._warn, self._spare = target, service, warn, spare
-        self._waiting: deque[logging.LogRecord] = deque()  # With those that are under way.
-        self._change = threading.Condition()
+        self._target, self._service, self._warn, self._fallback = target, service, warn, fallback
+        self._queue: deque[logging.LogRecord] = deque()  # With those that are under way.
+        self._condition = threading.Condition()
         self._is_failing = self._has_ended = False
         threading.Thread(target=self._deliver, name=f"log to {target}", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            copy = detached(record)
+            copy = portable_copy(record)
         except Exception:
             self.handleError(record)
             return
-        copy.msg, copy.exc_text = _fitted(copy.msg or "-"), copy.exc_text and _fitted(copy.exc_text)
-        with self._change:
+        copy.msg, copy.exc_text = _truncate(copy.msg or "-"), copy.exc_text and _truncate(copy.exc_text)
+        with self._condition:
             if self._has_ended:
-                self._spare(copy)
-            elif len(self._waiting) >= MOST_WAITING:
-                self._fail([copy], f"{MOST_WAITING} records are waiting for it")
+                self._fallback(copy)
+            elif len(self._queue) >= MAX_QUEUED:
+                self._fail([copy], f"{MAX_QUEUED} records are waiting for it")
             else:
-                self._waiting.append(copy)
-                self._change.notify_all()
+                self._queue.append(copy)
+                self._condition.notify_all()
 
     def finish(self, deadline: float) -> None:
         """Wait, until that monotonic time at most, for what is unsent. Then send no more."""
-        with self._change:
-            if not self._change.wait_for(lambda: not self._waiting, deadline - monotonic()):
-                self._fail(self._waiting, "it did not answer in time")
-                self._waiting.clear()
+        with self._condition:
+            if not self._condition.wait_for(lambda: not self._queue, deadline - monotonic()):
+                self._fail(self._queue, "it did not answer in time")
+                self._queue.clear()
             self._has_ended = True
-            self._change.notify_all()
+            self._condition.notify_all()
 
     def close(self) -> None:
         self.finish(monotonic() + GRACE_SECONDS)
@@ -98,22 +98,22 @@ class Shipper(logging.Handler):
                 self._service.send(batch)
             except Exception as error:
                 problem = str(error) if isinstance(error, TargetUnavailable) else type(error).__name__
-            with self._change:
+            with self._condition:
                 if self._has_ended:
                     return
                 if problem:
                     self._fail(batch, problem)
                 self._is_failing = problem is not None
                 for _ in batch:
-                    self._waiting.popleft()
-                self._change.notify_all()
+                    self._queue.popleft()
+                self._condition.notify_all()
 
     def _next_batch(self) -> list[logging.LogRecord]:
         batch: list[logging.LogRecord] = []
         size = 0
-        with self._change:
-            self._change.wait_for(lambda: self._waiting or self._has_ended)
-            for record in self._waiting:
+        with self._condition:
+            self._condition.wait_for(lambda: self._queue or self._has_ended)
+            for record in self._queue:
                 size += len(record.msg) + len(record.exc_text or "")
                 if len(batch) == _BATCH_RECORDS or size > _BATCH_TEXT:
                     break
@@ -125,10 +125,10 @@ class Shipper(logging.Handler):
             self._is_failing = True
             self._warn(f"Log target {self._target} fails: {problem}. What it misses goes to the console.")
         for record in records:
-            self._spare(record)
+            self._fallback(record)
 
 
-def _fitted(text: str) -> str:
+def _truncate(text: str) -> str:
     """Valid Unicode, of a length that the services take. A traceback's end matters as much as its start."""
-    text, half = text.encode(errors="backslashreplace").decode(), LONGEST_TEXT // 2
-    return text if len(text) <= LONGEST_TEXT else f"{text[: half - 5]} ... {text[-half:]}"
+    text, half = text.encode(errors="backslashreplace").decode(), MAX_TEXT_LENGTH // 2
+    return text if len(text) <= MAX_TEXT_LENGTH else f"{text[: half - 5]} ... {text[-half:]}"

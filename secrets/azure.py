@@ -8,7 +8,7 @@ from typing import Any
 from .base import AccessDenied, ProviderUnreachable, SecretsError
 from .remote import ATTEMPTS, TIMEOUT_SECONDS, NotFound, RemoteSecretsProvider, importing
 
-_LONGEST_NAME = 127
+_MAX_NAME_LENGTH = 127
 
 
 class AzureSecretsProvider(RemoteSecretsProvider):
@@ -34,8 +34,8 @@ class AzureSecretsProvider(RemoteSecretsProvider):
         from azure.core import exceptions
 
         name = re.sub(r"[^A-Za-z0-9]", "-", ref)
-        if len(name) > _LONGEST_NAME:
-            raise NotFound(f"a name has at most {_LONGEST_NAME} characters")
+        if len(name) > _MAX_NAME_LENGTH:
+            raise NotFound(f"a name has at most {_MAX_NAME_LENGTH} characters")
         try:
             return (self._client.get_secret(name).value or "{}").encode()
         except exceptions.ResourceNotFoundError:

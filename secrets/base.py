@@ -23,19 +23,19 @@ class SecretsError(RuntimeError):
 class ProviderUnavailable(SecretsError):
     """A provider cannot be used on this machine. The chain notes the reason and asks the next one."""
 
-    verdict = "skipped"
+    outcome = "skipped"
 
 
 class AccessDenied(ProviderUnavailable):
     """The store turned down the login or the request. The chain warns, and asks the next provider."""
 
-    verdict = "denied"
+    outcome = "denied"
 
 
 class ProviderUnreachable(ProviderUnavailable):
     """The store does not answer. The chain warns, and from then on asks only the other providers."""
 
-    verdict = "unreachable"
+    outcome = "unreachable"
 
 
 class Unresolved(SecretsError):
@@ -75,13 +75,13 @@ class ChainedSecretsProvider(SecretsProvider):
         super().__init__()
         self._factories = dict(factories)
         self._providers: dict[str, SecretsProvider] = {}
-        self._given_up: dict[str, ProviderUnavailable] = {}
+        self._disabled: dict[str, ProviderUnavailable] = {}
 
     def resolve(self, ref: str) -> dict[str, Any]:
         """The secret, or an `Unresolved` that lists what each provider tried."""
         misses: dict[str, ProviderUnavailable | str] = {}
         for name in self._factories:
-            answer = self._given_up.get(name) or self._ask(name, ref)
+            answer = self._disabled.get(name) or self._ask(name, ref)
             if isinstance(answer, dict):
                 log.debug("Secret %r comes from %s", ref, name)
                 return answer
@@ -110,7 +110,7 @@ class ChainedSecretsProvider(SecretsProvider):
                 log.warning("Secret %r from %s: %s.", ref, name, _reason(error))
             # Each further try would wait as long again, or count towards locking the login.
             if isinstance(error, ProviderUnreachable) or name not in self._providers:
-                self._given_up[name] = error
+                self._disabled[name] = error
             return error
 
 
@@ -147,7 +147,7 @@ def build_secrets_chain(providers: Sequence[str] | str | None = None, **kwargs: 
 
 
 def _reason(miss: ProviderUnavailable | str) -> str:
-    return miss if isinstance(miss, str) else f"{miss.verdict}: {miss}"
+    return miss if isinstance(miss, str) else f"{miss.outcome}: {miss}"
 
 
 @contextmanager

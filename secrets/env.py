@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from .base import SecretsProvider
-from .keys import LOGIN_KEYS, PLACE_KEYS, resembles_tls_key
+from .keys import CONNECTION_KEYS, LOGIN_KEYS, resembles_tls_key
 
 _LOGIN_OF_LONGER_REF = re.compile(r"(?!ssl|tls|wallet)(.+_)(username|password)")
 
@@ -33,7 +33,7 @@ class EnvSecretsProvider(SecretsProvider):
 
 def _is_key(name: str, value: str) -> bool:
     """A misspelt key counts too, so that it is reported."""
-    return resembles_tls_key(name, value) or bool(get_close_matches(name, LOGIN_KEYS + PLACE_KEYS, cutoff=0.85))
+    return resembles_tls_key(name, value) or bool(get_close_matches(name, LOGIN_KEYS + CONNECTION_KEYS, cutoff=0.85))
 
 
 def _variable(ref: str, key: str) -> str:

@@ -11,7 +11,7 @@ from .base import AccessDenied, ProviderUnavailable, ProviderUnreachable
 from .remote import ATTEMPTS, TIMEOUT_SECONDS, NotFound, RemoteSecretsProvider, importing
 
 _PATH = re.compile(r"projects/[^/]+(/locations/(?P<location>[a-z0-9-]+))?/secrets/[^/]+(?P<version>/versions/[^/]+)?")
-_LONGEST_NAME = 255
+_MAX_NAME_LENGTH = 255
 
 
 class GoogleSecretsProvider(RemoteSecretsProvider):
@@ -27,9 +27,9 @@ class GoogleSecretsProvider(RemoteSecretsProvider):
             from google.api_core import exceptions
             from google.auth import exceptions as login
             from google.cloud.secretmanager import SecretManagerServiceClient
-        passing = (exceptions.ServerError, exceptions.TooManyRequests, login.TransportError, OSError)
+        transient = (exceptions.ServerError, exceptions.TooManyRequests, login.TransportError, OSError)
         retrying = Retrying(
-            retry=retry_if_exception_type(passing),
+            retry=retry_if_exception_type(transient),
             stop=stop_after_attempt(ATTEMPTS),
             wait=wait_fixed(0.5),
             reraise=True,
@@ -46,7 +46,7 @@ class GoogleSecretsProvider(RemoteSecretsProvider):
             raise NotFound(f"has no {name}") from None
         except exceptions.BadRequest:
             raise NotFound(f"{name} is disabled, destroyed or not a valid name") from None
-        except passing as error:
+        except transient as error:
             raise ProviderUnreachable(f"{type(error).__name__}. Check the network, and try again") from None
         except (exceptions.ClientError, login.GoogleAuthError) as error:
             raise AccessDenied(
@@ -61,6 +61,6 @@ class GoogleSecretsProvider(RemoteSecretsProvider):
             regional = f"secretmanager.{path['location']}.rep.googleapis.com" if path["location"] else ""
             return ref if path["version"] else f"{ref}/versions/latest", endpoint or regional
         project = self._required("GCP_PROJECT")
-        if len(ref) > _LONGEST_NAME:
-            raise NotFound(f"a name has at most {_LONGEST_NAME} characters")
+        if len(ref) > _MAX_NAME_LENGTH:
+            raise NotFound(f"a name has at most {_MAX_NAME_LENGTH} characters")
         return f"projects/{project}/secrets/{re.sub(r'[^A-Za-z0-9_]', '-', ref)}/versions/latest", endpoint

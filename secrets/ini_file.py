@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .base import SecretsError, SecretsProvider
-from .keys import PLACE_KEYS, tls_key
+from .keys import CONNECTION_KEYS, tls_key
 
 log = logging.getLogger(__name__)
 
@@ -31,18 +31,18 @@ class IniSecretsProvider(SecretsProvider):
     def __init__(self, credentials_file: Path | str | None = None, home: Path | None = None, **options: Any) -> None:
         super().__init__(**options)
         folders = (home or Path.cwd(), Path.cwd(), Path(os.path.expanduser("~/.ekg")))
-        self._places = list(dict.fromkeys(folder / "credentials.ini" for folder in folders))
+        self._candidates = list(dict.fromkeys(folder / "credentials.ini" for folder in folders))
         if named := credentials_file or os.environ.get("EKG_CREDENTIALS_FILE"):
-            self._places.insert(0, Path(os.path.expanduser(named)))
-            if not os.path.exists(self._places[0]):
+            self._candidates.insert(0, Path(os.path.expanduser(named)))
+            if not os.path.exists(self._candidates[0]):
                 log.warning("There is no credentials file at %s. Check EKG_CREDENTIALS_FILE.", named)
-        self.path = next(filter(os.path.exists, self._places), None)
+        self.path = next(filter(os.path.exists, self._candidates), None)
 
     def resolve(self, ref: str) -> dict[str, Any] | None:
         secret = dict(self._sections.get(ref, {}))
         for key, value in secret.items():
             if (match := _VALUE.fullmatch(value)) and match["bare"] != value:
-                if _is_plain(key, match["bare"]):
+                if _can_strip(key, match["bare"]):
                     secret[key] = match["bare"]
                 else:
                     log.warning(
@@ -55,7 +55,7 @@ class IniSecretsProvider(SecretsProvider):
 
     def explain_miss(self, ref: str) -> str:
         if self.path is None:
-            return f"no file at {' or '.join(map(str, self._places))}"
+            return f"no file at {' or '.join(map(str, self._candidates))}"
         if ref in self._sections:
             return f"that section of {self.path} is empty"
         nearest = get_close_matches(ref, self._sections, n=1, cutoff=0.8)
@@ -71,9 +71,9 @@ class IniSecretsProvider(SecretsProvider):
         return {name.strip(): {key: value for key, value in parser.items(name) if value} for name in parser.sections()}
 
 
-def _is_plain(key: str, value: str) -> bool:
+def _can_strip(key: str, value: str) -> bool:
     """Whether quotes at both ends and a trailing comment cannot be meant as part of the value, as in a password."""
-    return key in ("username", *PLACE_KEYS) or not (tls_key(key, value) or "password").endswith("password")
+    return key in ("username", *CONNECTION_KEYS) or not (tls_key(key, value) or "password").endswith("password")
 
 
 def _parse(path: Path) -> configparser.ConfigParser:

@@ -6,7 +6,7 @@ import re
 from difflib import get_close_matches
 
 LOGIN_KEYS = ("username", "password", "api_key", "token")
-PLACE_KEYS = ("host", "port", "dbname", "endpoint", "region")
+CONNECTION_KEYS = ("host", "port", "dbname", "endpoint", "region")
 
 # Each TLS key, and what other drivers call it.
 _TLS_KEYS = {
@@ -39,10 +39,27 @@ _TLS_KEYS = {
     "wallet_password": "",
 }
 # What AWS writes into the secrets of its databases.
-_DESCRIPTIVE = ("engine", "dbinstanceidentifier", "dbclusteridentifier", "dbiresourceid", "masterarn", "namespacename")
+_AWS_METADATA_KEYS = (
+    "engine",
+    "dbinstanceidentifier",
+    "dbclusteridentifier",
+    "dbiresourceid",
+    "masterarn",
+    "namespacename",
+)
 
 _TLS_WORD = re.compile(r"(^|[^a-z])(pg)?(ssl|tls|sll|tsl|wallet)|(ssl|tls)($|[^a-z])|cert(?!ain)")
-_OFTEN_TYPED = ("sslmode", "tlsmode", "sslrootcert", "sslcert", "sslkey", "sslca", "sslcrl", "encrypt", "encryption")
+_COMMON_TLS_KEYS = (
+    "sslmode",
+    "tlsmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "sslca",
+    "sslcrl",
+    "encrypt",
+    "encryption",
+)
 _OTHER_WORD = re.compile("ssh|sql|sso|sasl")
 _MODE = re.compile(r"verify.?(ca|full|identity)")
 
@@ -64,20 +81,20 @@ def tls_key(name: str, value: object = None) -> str | None:
 
 def resembles_tls_key(name: str, value: object = None) -> bool:
     """Whether this is a TLS key, or was likely meant as one."""
-    if name in LOGIN_KEYS + PLACE_KEYS:
+    if name in LOGIN_KEYS + CONNECTION_KEYS:
         return False
     word = bare(name)
     if tls_key(name, value) or _TLS_WORD.search(name.lower()) or _MODE.fullmatch(str(value).lower()):
         return True
-    as_long = [key for key in _OFTEN_TYPED if abs(len(key) - len(word)) <= 2]
+    as_long = [key for key in _COMMON_TLS_KEYS if abs(len(key) - len(word)) <= 2]
     return not _OTHER_WORD.match(word) and bool(get_close_matches(word, as_long, cutoff=0.8))
 
 
 def is_known(name: str, value: object = None) -> bool:
-    return name in LOGIN_KEYS + PLACE_KEYS or bare(name) in _DESCRIPTIVE or bool(tls_key(name, value))
+    return name in LOGIN_KEYS + CONNECTION_KEYS or bare(name) in _AWS_METADATA_KEYS or bool(tls_key(name, value))
 
 
 def nearest_key(name: str) -> str | None:
-    known = {bare(key): key for key in LOGIN_KEYS + PLACE_KEYS} | {"user": "username", "database": "dbname"}
+    known = {bare(key): key for key in LOGIN_KEYS + CONNECTION_KEYS} | {"user": "username", "database": "dbname"}
     known |= _SPELLINGS
     return next((known[match] for match in get_close_matches(bare(name), known, n=1, cutoff=0.65)), None)

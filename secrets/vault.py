@@ -45,7 +45,7 @@ class VaultSecretsProvider(RemoteSecretsProvider):
             return self._read(ref)
         except AccessDenied:
             # A source may first be opened hours into a run, when the role's token has lapsed.
-            with _explained("the token cannot be looked up"):
+            with _translating_errors("the token cannot be looked up"):
                 if not self._role_id or self._client.is_authenticated():
                     raise
         self._log_in()
@@ -55,7 +55,7 @@ class VaultSecretsProvider(RemoteSecretsProvider):
         from hvac.exceptions import InvalidPath
 
         path = ref.strip("/")
-        with _explained(f"the token has lapsed, or its policy lacks read on {self._mount}/data/{path}"):
+        with _translating_errors(f"the token has lapsed, or its policy lacks read on {self._mount}/data/{path}"):
             try:
                 answer = self._client.secrets.kv.v2.read_secret_version(
                     path, mount_point=self._mount, raise_on_deleted_version=True
@@ -67,12 +67,12 @@ class VaultSecretsProvider(RemoteSecretsProvider):
     def _log_in(self) -> None:
         mount = self._setting("VAULT_APPROLE_MOUNT").strip("/") or "approle"
         self._client.token = ""
-        with _explained("the AppRole login failed. Check VAULT_ROLE_ID and VAULT_SECRET_ID"):
+        with _translating_errors("the AppRole login failed. Check VAULT_ROLE_ID and VAULT_SECRET_ID"):
             self._client.auth.approle.login(self._role_id, self._setting("VAULT_SECRET_ID") or None, mount_point=mount)
 
 
 @contextmanager
-def _explained(denial: str) -> Iterator[None]:
+def _translating_errors(denial: str) -> Iterator[None]:
     from hvac import exceptions
 
     try:

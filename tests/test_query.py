@@ -14,7 +14,7 @@ from ekg.commands.query import Edge, Node, query_graph
 from ekg.commands.query.formats import as_cell, as_text
 from ekg.errors import SettingsError
 from graph.errors import GraphError
-from graph.ladybug.read_only import require_reading
+from graph.ladybug.read_only import require_read_only
 from tests.cli.program import document, ekg, only_error
 from tests.kit import Site
 
@@ -91,7 +91,7 @@ def test_the_embedded_graph_and_the_files_beside_it_stay_as_they_are(people, tex
 def test_install_never_reaches_the_database():
     for text in ("INSTALL json", "/* MATCH */ force install json", "UPDATE json", "UNINSTALL json"):
         with pytest.raises(GraphError, match="only read"):
-            require_reading(text)
+            require_read_only(text)
 
 
 def test_a_refused_word_is_harmless_as_text_or_as_a_name(people):

@@ -16,12 +16,12 @@ import tenacity
 from neo4j.exceptions import DriverError, Neo4jError, ServiceUnavailable
 
 from graph.base import GraphTargetConfig
+from graph.batching import PAGE_BYTES, size_of
 from graph.bolt.cypher import Statement
-from graph.bolt.read_only import require_reading
+from graph.bolt.read_only import require_read_only
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
-from graph.options import MOST_SECONDS, retry_seconds, stall_limit
+from graph.options import MAX_SECONDS, retry_seconds, stall_limit
 from graph.records import ID_PROPERTY
-from graph.sizes import PAGE_BYTES, size_of
 from graph.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
@@ -37,24 +37,24 @@ _CONNECT_SECONDS = 10
 _ROWS_PER_PAGE = 10_000
 
 # The driver raises these while it packs a value.
-_UNPACKABLE = (OverflowError, TypeError, ValueError)
+_ENCODING_ERRORS = (OverflowError, TypeError, ValueError)
 
 # Faults that each server reports in its own way.
-SHARED_ID = f"Nodes of this label share an {ID_PROPERTY} or another unique key. Delete the copies, then run again."
-ONLY_READ = "A query may only read the graph. Change the sources or the mappings instead."
+DUPLICATE_IDS = f"Nodes of this label share an {ID_PROPERTY} or another unique key. Delete the copies, then run again."
+READ_ONLY = "A query may only read the graph. Change the sources or the mappings instead."
 
 
 class OutOfMemory(GraphError):
     """The transaction was too large for the server, and was rolled back."""
 
 
-class BoltServer(ABC):
+class BoltClient(ABC):
     """The driver, with retries, and with errors that hold no value. None is chained, for the same reason."""
 
     product: ClassVar[str]
 
     def __init__(self, config: GraphTargetConfig) -> None:
-        self._place = host_and_port(config.endpoint)
+        self._address = host_and_port(config.endpoint)
         self._database: str | None = self.database_name(config)
         if config.password and config.username is None:
             raise GraphConfigError(
@@ -71,20 +71,20 @@ class BoltServer(ABC):
         # At DEBUG the driver logs every parameter, and at ERROR each lost connection that a retry mends.
         logging.getLogger("neo4j").setLevel(logging.CRITICAL)
         self._config = config
-        self._watchdog = Watchdog(f"{self.product} at {self._place}", stall_limit(config), self._ping, self._abort)
+        self._watchdog = Watchdog(f"{self.product} at {self._address}", stall_limit(config), self._ping, self._abort)
         try:
             self._driver = self._new_driver(_CONNECT_SECONDS)
         except (DriverError, ValueError) as error:
             raise GraphConfigError(f"The Neo4j driver refuses the URI: {error}. Correct EKG_TARGET_ENDPOINT.") from None
         try:
             with self._watchdog.watching():
-                self._greet()
+                self._check_connection()
         except GraphError:
             self.close()
             raise
         except (DriverError, Neo4jError, ValueError) as error:
             self.close()
-            raise self._explain(error if isinstance(error, Neo4jError) else DriverError()) from None
+            raise self._translate(error if isinstance(error, Neo4jError) else DriverError()) from None
 
     @staticmethod
     @abstractmethod
@@ -92,26 +92,26 @@ class BoltServer(ABC):
 
     def run(self, statement: Statement) -> list[neo4j.Record]:
         """The rows of a statement that is safe to repeat. It commits by itself, in one round trip."""
-        return self._retried(partial(self._auto_commit, statement))
+        return self._with_retries(partial(self._auto_commit, statement))
 
     def run_checked(self, statement: Statement, check: Check) -> None:
         """Run a statement that is safe to repeat. If `check` raises on its rows, nothing is committed."""
-        self._retried(partial(self._transact, statement, check))
+        self._with_retries(partial(self._transact, statement, check))
 
     def try_once(self, statement: Statement, check: Check) -> bool:
         """Whether the statement is known to be committed. Lack of memory is raised, as a repeat would not help."""
         try:
             with self._watchdog.watching():
                 self._transact(statement, check)
-        except (DriverError, Neo4jError, *_UNPACKABLE) as error:
-            if isinstance(error, Neo4jError) and self._lacks_memory(error):
-                raise self._explain(error) from None
+        except (DriverError, Neo4jError, *_ENCODING_ERRORS) as error:
+            if isinstance(error, Neo4jError) and self._is_out_of_memory(error):
+                raise self._translate(error) from None
             return False
         return True
 
-    def ask(self, statement: Statement) -> Iterator[Page]:
+    def run_user_query(self, statement: Statement) -> Iterator[Page]:
         """The answer to a user's statement, in one page or more. One that writes is an error, and leaves no trace."""
-        require_reading(statement.text)
+        require_read_only(statement.text)
         return self._pages(
             statement, _ROWS_PER_PAGE, True, self._require_unchanged, default_access_mode=neo4j.READ_ACCESS
         )
@@ -124,14 +124,14 @@ class BoltServer(ABC):
         self._driver.close()
 
     @abstractmethod
-    def _greet(self) -> None:
+    def _check_connection(self) -> None:
         """Make a first request, without retries, that fails if the login or the database is wrong."""
 
     @abstractmethod
-    def _lacks_memory(self, error: Neo4jError) -> bool: ...
+    def _is_out_of_memory(self, error: Neo4jError) -> bool: ...
 
     @abstractmethod
-    def _explain_answer(self, error: Neo4jError) -> GraphError:
+    def _translate_server_error(self, error: Neo4jError) -> GraphError:
         """The server's error in our words."""
 
     def _require_unchanged(self, result: neo4j.Result) -> None:  # noqa: B027
@@ -162,14 +162,14 @@ class BoltServer(ABC):
             return result, (list(result.keys()), read(result))
 
         try:
-            result, (names, rows) = self._retried(start)
+            result, (names, rows) = self._with_retries(start)
             yield names, rows
             while has_more:
                 with self._watchdog.watching():
                     rows = read(result)
                 yield names, rows
         except (DriverError, Neo4jError) as error:
-            raise self._explain(error) from None
+            raise self._translate(error) from None
         finally:
             with suppress(GraphUnavailable, DriverError, Neo4jError), stack, self._watchdog.watching():
                 stack.close()
@@ -182,7 +182,7 @@ class BoltServer(ABC):
             connection_timeout=seconds,
             connection_acquisition_timeout=seconds,
             # The driver's own 30 s would cut off a large batch on a slow line.
-            connection_write_timeout=MOST_SECONDS,
+            connection_write_timeout=MAX_SECONDS,
             telemetry_disabled=True,
             # Only on our side: a server before Bolt 5.2 cannot be asked to send no notifications.
             warn_notification_severity="OFF",
@@ -217,30 +217,30 @@ class BoltServer(ABC):
         with self._session() as session, session.begin_transaction() as transaction:
             check(list(transaction.run(*statement)))
 
-    def _retried(self, act: Callable[[], T]) -> T:
+    def _with_retries(self, act: Callable[[], T]) -> T:
         try:
             return self._retrying.copy()(self._watchdog.watching()(act))
-        except (DriverError, Neo4jError, *_UNPACKABLE) as error:
-            raise self._explain(error) from None
+        except (DriverError, Neo4jError, *_ENCODING_ERRORS) as error:
+            raise self._translate(error) from None
 
     def _log_retry(self, state: tenacity.RetryCallState) -> None:
         error = state.outcome.exception() if state.outcome else None
         level = logging.DEBUG if short_code(error) == "DeadlockDetected" else logging.WARNING
-        log.log(level, "%s at %s: %s. Trying again.", self.product, self._place, short_code(error))
+        log.log(level, "%s at %s: %s. Trying again.", self.product, self._address, short_code(error))
 
     def _is_transient(self, error: BaseException) -> bool:
         """Whether a repeat may succeed. Unlike the driver's own rule, this includes a commit of unknown outcome."""
         if isinstance(error, Neo4jError):
-            return error.is_retryable() and not self._lacks_memory(error)
+            return error.is_retryable() and not self._is_out_of_memory(error)
         return isinstance(error, DriverError) and (error.is_retryable() or isinstance(error, ServiceUnavailable))
 
-    def _explain(self, error: Exception) -> GraphError:
+    def _translate(self, error: Exception) -> GraphError:
         if isinstance(error, DriverError):
             return GraphUnavailable(
-                f"Cannot reach {self.product} at {self._place}. Check that it is running, and that EKG_TARGET_ENDPOINT "
-                "has its Bolt port and the right scheme: bolt+s or neo4j+s if the server needs TLS."
+                f"Cannot reach {self.product} at {self._address}. Check that it is running, and that "
+                "EKG_TARGET_ENDPOINT has its Bolt port and the right scheme: bolt+s or neo4j+s if the server needs TLS."
             )
-        return self._explain_answer(error) if isinstance(error, Neo4jError) else self._bad_value()
+        return self._translate_server_error(error) if isinstance(error, Neo4jError) else self._bad_value()
 
     def _bad_value(self) -> GraphError:
         return GraphRefused(
@@ -250,13 +250,13 @@ class BoltServer(ABC):
 
     def _bad_login(self, code: str) -> GraphError:
         return GraphUnavailable(
-            f"{self.product} at {self._place} turned the login down ({code}). "
+            f"{self.product} at {self._address} turned the login down ({code}). "
             "Check the username and password in the secret that EKG_TARGET_SECRET_REF names."
         )
 
     def _busy(self, code: str) -> GraphError:
         return GraphUnavailable(
-            f"{self.product} at {self._place} cannot do the work now ({code}). Check its log, then run again."
+            f"{self.product} at {self._address} cannot do the work now ({code}). Check its log, then run again."
         )
 
     def _no_database(self) -> GraphError:

@@ -128,7 +128,7 @@ def adopt(label: str, edges: bool, name: str, limit: int, dialect: Dialect = NEO
     escaped = [f"replace(replace({key}, '%', '%25'), '|', '%7C')" for key in keys]
     wanted = " AND ".join([f"e.{ID_PROPERTY} IS NULL", *map(dialect.is_text.format, keys)])
     text = (
-        f"MATCH {_every(label, edges, dialect)} WITH e, {', '.join(keys.values())} WHERE {wanted} "
+        f"MATCH {_any_element(label, edges, dialect)} WITH e, {', '.join(keys.values())} WHERE {wanted} "
         f"WITH e, {', '.join(keys)} LIMIT $limit "
         f"SET e.{ID_PROPERTY} = {' + $between + '.join(escaped if edges else keys)} RETURN count(*)"
     )
@@ -146,29 +146,31 @@ def labels_of(ids: Iterable[str], labels: Iterable[str], dialect: Dialect = NEO4
     return Statement(" UNION ALL ".join(seeks), {**dialect.parameters({"ids": list(ids)}), "labels": names})
 
 
-def scan(label: str, edges: bool, keyed: Iterable[str], dialect: Dialect = NEO4J) -> Statement:
-    """Every id of ours. For an edge, then its ends' ids and their labels, those in `keyed` by preference.
+def scan(label: str, edges: bool, indexed_labels: Iterable[str], dialect: Dialect = NEO4J) -> Statement:
+    """Every id of ours. For an edge, then its ends' ids and their labels, those in `indexed_labels` by preference.
 
     For a node, then its labels if it has several.
     """
     returned = [f"e.{ID_PROPERTY}"]
     if edges:
         returned += [_id_or_blank(end, dialect) for end in "ab"]
-        returned += [f"coalesce([l IN labels({end}) WHERE l IN $keyed][0], labels({end})[0], '')" for end in "ab"]
+        returned += [
+            f"coalesce([l IN labels({end}) WHERE l IN $indexed_labels][0], labels({end})[0], '')" for end in "ab"
+        ]
     else:
         returned += ["CASE WHEN size(labels(e)) > 1 THEN labels(e) END"]
-    text = f"MATCH {_every(label, edges, dialect)} WHERE {_has_id('e', dialect)} RETURN {', '.join(returned)}"
-    return Statement(text, {"keyed": list(keyed)})
+    text = f"MATCH {_any_element(label, edges, dialect)} WHERE {_has_id('e', dialect)} RETURN {', '.join(returned)}"
+    return Statement(text, {"indexed_labels": list(indexed_labels)})
 
 
 def count(label: str, edges: bool) -> Statement:
     """Neo4j answers this from its counters."""
-    return Statement(f"MATCH {_every(label, edges, NEO4J)} RETURN count(e)", {})
+    return Statement(f"MATCH {_any_element(label, edges, NEO4J)} RETURN count(e)", {})
 
 
 def first(label: str, edges: bool) -> Statement:
     """One row if there is such an element. Memgraph would count by reading them all."""
-    return Statement(f"MATCH {_every(label, edges, MEMGRAPH)} RETURN 1 LIMIT 1", {})
+    return Statement(f"MATCH {_any_element(label, edges, MEMGRAPH)} RETURN 1 LIMIT 1", {})
 
 
 def _has_id(element: str, dialect: Dialect) -> str:
@@ -180,7 +182,7 @@ def _id_or_blank(node: str, dialect: Dialect) -> str:
     return f"CASE WHEN {_has_id(node, dialect)} THEN {node}.{ID_PROPERTY} ELSE '' END"
 
 
-def _every(label: str, edges: bool, dialect: Dialect) -> str:
+def _any_element(label: str, edges: bool, dialect: Dialect) -> str:
     return f"(a)-[e:{dialect.quote(label)}]->(b)" if edges else f"(e:{dialect.quote(label)})"
 
 

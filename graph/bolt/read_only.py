@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from graph.errors import GraphError
 
-_ONLY_READ = "A query may only read the graph"
+_READ_ONLY = "A query may only read the graph"
 
 _STARTS = {"MATCH", "OPTIONAL", "UNWIND", "WITH", "RETURN", "CALL", "SHOW", "USE", "USING", "EXPLAIN", "PROFILE"}
 _STARTS |= {"CYPHER", "LET", "FILTER", "FOR", "WHEN", "FINISH", "{"}
@@ -20,7 +20,7 @@ _FILE_FORMATS = {"CSV", "PARQUET", "JSONL", "JSON"}
 # What may come between a variable named `call` and a parenthesis.
 _KEYWORDS = {*_STARTS, "WHERE", "AND", "OR", "XOR", "IN", "CONTAINS", "THEN", "ELSE", "SKIP", "OFFSET", "LIMIT"}
 
-_HARMLESS = re.compile(
+_ALLOWED_CALLS = re.compile(
     r"""
     # Built into Neo4j.
       (date|datetime|localdatetime|localtime|time|duration|point|vector|coll|string|graph)\.[\w.]+
@@ -51,17 +51,17 @@ _TOKENS = [re.compile(_TOKEN.format(ends), re.VERBOSE | re.DOTALL | re.IGNORECAS
 _ESCAPES = [re.compile(start + r"\\u+([0-9a-fA-F]{4})") for start in ("", r"\\\\|")]
 
 
-def require_reading(text: str) -> None:
+def require_read_only(text: str) -> None:
     """Refuse all but a query on the graph itself. Words in strings, comments and quoted names do not count."""
     if not text.strip():
         raise GraphError("The query is empty. Give one Cypher statement.")
     decoded = [escape.sub(_character, text) for escape in _ESCAPES]
-    for reading in dict.fromkeys([*decoded, text]):
+    for variant in dict.fromkeys([*decoded, text]):
         for pattern in _TOKENS:
-            _check([token[0] for token in pattern.finditer(reading) if not token["comment"]])
+            _check([token[0] for token in pattern.finditer(variant) if not token["comment"]])
     first = next((token[0] for token in _TOKENS[0].finditer(decoded[-1]) if not token["comment"]), "")
     if first.upper() not in _STARTS:
-        raise GraphError(f"{_ONLY_READ}. Start it with MATCH, UNWIND, WITH, RETURN, CALL or SHOW.")
+        raise GraphError(f"{_READ_ONLY}. Start it with MATCH, UNWIND, WITH, RETURN, CALL or SHOW.")
 
 
 def _character(escape: re.Match[str]) -> str:
@@ -72,7 +72,7 @@ def _check(tokens: Sequence[str]) -> None:
     words = [token.upper() for token in tokens]
     for word, after in pairwise(words):
         if word == "LOAD" and after in _FILE_FORMATS:
-            raise GraphError(f"{_ONLY_READ}, and LOAD {after} reads a file or a URL. Make that file a source.")
+            raise GraphError(f"{_READ_ONLY}, and LOAD {after} reads a file or a URL. Make that file a source.")
     for start, end in _names(tokens):
         name = "".join(token.strip("`") for token in tokens[start:end])
         follows_call, has_arguments = words[start - 1 : start] == ["CALL"], words[end : end + 1] == ["("]
@@ -80,9 +80,9 @@ def _check(tokens: Sequence[str]) -> None:
             is_called = follows_call or has_arguments
         else:
             is_called = follows_call and has_arguments and words[start] not in _KEYWORDS
-        if is_called and not _HARMLESS.fullmatch(name):
+        if is_called and not _ALLOWED_CALLS.fullmatch(name):
             raise GraphError(
-                f"{_ONLY_READ}, and {name} is not known to stay within it. Run that in the server's own client."
+                f"{_READ_ONLY}, and {name} is not known to stay within it. Run that in the server's own client."
             )
 
 

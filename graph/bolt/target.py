@@ -17,14 +17,14 @@ from neo4j.time import Date, DateTime, Time
 from graph.base import GraphTargetConfig
 from graph.batch_target import BatchTarget
 from graph.bolt import cypher
-from graph.bolt.client import BoltServer, OutOfMemory, Page, host_and_port
+from graph.bolt.client import BoltClient, OutOfMemory, Page, host_and_port
 from graph.bolt.cypher import Dialect, Statement
 from graph.errors import GraphError
-from graph.record_target import missing_end, scanned, scanned_nodes
+from graph.record_target import missing_end, node_scan_batches, scan_batches
 from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord, Kind
 
 _EDGES_PER_DELETE = 10_000
-_ADOPTED_AT_ONCE = 50_000
+_ELEMENTS_PER_ADOPT = 50_000
 _LIST_ITEMS = (str, int, float, bool, date, datetime)
 
 
@@ -34,39 +34,39 @@ class BoltTarget(BatchTarget):
     reads_back = True
     batch_size = 10_000
 
-    _server_class: ClassVar[type[BoltServer]]
+    _client_class: ClassVar[type[BoltClient]]
     _dialect: ClassVar[Dialect]
 
     def __init__(self, config: GraphTargetConfig) -> None:
         super().__init__(config)
-        self._server = self._server_class(config)
-        self._keyed: frozenset[str] = frozenset()
-        self._trusts_new = True
+        self._client = self._client_class(config)
+        self._indexed_labels: frozenset[str] = frozenset()
+        self._may_create = True
         self._part_sizes: dict[Kind, int] = {}
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
-        return f"{host_and_port(config.endpoint)}/{cls._server_class.database_name(config)}"
+        return f"{host_and_port(config.endpoint)}/{cls._client_class.database_name(config)}"
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
         # A stamp is written several times in a run, and a schema statement waits for other transactions.
-        if not kind.is_edge and not (kind.label == STAMP_LABEL and kind.label in self._keyed):
+        if not kind.is_edge and not (kind.label == STAMP_LABEL and kind.label in self._indexed_labels):
             with self._lock:
                 self.make_unique(kind.label, ID_PROPERTY)
-                self._keyed |= {kind.label}
+                self._indexed_labels |= {kind.label}
 
     def adopt(self, label: str, edges: bool, name: str) -> None:
         if not edges:
             self.prepare(Kind(label), {})
-        statement = cypher.adopt(label, edges, name, _ADOPTED_AT_ONCE, self._dialect)
-        while self._server.run(statement)[0][0]:
+        statement = cypher.adopt(label, edges, name, _ELEMENTS_PER_ADOPT, self._dialect)
+        while self._client.run(statement)[0][0]:
             pass
 
     def write_batch(self, batch: Batch) -> None:
         if not batch.ids:
             return
         for label in _node_labels(batch.kind):
-            if label not in self._keyed:
+            if label not in self._indexed_labels:
                 self.prepare(Kind(label), {})
         columns = {name: _storable_column(values) for name, values in batch.columns.items()}
         self._in_parts(self._upsert, replace(batch, columns=columns))
@@ -78,7 +78,7 @@ class BoltTarget(BatchTarget):
         if not (batch.ids and all(_node_labels(batch.kind))):
             return
         given = set()
-        for rows in self._server.stream(cypher.select(batch, self._dialect), self.batch_size, has_values=True):
+        for rows in self._client.stream(cypher.select(batch, self._dialect), self.batch_size, has_values=True):
             for index, props in rows:
                 if index not in given:
                     given.add(index)
@@ -87,9 +87,9 @@ class BoltTarget(BatchTarget):
                     yield BulkRecord(batch.ids[index], batch.kind.label, _native(props), *ends)
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
-        statement = cypher.scan(label, edges, self._read_keyed() if edges else (), self._dialect)
-        for rows in self._server.stream(statement, self.batch_size):
-            yield from scanned(label, rows) if edges else scanned_nodes(label, rows)
+        statement = cypher.scan(label, edges, self._reload_indexed_labels() if edges else (), self._dialect)
+        for rows in self._client.stream(statement, self.batch_size):
+            yield from scan_batches(label, rows) if edges else node_scan_batches(label, rows)
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         return _storable(value)
@@ -101,21 +101,21 @@ class BoltTarget(BatchTarget):
 
     def query_pages(self, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Page]:
         """The same in one page or more, so that the whole answer need not fit in memory."""
-        for names, rows in self._server.ask(Statement(text, dict(parameters or {}))):
+        for names, rows in self._client.run_user_query(Statement(text, dict(parameters or {}))):
             yield names, [tuple(map(_native, row)) for row in rows]
 
     def delete_edge(self, edge_id: str) -> None:
         """This reads every edge of the graph. `delete_batch` is told the ends, and does not."""
-        self._server.run(cypher.delete_edge_by_id(edge_id))
+        self._client.run(cypher.delete_edge_by_id(edge_id))
 
     def close(self) -> None:
-        self._server.close()
+        self._client.close()
 
     @abstractmethod
     def make_unique(self, label: str, name: str) -> None: ...
 
     @abstractmethod
-    def _keyed_labels(self) -> list[str]:
+    def _list_indexed_labels(self) -> list[str]:
         """The node labels whose ids the server has indexed."""
 
     def _in_parts(self, act: Callable[[Batch], None], batch: Batch) -> None:
@@ -132,7 +132,7 @@ class BoltTarget(BatchTarget):
                     continue
                 # What is in the graph now may come again as new, while the engine looks for the refused element.
                 if start:
-                    self._trusts_new = False
+                    self._may_create = False
                 raise
             start += len(part)
             if len(part) == size and batch.kind in self._part_sizes:
@@ -145,42 +145,42 @@ class BoltTarget(BatchTarget):
                 raise missing_end(batch.kind.label)
 
         # An attempt that seemed to fail may have been committed, so only the first one creates.
-        creates = batch.new and self._trusts_new
-        if creates and self._server.try_once(cypher.create(batch, self._dialect), require_all):
+        creates = batch.new and self._may_create
+        if creates and self._client.try_once(cypher.create(batch, self._dialect), require_all):
             return
         try:
-            self._server.run_checked(cypher.merge(batch, self._dialect), require_all)
+            self._client.run_checked(cypher.merge(batch, self._dialect), require_all)
         except OutOfMemory:
             if creates:  # Nor may the halves of this batch create.
-                self._trusts_new = False
+                self._may_create = False
             raise
 
     def _delete(self, batch: Batch) -> None:
         limit = _EDGES_PER_DELETE
         while not batch.kind.is_edge:
             try:
-                if self._server.run(cypher.detach(batch, limit, self._dialect))[0][0] < limit:
+                if self._client.run(cypher.detach(batch, limit, self._dialect))[0][0] < limit:
                     break
             except OutOfMemory:
                 limit //= 2
                 if not limit:
                     raise
         stray = batch.kind.is_edge and not all((*_node_labels(batch.kind), *batch.from_ids, *batch.to_ids))
-        self._server.run(cypher.delete_strays(batch, self._dialect) if stray else cypher.delete(batch, self._dialect))
+        self._client.run(cypher.delete_strays(batch, self._dialect) if stray else cypher.delete(batch, self._dialect))
 
     def _labels_of(self, ids: set[str]) -> dict[str, str]:
         """By one index seek per label."""
         seek = partial(cypher.labels_of, ids, dialect=self._dialect)
-        known = self._keyed
-        found = {row[0]: row[1] for row in self._server.run(seek(known))} if known else {}
-        if len(found) < len(ids) and (others := self._read_keyed() - known):
-            found |= {row[0]: row[1] for row in self._server.run(seek(others))}
+        known = self._indexed_labels
+        found = {row[0]: row[1] for row in self._client.run(seek(known))} if known else {}
+        if len(found) < len(ids) and (others := self._reload_indexed_labels() - known):
+            found |= {row[0]: row[1] for row in self._client.run(seek(others))}
         return found
 
-    def _read_keyed(self) -> frozenset[str]:
+    def _reload_indexed_labels(self) -> frozenset[str]:
         with self._lock:
-            self._keyed = frozenset(self._keyed_labels())
-            return self._keyed
+            self._indexed_labels = frozenset(self._list_indexed_labels())
+            return self._indexed_labels
 
 
 def _node_labels(kind: Kind) -> list[str]:

@@ -17,11 +17,11 @@ from gremlin_python.driver.protocol import GremlinServerError
 from gremlin_python.driver.serializer import GraphSONSerializersV2d0
 
 from graph.base import GraphTargetConfig
-from graph.cosmos.scripts import Script, fits, packed, ping, together
+from graph.batching import PAGE_BYTES
+from graph.cosmos.scripts import Script, fits, pack_branches, ping, union
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.gremlin import Bindings
 from graph.options import retry_seconds, stall_limit
-from graph.sizes import PAGE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -30,20 +30,20 @@ T = TypeVar("T")
 _PORTS = {"wss": 443, "ws": 80}
 _ATTEMPTS = 3
 # The service ends a request after 30 s, so no healthy one is silent for longer than the least of these.
-LEAST_ANSWER_SECONDS, _MOST_ANSWER_SECONDS = 35, 90
+MIN_ANSWER_SECONDS, _MAX_ANSWER_SECONDS = 35, 90
 _ANSWER_BYTES = 2 * PAGE_BYTES
 _FRAME_BYTES = 256 * 2**20
 _PAGE = 2000
 
 _THROTTLED = 429
-_RACES = (404, 409, 412, 449)
-_LOST = (None, 503, 1007, 1008)
-_TOO_MUCH = (_THROTTLED, 408, 1003, 1009)
+_CONFLICTS = (404, 409, 412, 449)
+_DISCONNECTED = (None, 503, 1007, 1008)
+_OVER_LIMIT = (_THROTTLED, 408, 1003, 1009)
 
 _TIME_SPAN = re.compile(r"(?:(\d+)\.)?(\d+):(\d+):(\d+(?:\.\d+)?)")
 _BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, max=5)
 
-WRONG_KEY = (
+WRONG_PARTITION_KEY = (
     "The graph is not partitioned by the property that EKG_TARGET_PARTITION_KEY names. "
     "Set it to the graph's partition key, without the leading slash."
 )
@@ -79,21 +79,21 @@ class _Serializer(GraphSONSerializersV2d0):  # type: ignore[misc]
         return json.loads(message) if b'"@type"' not in message else super().deserialize_message(message)
 
 
-class Server:
+class CosmosClient:
     """Runs scripts that are safe to repeat, one at a time. No error holds a value, and so none is chained."""
 
     def __init__(self, config: GraphTargetConfig) -> None:
-        self._place = host_and_port(config.endpoint)
+        self._address = host_and_port(config.endpoint)
         self._graph = graph_path(config)
         if not config.password:
             raise GraphConfigError("The secret for Cosmos DB has no password. Set it to a key of the account.")
         self._seconds = retry_seconds(config)
         self._stall_limit = stall_limit(config)
-        self._answer_seconds = min(max(self._stall_limit, LEAST_ANSWER_SECONDS), _MOST_ANSWER_SECONDS)
+        self._answer_seconds = min(max(self._stall_limit, MIN_ANSWER_SECONDS), _MAX_ANSWER_SECONDS)
         self._serializer = _Serializer()
         self._config = config
-        self._client: Client | None = None
-        self._open = ExitStack()
+        self._driver: Client | None = None
+        self._resources = ExitStack()
         self._has_answered = False
         # At DEBUG the driver logs every binding, and at ERROR each answer that a retry mends.
         logging.getLogger("gremlinpython").setLevel(logging.CRITICAL)
@@ -108,13 +108,13 @@ class Server:
 
         def gives_up(state: tenacity.RetryCallState) -> bool:
             failure = _failure(state)
-            if failure.code in _LOST and not self._has_answered:
+            if failure.code in _DISCONNECTED and not self._has_answered:
                 return True
             if failure.is_timeout and (state.seconds_since_start or 0) >= self._stall_limit:
                 return True
-            if failure.code in _LOST or (failure.delay is not None and not can_shrink):
+            if failure.code in _DISCONNECTED or (failure.delay is not None and not can_shrink):
                 return state.attempt_number >= _ATTEMPTS and (state.seconds_since_start or 0) >= self._seconds
-            if failure.code in _RACES or failure.delay is not None:
+            if failure.code in _CONFLICTS or failure.delay is not None:
                 return state.attempt_number >= _ATTEMPTS
             return True
 
@@ -131,29 +131,35 @@ class Server:
         except _Failure as failure:
             if can_shrink and failure.delay:
                 tenacity.sleep(failure.delay)
-            raise self._explain(failure, can_shrink) from None
+            raise self._translate(failure, can_shrink) from None
 
-    def each(self, build: Callable[[Sequence[T]], Script], items: Sequence[T], fit: bool = False) -> list[Any]:
+    def run_in_parts(
+        self, build: Callable[[Sequence[T]], Script], items: Sequence[T], known_to_fit: bool = False
+    ) -> list[Any]:
         """The results of `build` on the items, or on halves of them for as long as they are too much.
 
-        `fit` says that the script is known to be within the limits on size.
+        `known_to_fit` says that the script is known to be within the limits on size.
         """
         if len(items) < 2:
             return self.run(build(items)) if items else []
         script = build(items)
         try:
-            if fit or fits(script):
+            if known_to_fit or fits(script):
                 return self.run(script, can_shrink=True)
         except TooMuch:
             log.debug("Cosmos DB will not take %d elements at once. Sending halves.", len(items))
         half = len(items) // 2
-        return self.each(build, items[:half], fit) + self.each(build, items[half:], fit)
+        return self.run_in_parts(build, items[:half], known_to_fit) + self.run_in_parts(
+            build, items[half:], known_to_fit
+        )
 
-    def apply(self, branches: Sequence[Script]) -> int:
+    def run_branches(self, branches: Sequence[Script]) -> int:
         """Run branches that do not depend on each other, in as few requests as fit. Gives the count of results."""
-        return sum(count for group in packed(branches) for count in self.each(together, group, fit=True))
+        return sum(
+            count for group in pack_branches(branches) for count in self.run_in_parts(union, group, known_to_fit=True)
+        )
 
-    def page(self, build: Callable[[int], Script]) -> tuple[list[Any], int]:
+    def run_page(self, build: Callable[[int], Script]) -> tuple[list[Any], int]:
         """The results of `build` with the greatest limit that the service copes with, and that limit."""
         limit = _PAGE
         while True:
@@ -165,18 +171,18 @@ class Server:
                 limit //= 2
 
     def close(self) -> None:
-        self._client = None
-        self._open.close()
+        self._driver = None
+        self._resources.close()
 
     def _send(self, text: str, bindings: Bindings) -> list[Any]:
-        client = self._client = self._client or self._connect()
+        client = self._driver = self._driver or self._connect()
         self._serializer.received = 0
         try:
             results: list[Any] = client.submit(text, dict(bindings)).all().result()
         except GremlinServerError as error:
-            facts = error.status_attributes or {}
-            code = facts.get("x-ms-status-code", 401 if error.status_code == 401 else None)
-            failure = _Failure(code, str(error.status_message), _seconds(facts.get("x-ms-retry-after-ms")))
+            attributes = error.status_attributes or {}
+            code = attributes.get("x-ms-status-code", 401 if error.status_code == 401 else None)
+            failure = _Failure(code, str(error.status_message), _seconds(attributes.get("x-ms-retry-after-ms")))
         except AnswerTooLarge:
             self.close()  # The rest of the answer is still on its way.
             raise
@@ -186,16 +192,16 @@ class Server:
         else:
             self._has_answered = True
             return results
-        if failure.code in _LOST:
+        if failure.code in _DISCONNECTED:
             self.close()  # The driver would keep a closed socket in its pool for ever.
         raise failure
 
     def _connect(self) -> Client:
         # Made here, since the client does not close a transport that failed to connect.
         transport = AiohttpTransport(
-            read_timeout=self._answer_seconds, write_timeout=_MOST_ANSWER_SECONDS, max_content_length=_FRAME_BYTES
+            read_timeout=self._answer_seconds, write_timeout=_MAX_ANSWER_SECONDS, max_content_length=_FRAME_BYTES
         )
-        self._open.enter_context(closing(transport))
+        self._resources.enter_context(closing(transport))
         client = Client(
             self._config.endpoint.strip(),
             "g",
@@ -206,46 +212,46 @@ class Server:
             password=self._config.password,
             enable_user_agent_on_connect=False,
         )
-        return self._open.enter_context(closing(client))
+        return self._resources.enter_context(closing(client))
 
     def _log_retry(self, state: tenacity.RetryCallState) -> None:
         code = _failure(state).code
         # Throttling is how the service paces any load, so it is no cause for a warning.
-        level = logging.WARNING if code in _LOST else logging.DEBUG
+        level = logging.WARNING if code in _DISCONNECTED else logging.DEBUG
         log.log(
             level,
             "Cosmos DB at %s: %s. Trying again in %.2f s.",
-            self._place,
+            self._address,
             code or "no answer",
             state.upcoming_sleep,
         )
 
-    def _explain(self, failure: _Failure, can_shrink: bool) -> GraphError:
+    def _translate(self, failure: _Failure, can_shrink: bool) -> GraphError:
         code = failure.code
         if failure.is_timeout:
             return GraphUnavailable(
-                f"Cosmos DB at {self._place} gave no answer in time (EKG_STALL_LIMIT). "
+                f"Cosmos DB at {self._address} gave no answer in time (EKG_STALL_LIMIT). "
                 "Check the account's health and the network, then run again."
             )
-        if code in _LOST:
+        if code in _DISCONNECTED:
             return GraphUnavailable(
-                f"Cannot reach Cosmos DB at {self._place}. Check EKG_TARGET_ENDPOINT and the account's firewall."
+                f"Cannot reach Cosmos DB at {self._address}. Check EKG_TARGET_ENDPOINT and the account's firewall."
             )
         if code in (401, 403):
             return GraphUnavailable(
-                f"Cosmos DB at {self._place} turned the request down ({code}). "
+                f"Cosmos DB at {self._address} turned the request down ({code}). "
                 "Check that the secret's password is a read-write key of the account, and the account's firewall."
             )
         if code == 404 and "Owner resource" in failure.message:
             return GraphConfigError(
-                f"Cosmos DB at {self._place} has no graph {self._graph}. Create it, or correct the secret's username."
+                f"Cosmos DB at {self._address} has no graph {self._graph}. Create it, or correct the secret's username."
             )
         if failure.delay is not None and not can_shrink:
             return GraphUnavailable(
                 f"Cosmos DB still throttles the smallest request after {self._seconds} s. "
                 "Raise the graph's throughput or EKG_TARGET_RETRY_SECONDS."
             )
-        if code in _TOO_MUCH:
+        if code in _OVER_LIMIT:
             return TooMuch(f"The smallest request passes a limit of Cosmos DB ({code}). Raise the graph's throughput.")
         if code == 409:
             return GraphRefused(
@@ -254,7 +260,7 @@ class Server:
         if code == 413:
             return GraphRefused("The element would pass Cosmos DB's 2 MB. Cut its values with transform_expr.")
         if "partition key property" in failure.message.lower():
-            return GraphConfigError(WRONG_KEY)
+            return GraphConfigError(WRONG_PARTITION_KEY)
         return GraphError(
             f"Cosmos DB failed a request with status {code}. The account's diagnostic log has the reason."
         )

@@ -13,14 +13,14 @@ from functools import partial
 from typing import Any
 
 from graph.cosmos import scripts
-from graph.cosmos.items import Items, Vertex, placed_edge
-from graph.cosmos.scripts import Key, Link
-from graph.cosmos.values import MOVES_TO, STANDS_FOR, Scalar, stand_in_id
+from graph.cosmos.items import Items, Vertex, parse_edge
+from graph.cosmos.scripts import EdgeKey, VertexKey
+from graph.cosmos.values import MOVES_TO, PLACEHOLDER_FOR, Scalar, placeholder_id
 from graph.errors import GraphError
 
-Edges = list[tuple[Link, dict[str, Any]]]
+Edges = list[tuple[EdgeKey, dict[str, Any]]]
 
-_MOST_ROUNDS = 10
+_MAX_ROUNDS = 10
 
 
 def mark(items: Items, moves: Sequence[tuple[Vertex, Scalar]]) -> None:
@@ -30,13 +30,13 @@ def mark(items: Items, moves: Sequence[tuple[Vertex, Scalar]]) -> None:
 
 def finish(items: Items, marked: Sequence[Vertex]) -> None:
     """Other programs may write to the old vertices meanwhile, so each is read again just before it is dropped."""
-    new_keys = {vertex.key: Key(vertex.props[MOVES_TO], vertex.key.id) for vertex in marked}
+    new_keys = {vertex.key: VertexKey(vertex.props[MOVES_TO], vertex.key.id) for vertex in marked}
     is_resumed = bool(items.at(list(new_keys.values())))
     items.add_vertices([(new_keys[v.key], v.label, _without(MOVES_TO, v.values)) for v in marked])
-    copied: dict[Key, Vertex] = {}
-    for _ in range(_MOST_ROUNDS):
+    copied: dict[VertexKey, Vertex] = {}
+    for _ in range(_MAX_ROUNDS):
         if is_resumed or copied:
-            _renew_copies(items, marked, copied, new_keys)
+            _refresh_copies(items, marked, copied, new_keys)
         _move_edges(items, {vertex.key: new_keys[vertex.key] for vertex in marked}, is_resumed)
         copied = {vertex.key: vertex for vertex in marked}
         items.drop_unconnected([vertex.key for vertex in items.at(list(copied)) if vertex == copied[vertex.key]])
@@ -47,8 +47,11 @@ def finish(items: Items, marked: Sequence[Vertex]) -> None:
     )
 
 
-def _renew_copies(
-    items: Items, vertices: Sequence[Vertex], copied: Mapping[Key, Vertex], new_keys: Mapping[Key, Key]
+def _refresh_copies(
+    items: Items,
+    vertices: Sequence[Vertex],
+    copied: Mapping[VertexKey, Vertex],
+    new_keys: Mapping[VertexKey, VertexKey],
 ) -> None:
     """A copy that is there may be out of date, so it is given the values again."""
     changes = []
@@ -58,35 +61,44 @@ def _renew_copies(
     items.update(changes)
 
 
-def _move_edges(items: Items, new_keys: Mapping[Key, Key], is_resumed: bool) -> None:
+def _move_edges(items: Items, new_keys: Mapping[VertexKey, VertexKey], is_resumed: bool) -> None:
     swap = partial(_replace, items, is_resumed=is_resumed)
     for edges in _pages(items, list(new_keys), "outE"):
-        swap(edges, [(replace(link, source=new_keys[link.source]), props) for link, props in edges])
+        swap(edges, [(replace(edge_key, source=new_keys[edge_key.source]), props) for edge_key, props in edges])
 
     # An incoming edge stays in its partition, where its id cannot be twice. A stand-in holds it in the meantime.
     for edges in _pages(items, list(new_keys), "inE"):
-        stand_ins = [
-            (replace(link, id=stand_in_id(link.id), sink=new_keys[link.sink]), {STANDS_FOR: link.id, **props})
-            for link, props in edges
+        placeholders = [
+            (
+                replace(edge_key, id=placeholder_id(edge_key.id), sink=new_keys[edge_key.sink]),
+                {PLACEHOLDER_FOR: edge_key.id, **props},
+            )
+            for edge_key, props in edges
         ]
-        swap(edges, stand_ins)
-    for edges in _pages(items, list(new_keys.values()), "inE", stand_ins=True):
-        swap(edges, [(replace(link, id=props[STANDS_FOR]), _without(STANDS_FOR, props)) for link, props in edges])
+        swap(edges, placeholders)
+    for edges in _pages(items, list(new_keys.values()), "inE", placeholders=True):
+        swap(
+            edges,
+            [
+                (replace(edge_key, id=props[PLACEHOLDER_FOR]), _without(PLACEHOLDER_FOR, props))
+                for edge_key, props in edges
+            ],
+        )
 
 
 def _replace(items: Items, edges: Edges, copies: Edges, is_resumed: bool) -> None:
     items.add_edges(copies)
     # An interrupted move may have left a copy, and another program may have written to the edge since.
-    items.update([(scripts.edge(link), props) for link, props in copies if is_resumed])
-    items.drop_edges(link for link, _ in edges)
+    items.update([(scripts.edge(edge_key), props) for edge_key, props in copies if is_resumed])
+    items.drop_edges(edge_key for edge_key, _ in edges)
 
 
-def _pages(items: Items, keys: Sequence[Key], step: str, stand_ins: bool = False) -> Iterator[Edges]:
+def _pages(items: Items, keys: Sequence[VertexKey], step: str, placeholders: bool = False) -> Iterator[Edges]:
     """The vertices' edges. The caller drops each page before it asks for the next."""
     for group in scripts.key_groups(keys):
         while True:
-            rows, limit = items.server.page(partial(scripts.edges_at, group, step, items.key_name, stand_ins))
-            yield [placed_edge(row) for row in rows]
+            rows, limit = items.client.run_page(partial(scripts.edges_at, group, step, items.key_name, placeholders))
+            yield [parse_edge(row) for row in rows]
             if len(rows) < limit:
                 break
 

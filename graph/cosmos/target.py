@@ -8,14 +8,23 @@ from functools import partial
 from typing import Any, TypeVar
 
 from graph.base import GraphTargetConfig
-from graph.cosmos import move as cosmos_move
-from graph.cosmos import scripts
-from graph.cosmos.client import AnswerTooLarge, Server, graph_path, host_and_port
-from graph.cosmos.items import Items, Vertex, ours, placed_edge
-from graph.cosmos.scripts import Key, Link
-from graph.cosmos.values import MOVES_TO, RESERVED, Names, Scalar, check_item, item_id, same, spare_partition, stored
+from graph.cosmos import move, scripts
+from graph.cosmos.client import AnswerTooLarge, CosmosClient, graph_path, host_and_port
+from graph.cosmos.items import Items, Vertex, by_our_id, parse_edge
+from graph.cosmos.scripts import EdgeKey, VertexKey
+from graph.cosmos.values import (
+    MOVES_TO,
+    RESERVED,
+    PropertyNames,
+    Scalar,
+    check_item,
+    default_partition,
+    item_id,
+    json_equal,
+    stored,
+)
 from graph.errors import GraphConfigError, GraphError, GraphRefused
-from graph.record_target import RecordTarget, missing_end, scanned
+from graph.record_target import RecordTarget, missing_end, scan_batches
 from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord
 
 T = TypeVar("T")
@@ -41,10 +50,10 @@ class CosmosTarget(RecordTarget):
         if self._key_name == self._stamp_property:
             self._stamp_property += "_"
         # An edge's item holds its source's partition under the key's name.
-        self._node_names, self._edge_names = Names(), Names(self._key_name)
+        self._node_names, self._edge_names = PropertyNames(), PropertyNames(self._key_name)
         self._part_size = self.batch_size
-        self._server = Server(config)
-        self._items = Items(self._server, self._key_name)
+        self._client = CosmosClient(config)
+        self._items = Items(self._client, self._key_name)
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
@@ -63,10 +72,10 @@ class CosmosTarget(RecordTarget):
         ranges: list[tuple[str | None, str | None]] = [(None, None)]
         while ranges:
             start, stop = ranges.pop()
-            rows, limit = self._server.page(partial(scripts.id_range, label, edges, start, stop))
+            rows, limit = self._client.run_page(partial(scripts.id_range, label, edges, start, stop))
             if len(rows) < limit:
                 names = ("id", "from", "to", "from_label", "to_label") if edges else ("id",)
-                yield from scanned(label, ([row[name] for name in names] for row in rows))
+                yield from scan_batches(label, ([row[name] for name in names] for row in rows))
                 continue
             ids = sorted({row["id"] for row in rows} - {start})
             if not ids:
@@ -75,12 +84,12 @@ class CosmosTarget(RecordTarget):
 
     def labels(self, edges: bool) -> list[str]:
         known: list[str] = []
-        while found := self._server.page(partial(scripts.other_labels, edges, known))[0]:
+        while found := self._client.run_page(partial(scripts.other_labels, edges, known))[0]:
             known += found
         return [label for label in known if label != STAMP_LABEL]
 
     def is_empty(self, label: str, edges: bool) -> bool:
-        return not self._server.run(scripts.one_of(label, edges))
+        return not self._client.run(scripts.any_element(label, edges))
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         try:
@@ -95,7 +104,7 @@ class CosmosTarget(RecordTarget):
         self._delete_edges([edge_id], lambda _: True)
 
     def close(self) -> None:
-        self._server.close()
+        self._client.close()
 
     def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
         write = self._write_edges if edges else self._write_nodes
@@ -103,8 +112,10 @@ class CosmosTarget(RecordTarget):
 
     def _delete(self, batch: Batch) -> None:
         if batch.kind.is_edge:
-            doomed = {(batch.kind.label, *edge) for edge in zip(batch.ids, batch.from_ids, batch.to_ids, strict=True)}
-            self._delete_edges(batch.ids, doomed.__contains__)
+            requested = {
+                (batch.kind.label, *edge) for edge in zip(batch.ids, batch.from_ids, batch.to_ids, strict=True)
+            }
+            self._delete_edges(batch.ids, requested.__contains__)
         else:
             self._delete_nodes(v for v in self._items.vertices(batch.ids) if v.label == batch.kind.label)
 
@@ -124,11 +135,11 @@ class CosmosTarget(RecordTarget):
             start = part.stop
             self._part_size = min(self._part_size + self._part_size // 8 + 1, self.batch_size)
 
-    def _settled(self, node_ids: Collection[str]) -> list[Vertex]:
+    def _read_after_moves(self, node_ids: Collection[str]) -> list[Vertex]:
         """The vertices with these ids, once any move of theirs is finished."""
         vertices = self._items.vertices(node_ids)
         if marked := [vertex for vertex in vertices if MOVES_TO in vertex.props]:
-            cosmos_move.finish(self._items, marked)
+            move.finish(self._items, marked)
             return self._items.vertices(node_ids)
         return vertices
 
@@ -139,15 +150,15 @@ class CosmosTarget(RecordTarget):
             check_item(node_id, props, props.get(self._key_name))
             if self._key_name in props:
                 value = props.pop(self._key_name)
-                partitions[node_id] = spare_partition(node_id) if value is None else value
+                partitions[node_id] = default_partition(node_id) if value is None else value
 
-        vertices = self._settled(wanted)
-        held, taken = ours(vertices), {vertex.key: vertex for vertex in vertices}
+        vertices = self._read_after_moves(wanted)
+        existing, taken = by_our_id(vertices), {vertex.key: vertex for vertex in vertices}
         adds, moves, updates = [], [], []
         for record in records:
-            props, vertex = wanted[record.id], held.get(record.id)
-            unchanged = vertex.key.partition if vertex else spare_partition(record.id)
-            key = Key(partitions.get(record.id, unchanged), item_id(record.id))
+            props, vertex = wanted[record.id], existing.get(record.id)
+            unchanged = vertex.key.partition if vertex else default_partition(record.id)
+            key = VertexKey(partitions.get(record.id, unchanged), item_id(record.id))
             # Another program's vertex in the very place is taken over, so a graph that it loaded can be kept.
             vertex = vertex or taken.get(key)
             if vertex is None:
@@ -167,8 +178,8 @@ class CosmosTarget(RecordTarget):
                 updates.append((scripts.vertex(key), changes))
 
         if moves:
-            cosmos_move.mark(self._items, moves)
-            self._settled([vertex.props[ID_PROPERTY] for vertex, _ in moves])
+            move.mark(self._items, moves)
+            self._read_after_moves([vertex.props[ID_PROPERTY] for vertex, _ in moves])
         self._items.add_vertices(adds)
         self._items.update(updates)
 
@@ -176,48 +187,50 @@ class CosmosTarget(RecordTarget):
         wanted = {record.id: _to_store(record, self._edge_names) for record in records}
         for edge_id, props in wanted.items():
             check_item(edge_id, props, None)
-        ends, moving = self._items.places(end or "" for record in records for end in (record.from_id, record.to_id))
-        ends |= {node_id: vertex.key for node_id, vertex in ours(self._settled(moving)).items()}
-        held = defaultdict(list)
-        for item in self._server.each(partial(scripts.with_ids, "E"), [item_id(edge_id) for edge_id in wanted]):
-            held[item["id"]].append(item)
+        ends, moving = self._items.locate(end or "" for record in records for end in (record.from_id, record.to_id))
+        ends |= {node_id: vertex.key for node_id, vertex in by_our_id(self._read_after_moves(moving)).items()}
+        existing = defaultdict(list)
+        for item in self._client.run_in_parts(partial(scripts.with_ids, "E"), [item_id(edge_id) for edge_id in wanted]):
+            existing[item["id"]].append(item)
 
-        adds, updates, elsewhere = [], [], []
+        adds, updates, moved = [], [], []
         for record in records:
             source, sink = ends.get(record.from_id or ""), ends.get(record.to_id or "")
             if source is None or sink is None:
                 raise missing_end(record.label)
-            link, props = Link(item_id(record.id), record.label, source, sink), wanted[record.id]
-            place = (link.label, link.source.id, link.sink.id)
-            there = [e.get("properties", {}) for e in held[link.id] if (e["label"], e["outV"], e["inV"]) == place]
-            if there:
-                check_item(record.id, there[0] | props, None)
-                updates.append((scripts.edge(link), _changes(there[0], props)))
+            edge_key, props = EdgeKey(item_id(record.id), record.label, source, sink), wanted[record.id]
+            place = (edge_key.label, edge_key.source.id, edge_key.sink.id)
+            matches = [
+                e.get("properties", {}) for e in existing[edge_key.id] if (e["label"], e["outV"], e["inV"]) == place
+            ]
+            if matches:
+                check_item(record.id, matches[0] | props, None)
+                updates.append((scripts.edge(edge_key), _changes(matches[0], props)))
             else:
-                adds.append((link, _changes({}, props)))
-                elsewhere += [record.id] if held[link.id] else []
-        self._delete_edges(elsewhere, lambda _: True)
+                adds.append((edge_key, _changes({}, props)))
+                moved += [record.id] if existing[edge_key.id] else []
+        self._delete_edges(moved, lambda _: True)
         self._items.add_edges(adds)
         self._items.update(updates)
 
     def _delete_nodes(self, vertices: Iterable[Vertex]) -> None:
         self._items.drop_vertices([vertex.key for vertex in vertices if ID_PROPERTY in vertex.props])
 
-    def _delete_edges(self, ids: Sequence[str], is_doomed: Callable[[tuple[str, str, str, str]], bool]) -> None:
+    def _delete_edges(self, ids: Sequence[str], should_delete: Callable[[tuple[str, str, str, str]], bool]) -> None:
         """By our id and not the item's, which also finds the copies that an unfinished move has made."""
-        rows = self._server.each(partial(scripts.edges_known_as, key_name=self._key_name), ids)
+        rows = self._client.run_in_parts(partial(scripts.edges_by_our_id, key_name=self._key_name), ids)
         self._items.drop_edges(
-            link
-            for row, (link, props) in zip(rows, map(placed_edge, rows), strict=True)
-            if is_doomed((link.label, props[ID_PROPERTY], row["from"], row["to"]))
+            edge_key
+            for row, (edge_key, props) in zip(rows, map(parse_edge, rows), strict=True)
+            if should_delete((edge_key.label, props[ID_PROPERTY], row["from"], row["to"]))
         )
 
     def _fetch_nodes(self, batch: Batch) -> Iterator[BulkRecord]:
         # During a move it is the marked vertex that is whole, so it comes last and wins.
         vertices = sorted(self._items.vertices(batch.ids), key=lambda vertex: MOVES_TO in vertex.props)
-        for node_id, vertex in ours(v for v in vertices if v.label == batch.kind.label).items():
+        for node_id, vertex in by_our_id(v for v in vertices if v.label == batch.kind.label).items():
             props = vertex.props
-            if vertex.key.partition != spare_partition(node_id):
+            if vertex.key.partition != default_partition(node_id):
                 props = {**props, self._key_name: vertex.key.partition}
             yield BulkRecord(node_id, vertex.label, _as_written(props, self._node_names))
 
@@ -227,21 +240,23 @@ class CosmosTarget(RecordTarget):
             return scripts.edges_from(sources, batch.kind.label, [record.id for record in records])
 
         records = [record for record in batch.records() if record.from_id and record.to_id]
-        held = {(e["properties"][ID_PROPERTY], e["outV"], e["inV"]): e for e in self._server.each(read, records)}
+        existing = {
+            (e["properties"][ID_PROPERTY], e["outV"], e["inV"]): e for e in self._client.run_in_parts(read, records)
+        }
         for record in records:
-            if item := held.get((record.id, item_id(record.from_id or ""), item_id(record.to_id or ""))):
+            if item := existing.get((record.id, item_id(record.from_id or ""), item_id(record.to_id or ""))):
                 props = _as_written(item["properties"], self._edge_names)
                 yield BulkRecord(record.id, record.label, props, record.from_id, record.to_id)
 
 
-def _to_store(record: BulkRecord, names: Names) -> dict[str, Scalar | None]:
+def _to_store(record: BulkRecord, names: PropertyNames) -> dict[str, Scalar | None]:
     props = {names.stored(name): None if value is None else stored(value) for name, value in record.props.items()}
     return {ID_PROPERTY: record.id, **props}
 
 
-def _as_written(props: Mapping[str, Any], names: Names) -> dict[str, Any]:
-    return {name: stored(value) if isinstance(value, float) else value for name, value in names.given(props).items()}
+def _as_written(props: Mapping[str, Any], names: PropertyNames) -> dict[str, Any]:
+    return {name: stored(value) if isinstance(value, float) else value for name, value in names.original(props).items()}
 
 
-def _changes(held: Mapping[str, Any], wanted: Mapping[str, Scalar | None]) -> dict[str, Scalar | None]:
-    return {name: value for name, value in wanted.items() if not same(held.get(name), value)}
+def _changes(existing: Mapping[str, Any], wanted: Mapping[str, Scalar | None]) -> dict[str, Scalar | None]:
+    return {name: value for name, value in wanted.items() if not json_equal(existing.get(name), value)}

@@ -16,20 +16,20 @@ from graph.records import ID_PROPERTY
 Scalar = str | int | float | bool
 
 MOVES_TO = "_ekg_moves_to"
-STANDS_FOR = "_ekg_stands_for"
+PLACEHOLDER_FOR = "_ekg_stands_for"
 
 _ID_BYTES = 1023
 _KEY_BYTES = 2048
 _ITEM_BYTES = 2 * 1024 * 1024
-_EXACT = 2**53
+_MAX_EXACT_INTEGER = 2**53
 
 # The mark is not %, since the service puts ids in URLs.
 _FORBIDDEN = re.compile(r"[/\\?#~\x00-\x1f\x7f]| \Z")
 
-_OURS = (ID_PROPERTY, MOVES_TO, STANDS_FOR)
+_INTERNAL = (ID_PROPERTY, MOVES_TO, PLACEHOLDER_FOR)
 _SYSTEM = ("id", "label", "_rid", "_self", "_etag", "_ts", "_attachments")
 _EDGE_FIELDS = ("_isEdge", "_sink", "_sinkLabel", "_sinkPartition", "_vertexId", "_vertexLabel")
-RESERVED = frozenset((*_OURS, *_SYSTEM, *_EDGE_FIELDS))
+RESERVED = frozenset((*_INTERNAL, *_SYSTEM, *_EDGE_FIELDS))
 
 
 def item_id(element_id: str) -> str:
@@ -37,12 +37,12 @@ def item_id(element_id: str) -> str:
     return _FORBIDDEN.sub(lambda found: f"~{ord(found[0]):02X}", element_id)
 
 
-def stand_in_id(edge_id: str) -> str:
+def placeholder_id(edge_id: str) -> str:
     """An id that `item_id` never gives."""
     return f"~moving~{sha256(edge_id.encode()).hexdigest()}"
 
 
-def spare_partition(node_id: str) -> str:
+def default_partition(node_id: str) -> str:
     """The partition of a vertex that has no value for the key. One each, so that none fills up or runs hot."""
     return f"ekg-{sha256(node_id.encode()).hexdigest()[:16]}"
 
@@ -53,9 +53,9 @@ def stored(value: Any) -> Scalar:
         case str() | bool():
             return value
         case int():
-            return value if abs(value) <= _EXACT else str(value)
+            return value if abs(value) <= _MAX_EXACT_INTEGER else str(value)
         case float() if math.isfinite(value):
-            return int(value) if value.is_integer() and abs(value) <= _EXACT else value
+            return int(value) if value.is_integer() and abs(value) <= _MAX_EXACT_INTEGER else value
         case datetime():
             # Of one width, so that the texts sort as the times do.
             return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC).isoformat(timespec="microseconds")
@@ -68,7 +68,7 @@ def stored(value: Any) -> Scalar:
     )
 
 
-def same(one: object, other: object) -> bool:
+def json_equal(one: object, other: object) -> bool:
     """Equal in JSON, where true is not 1."""
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
@@ -89,7 +89,7 @@ def check_item(element_id: str, props: Mapping[str, Scalar | None], partition: S
         raise GraphRefused(f"Cosmos DB takes at most {_KEY_BYTES} bytes in a partition key. Shorten the value.")
 
 
-class Names:
+class PropertyNames:
     """Property names. A reserved one gains a trailing underscore, as does any that could be taken for such a one."""
 
     def __init__(self, *also_reserved: str) -> None:
@@ -101,10 +101,10 @@ class Names:
             raise GraphError("A property has an empty name. Give it one in target_property.")
         return f"{name}_" if self._pattern.fullmatch(name) else name
 
-    def given(self, props: Mapping[str, Any]) -> dict[str, Any]:
+    def original(self, props: Mapping[str, Any]) -> dict[str, Any]:
         """The properties under the names that they were written with, and without our own."""
         return {
             name[:-1] if self._pattern.fullmatch(name[:-1]) and name.endswith("_") else name: value
             for name, value in props.items()
-            if name not in _OURS
+            if name not in _INTERNAL
         }

@@ -1,6 +1,6 @@
 """Gremlin text, built by pure functions from steps that both Neptune and Cosmos DB have.
 
-Users' text enters a script only through a `Spell`: `literal` writes it in place, and a `Bindings` gives it a name.
+Users' text enters a script only through a `Render`: `literal` writes it in place, and a `Bindings` gives it a name.
 A builder returns steps with no source in front, so `g.` or a nesting step can take them.
 """
 
@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Spell = Callable[[Any], str]
+Render = Callable[[Any], str]
 
 _NEEDS_ESCAPE = re.compile(r"[\\'\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -20,18 +20,18 @@ _SUFFIXES = {"Byte": "b", "Short": "s", "Int": "", "Long": "L", "Float": "f", "D
 _QUOTED = re.compile(r"'[^'\\]*(?:\\.[^'\\]*)*'")
 
 
-class Verbatim(str):
-    """Gremlin text, which a `Spell` passes on as it is."""
+class Raw(str):
+    """Gremlin text, which a `Render` passes on as it is."""
 
 
 class Bindings(dict[str, Any]):
-    """A `Spell` that collects the values, to be sent beside the script. Equal values share a name."""
+    """A `Render` that collects the values, to be sent beside the script. Equal values share a name."""
 
     def __init__(self) -> None:
         self._names: dict[object, str] = {}
 
     def __call__(self, value: Any) -> str:
-        if isinstance(value, Verbatim):
+        if isinstance(value, Raw):
             return value
         # Python holds 1, 1.0 and True to be equal.
         key = value if isinstance(value, str) else (type(value), repr(value))
@@ -49,7 +49,7 @@ def quote(text: str) -> str:
 def literal(value: Any, data_type: str = "") -> str:
     """Text, a boolean, a finite number or a time. A number has 64 bits unless `data_type` names a narrower type."""
     match value:
-        case Verbatim():
+        case Raw():
             return value
         case str():
             return quote(value)
@@ -62,39 +62,39 @@ def literal(value: Any, data_type: str = "") -> str:
     raise TypeError(f"Gremlin has no literal for a {type(value).__name__}.")
 
 
-def call(step: str, values: Iterable[Any], spell: Spell) -> str:
+def call(step: str, values: Iterable[Any], render: Render) -> str:
     """One step with these arguments. There must be one at least: `V()` and `properties()` would match everything."""
-    arguments = ",".join(map(spell, values))
+    arguments = ",".join(map(render, values))
     if not arguments:
         raise ValueError(f"{step}() needs an argument.")
     return f"{step}({arguments})"
 
 
-def add_vertex(label: str, fixed: Mapping[Any, Any], spell: Spell) -> str:
+def add_vertex(label: str, fixed: Mapping[Any, Any], render: Render) -> str:
     """`fixed` is what only a new vertex may be given: its id and any partition key."""
-    return f"addV({spell(label)}){set_properties(fixed, spell)}"
+    return f"addV({render(label)}){set_properties(fixed, render)}"
 
 
-def add_edge(label: str, source: str, target: str, fixed: Mapping[Any, Any], spell: Spell) -> str:
+def add_edge(label: str, source: str, target: str, fixed: Mapping[Any, Any], render: Render) -> str:
     """`source` and `target` are steps that find the ends. A missing end fails the script."""
-    return f"addE({spell(label)}).from(__.{source}).to(__.{target}){set_properties(fixed, spell)}"
+    return f"addE({render(label)}).from(__.{source}).to(__.{target}){set_properties(fixed, render)}"
 
 
-def find_edge(source: str, label: str, edge_id: str, spell: Spell) -> str:
-    return f"{source}.outE({spell(label)}).hasId({spell(edge_id)})"
+def find_edge(source: str, label: str, edge_id: str, render: Render) -> str:
+    return f"{source}.outE({render(label)}).hasId({render(edge_id)})"
 
 
-def upsert(find: str, add: str, props: Mapping[str, Any], spell: Spell, single: bool = False) -> str:
+def upsert(find: str, add: str, props: Mapping[str, Any], render: Render, single: bool = False) -> str:
     """Gives exactly one element, so upserts can be chained with dots."""
-    return f"{find}.fold().coalesce(unfold(),{add}){set_properties(props, spell, single)}"
+    return f"{find}.fold().coalesce(unfold(),{add}){set_properties(props, render, single)}"
 
 
-def set_properties(props: Mapping[Any, Any], spell: Spell, single: bool = False) -> str:
+def set_properties(props: Mapping[Any, Any], render: Render, single: bool = False) -> str:
     """Steps to append to an element. `None` drops a property. `single` is for vertices, where the default is set."""
     cardinality = "single," if single else ""
-    steps = [f".property({cardinality}{spell(k)},{spell(v)})" for k, v in props.items() if v is not None]
+    steps = [f".property({cardinality}{render(k)},{render(v)})" for k, v in props.items() if v is not None]
     if gone := [name for name, value in props.items() if value is None]:
-        steps.append(f".sideEffect({call('properties', gone, spell)}.drop())")
+        steps.append(f".sideEffect({call('properties', gone, render)}.drop())")
     return "".join(steps)
 
 
@@ -108,7 +108,7 @@ def project(parts: Mapping[str, str]) -> str:
     return call("project", parts, quote) + "".join(f".by(__.{steps})" for steps in parts.values())
 
 
-def every(edges: bool) -> str:
+def all_elements(edges: bool) -> str:
     return "E()" if edges else "V()"
 
 

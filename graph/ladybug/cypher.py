@@ -26,7 +26,7 @@ _UNSAFE = re.compile(r"[\x00-\x1f`.*~'\"\\]|%(?=[0-9A-Fa-f]{2})")
 
 
 def stored_name(name: str, taken: Iterable[str]) -> str:
-    """A table or column name that `given_name` turns back into `name`, and that LadybugDB tells from those taken."""
+    """A table or column name that `original_name` turns back into `name`, and that LadybugDB tells from those taken."""
     if not name:
         raise GraphError("A label or property name is empty. Give it a name in the mapping.")
     escaped = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
@@ -35,7 +35,7 @@ def stored_name(name: str, taken: Iterable[str]) -> str:
     return next(candidate for candidate in candidates if candidate.encode().lower() not in used)
 
 
-def given_name(stored: str) -> str:
+def original_name(stored: str) -> str:
     return unquote(stored.partition("~")[0])
 
 
@@ -48,17 +48,17 @@ def literal(name: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Location:
     """A node table, or an edge table between two node tables, by their stored names."""
 
     table: str
     ends: tuple[str, str] | None = None
 
 
-def create_table(place: Place) -> str:
-    if place.ends is None:
-        return f"CREATE NODE TABLE {quote(place.table)} ({ID_PROPERTY} STRING PRIMARY KEY)"
-    return f"CREATE REL TABLE {quote(place.table)} ({_between(place.ends)}, {ID_PROPERTY} STRING)"
+def create_table(location: Location) -> str:
+    if location.ends is None:
+        return f"CREATE NODE TABLE {quote(location.table)} ({ID_PROPERTY} STRING PRIMARY KEY)"
+    return f"CREATE REL TABLE {quote(location.table)} ({_between(location.ends)}, {ID_PROPERTY} STRING)"
 
 
 def get_comment(table: str) -> str:
@@ -102,18 +102,18 @@ def skip_rows(table: str, count: int, prefix: str) -> str:
     return f"UNWIND range(1, {count}) AS i CREATE {node} DELETE e"
 
 
-def copy(place: Place, columns: Sequence[str]) -> str:
+def copy(location: Location, columns: Sequence[str]) -> str:
     """Add all of `$rows`. It fails if a node is there already or an end is missing."""
-    ends = f" (from={literal(place.ends[0])}, to={literal(place.ends[1])})" if place.ends else ""
-    return f"COPY {quote(place.table)} ({', '.join([ID_PROPERTY, *map(quote, columns)])}) FROM $rows{ends}"
+    ends = f" (from={literal(location.ends[0])}, to={literal(location.ends[1])})" if location.ends else ""
+    return f"COPY {quote(location.table)} ({', '.join([ID_PROPERTY, *map(quote, columns)])}) FROM $rows{ends}"
 
 
-def select(place: Place, columns: Sequence[str], condition: str = "") -> str:
+def select(location: Location, columns: Sequence[str], condition: str = "") -> str:
     """The id and these columns of each element of `$rows` that is there, and meets the condition."""
     values = map(_value, columns)
     if not condition:
-        return f"{_match_rows(place)} RETURN {', '.join(['id', *values])}"
-    return f"{_match_rows(place)} WITH id, e WHERE {condition} RETURN {', '.join(['id', *values])}"
+        return f"{_match_rows(location)} RETURN {', '.join(['id', *values])}"
+    return f"{_match_rows(location)} WITH id, e WHERE {condition} RETURN {', '.join(['id', *values])}"
 
 
 def size_of(columns: Iterable[tuple[str, str]]) -> str:
@@ -128,47 +128,49 @@ def size_of(columns: Iterable[tuple[str, str]]) -> str:
     return f"list_sum([0, {', '.join(sizes)}])" if sizes else ""
 
 
-def select_sizes(place: Place, size: str) -> str:
-    return f"{_match_rows(place)} RETURN id, {size}"
+def select_sizes(location: Location, size: str) -> str:
+    return f"{_match_rows(location)} RETURN id, {size}"
 
 
-def update(place: Place, columns: Sequence[str]) -> str:
+def update(location: Location, columns: Sequence[str]) -> str:
     changes = ", ".join(f"e.{quote(column)} = v{index}" for index, column in enumerate(columns))
-    return f"{_match_rows(place)} SET {changes}"
+    return f"{_match_rows(location)} SET {changes}"
 
 
-def delete(place: Place) -> str:
-    return f"{_match_rows(place)} {'DELETE' if place.ends else 'DETACH DELETE'} e"
+def delete(location: Location) -> str:
+    return f"{_match_rows(location)} {'DELETE' if location.ends else 'DETACH DELETE'} e"
 
 
-def delete_strays(place: Place, end_keys: Sequence[bool]) -> str:
+def delete_strays(location: Location, ends_have_id: Sequence[bool]) -> str:
     """Delete the edges of `$rows`, whose ends are as `scan` gave them."""
-    src, dst = _end_ids(end_keys)
+    src, dst = _end_ids(ends_have_id)
     where = f"e.{ID_PROPERTY} = id AND {src} = src AND {dst} = dst"
-    return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE {where} DELETE e"
+    return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE {where} DELETE e"
 
 
-def scan(place: Place, end_keys: Sequence[bool] = ()) -> str:
-    """Every id of ours. `end_keys` says of each end's table whether it has our id column."""
-    returned = ", ".join(f"{item} AS c{index}" for index, item in enumerate([f"e.{ID_PROPERTY}", *_end_ids(end_keys)]))
-    return f"MATCH {_pattern(place)} WHERE e.{ID_PROPERTY} IS NOT NULL RETURN {returned}"
+def scan(location: Location, ends_have_id: Sequence[bool] = ()) -> str:
+    """Every id of ours. `ends_have_id` says of each end's table whether it has our id column."""
+    returned = ", ".join(
+        f"{item} AS c{index}" for index, item in enumerate([f"e.{ID_PROPERTY}", *_end_ids(ends_have_id)])
+    )
+    return f"MATCH {_pattern(location)} WHERE e.{ID_PROPERTY} IS NOT NULL RETURN {returned}"
 
 
-def any_element(place: Place) -> str:
-    return f"MATCH {_pattern(place)} RETURN 1 LIMIT 1"
+def any_element(location: Location) -> str:
+    return f"MATCH {_pattern(location)} RETURN 1 LIMIT 1"
 
 
-def column_values(place: Place, column: str) -> str:
+def column_values(location: Location, column: str) -> str:
     """Each value that is set, after its element's offset, which other programs' elements have too."""
-    return f"MATCH {_pattern(place)} WHERE e.{quote(column)} IS NOT NULL RETURN offset(id(e)), e.{quote(column)}"
+    return f"MATCH {_pattern(location)} WHERE e.{quote(column)} IS NOT NULL RETURN offset(id(e)), e.{quote(column)}"
 
 
-def set_by_offset(place: Place, column: str) -> str:
-    return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE offset(id(e)) = id SET e.{quote(column)} = v0"
+def set_by_offset(location: Location, column: str) -> str:
+    return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE offset(id(e)) = id SET e.{quote(column)} = v0"
 
 
-def delete_edge_by_id(place: Place) -> str:
-    return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE e.{ID_PROPERTY} = id DELETE e"
+def delete_edge_by_id(location: Location) -> str:
+    return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE e.{ID_PROPERTY} = id DELETE e"
 
 
 def _value(column: str) -> str:
@@ -176,20 +178,23 @@ def _value(column: str) -> str:
     return f"struct_extract(e, {literal(column)})" if column.lower() == ROWID else f"e.{quote(column)}"
 
 
-def _end_ids(end_keys: Sequence[bool]) -> list[str]:
-    return [f"coalesce({end}.{ID_PROPERTY}, '')" if keyed else "''" for end, keyed in zip("ab", end_keys, strict=False)]
+def _end_ids(ends_have_id: Sequence[bool]) -> list[str]:
+    return [
+        f"coalesce({end}.{ID_PROPERTY}, '')" if has_id_column else "''"
+        for end, has_id_column in zip("ab", ends_have_id, strict=False)
+    ]
 
 
 def _between(ends: tuple[str, str]) -> str:
     return f"FROM {quote(ends[0])} TO {quote(ends[1])}"
 
 
-def _pattern(place: Place) -> str:
-    if place.ends is None:
-        return f"(e:{quote(place.table)})"
-    return f"(a:{quote(place.ends[0])})-[e:{quote(place.table)}]->(b:{quote(place.ends[1])})"
+def _pattern(location: Location) -> str:
+    if location.ends is None:
+        return f"(e:{quote(location.table)})"
+    return f"(a:{quote(location.ends[0])})-[e:{quote(location.table)}]->(b:{quote(location.ends[1])})"
 
 
-def _match_rows(place: Place) -> str:
-    ends = f" AND a.{ID_PROPERTY} = src AND b.{ID_PROPERTY} = dst" if place.ends else ""
-    return f"LOAD FROM $rows MATCH {_pattern(place)} WHERE e.{ID_PROPERTY} = id{ends}"
+def _match_rows(location: Location) -> str:
+    ends = f" AND a.{ID_PROPERTY} = src AND b.{ID_PROPERTY} = dst" if location.ends else ""
+    return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE e.{ID_PROPERTY} = id{ends}"

@@ -10,9 +10,9 @@ from pathlib import Path
 from graph.errors import GraphError, GraphUnavailable
 
 # These speak of the statement. The other kinds may quote a value.
-_QUOTABLE = ("Binder exception", "Catalog exception", "Parser exception")
+_SAFE_TO_QUOTE = ("Binder exception", "Catalog exception", "Parser exception")
 # What a message starts with if it is about storage, and so holds none of the user's text.
-_OF_STORAGE = re.compile(r"(Transaction committed.*?: )?(IO exception|Buffer manager exception|std::bad_alloc)")
+_STORAGE_ERROR = re.compile(r"(Transaction committed.*?: )?(IO exception|Buffer manager exception|std::bad_alloc)")
 _DISK_FULL = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
 
@@ -41,7 +41,7 @@ def disk_full(path: Path, reason: str) -> StorageError:
 
 def storage_error(message: str, path: Path) -> StorageError | None:
     """The error for a message of the library's, if the disk or the memory is at fault."""
-    if not _OF_STORAGE.match(message):
+    if not _STORAGE_ERROR.match(message):
         return None
     if reason := next((reason for reason in _DISK_FULL if reason in message), None):
         return disk_full(path, reason)
@@ -55,7 +55,7 @@ def storage_error(message: str, path: Path) -> StorageError | None:
 
 
 def statement_error(message: str, path: Path) -> GraphError:
-    if message.startswith("Transaction committed") and not _OF_STORAGE.match(message):
+    if message.startswith("Transaction committed") and not _STORAGE_ERROR.match(message):
         return StorageError(f"LadybugDB could not write its changes into {path}. Check the disk, then run again.")
     return storage_error(message, path) or GraphError(_explain(message))
 
@@ -71,7 +71,7 @@ def _explain(message: str) -> str:
         return f"LadybugDB: {message}\nCheck the spelling there. A name that is a keyword needs backticks: `Order`."
     if re.match(r"Binder exception: Table .* does not exist", message):
         return f'LadybugDB: {message} For the labels, query "CALL show_tables() RETURN name".'
-    if message.startswith(_QUOTABLE):
+    if message.startswith(_SAFE_TO_QUOTE):
         return f"LadybugDB: {message}"
     kind = re.match(r"[A-Za-z ]+ exception(?=:)", message)
     return (

@@ -19,8 +19,8 @@ from graph.errors import GraphConfigError, GraphError, GraphUnavailable
 from graph.ladybug import cypher, recovery
 from graph.ladybug.access import LockedFile, busy, private_files
 from graph.ladybug.errors import StorageError, disk_full, statement_error, storage_error
-from graph.ladybug.memory import Memory
-from graph.ladybug.read_only import require_reading
+from graph.ladybug.memory import MemorySizes
+from graph.ladybug.read_only import require_read_only
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +51,10 @@ class LadybugFile:
         with ExitStack() as held:
             try:
                 self._file = held.enter_context(closing(LockedFile(path, read_only, wait_seconds)))
-                self._memory = Memory.at_first(memory_mb, self._file.size)
+                self._memory = MemorySizes.initial(memory_mb, self._file.size)
                 if not read_only:
                     recovery.clear_for_writing(self._file, self._memory)
-                elif not recovery.is_tidy(self._file):
+                elif not recovery.is_clean(self._file):
                     folder = Path(held.enter_context(TemporaryDirectory(prefix="ekg-")))
                     self._opened_path, is_copy = recovery.view_for_reading(self._file, self._memory, folder)
                     self._opened_read_only = not is_copy
@@ -88,9 +88,9 @@ class LadybugFile:
         self._streams[result] = []
         return self._pages(result, self._streams[result], size)
 
-    def ask(self, text: str, parameters: dict[str, Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def run_user_query(self, text: str, parameters: dict[str, Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
         """Run a user's statement, which may only read."""
-        require_reading(text)
+        require_read_only(text)
         self.run("BEGIN TRANSACTION READ ONLY")
         try:
             with closing(self._execute(text, parameters)) as result:
@@ -104,7 +104,7 @@ class LadybugFile:
             try:
                 return work()
             except StorageError as error:
-                memory = self._memory.after(error, self._file.size, self._is_mapped)
+                memory = self._memory.after_failure(error, self._file.size, self._is_mapped)
                 if memory is None:
                     raise
                 log.debug("Opening the graph again with %s", memory)
@@ -112,7 +112,7 @@ class LadybugFile:
 
     def close(self) -> None:
         try:
-            if self._connection and not self.read_only and recovery.beside(self._path, recovery.WAL).exists():
+            if self._connection and not self.read_only and recovery.sidecar(self._path, recovery.WAL).exists():
                 self._require_room(0)
                 self.with_enough_memory(lambda: self.run("CHECKPOINT"))
         except StorageError as error:
@@ -124,15 +124,15 @@ class LadybugFile:
             if _OPEN.get(self._path) is self:
                 del _OPEN[self._path]
 
-    def _pages(self, result: ladybug.QueryResult, rescued: Rows, size: int) -> Iterator[Rows]:
-        """`rescued` gets the rows that are left, if the library has to be closed meanwhile."""
+    def _pages(self, result: ladybug.QueryResult, unread: Rows, size: int) -> Iterator[Rows]:
+        """`unread` gets the rows that are left, if the library has to be closed meanwhile."""
         try:
             while result in self._streams and (rows := result.get_n(size)):
                 yield cast("Rows", rows)
         finally:
             self._streams.pop(result, None)
             result.close()
-        yield from (rescued[start : start + size] for start in range(0, len(rescued), size))
+        yield from (unread[start : start + size] for start in range(0, len(unread), size))
 
     def _before_writing(self, rows: pa.Table | None = None) -> None:
         if self.read_only:
@@ -159,7 +159,7 @@ class LadybugFile:
             self._write_mark()
             self.run("CHECKPOINT")
             self._has_written = True
-        if not recovery.beside(self._path, recovery.WAL).exists():
+        if not recovery.sidecar(self._path, recovery.WAL).exists():
             self._write_mark()
 
     def _write_mark(self) -> None:
@@ -236,9 +236,9 @@ class LadybugFile:
 
     def _disconnect(self) -> None:
         while self._streams:
-            result, rescued = self._streams.popitem()
+            result, unread = self._streams.popitem()
             if not self._is_closed:
-                rescued.extend(cast("Rows", result.get_all()))
+                unread.extend(cast("Rows", result.get_all()))
             result.close()
         if connection := self._connection:
             self._connection = None

@@ -12,43 +12,43 @@ from graph.ladybug.errors import AddressSpaceFull, BufferPoolFull, StorageError
 
 _MB = 1 << 20
 _FIRST_POOL = 512 * _MB
-_LEAST_POOL = 128 * _MB
+_MIN_POOL = 128 * _MB
 # The library's own 8 TB is slow to map.
-_LARGEST_MAP = 1 << 38
+_MAX_MAP = 1 << 38
 
 
 @dataclass(frozen=True)
-class Memory:
+class MemorySizes:
     """Sizes in bytes. The buffer pool fills with cached pages whatever its size, so it starts small."""
 
     pool: int
-    largest_pool: int
+    max_pool: int
     map: int
     """Address space that is reserved, not memory that is used. The file cannot outgrow it."""
 
     @classmethod
-    def at_first(cls, pool_mb: int | None, file_bytes: int) -> Memory:
+    def initial(cls, pool_mb: int | None, file_bytes: int) -> MemorySizes:
         pool, largest = (pool_mb * _MB,) * 2 if pool_mb else (_FIRST_POOL, max(_machine_bytes() // 2, _FIRST_POOL))
         limit = resource.getrlimit(resource.RLIMIT_AS)[0]
         if limit == resource.RLIM_INFINITY:
-            return cls(pool, largest, _LARGEST_MAP)
-        return cls(min(pool, max(limit // 8, _LEAST_POOL)), min(largest, limit), _map_for(file_bytes))
+            return cls(pool, largest, _MAX_MAP)
+        return cls(min(pool, max(limit // 8, _MIN_POOL)), min(largest, limit), _map_for(file_bytes))
 
-    def after(self, error: StorageError, file_bytes: int, is_mapped: bool) -> Memory | None:
+    def after_failure(self, error: StorageError, file_bytes: int, is_mapped: bool) -> MemorySizes | None:
         """The sizes to try next, if others could help. `is_mapped` says whether these could be reserved."""
-        if isinstance(error, BufferPoolFull) and self.pool < self.largest_pool:
-            return replace(self, pool=min(2 * self.pool, self.largest_pool))
+        if isinstance(error, BufferPoolFull) and self.pool < self.max_pool:
+            return replace(self, pool=min(2 * self.pool, self.max_pool))
         if isinstance(error, AddressSpaceFull):
-            if is_mapped and self.map < _LARGEST_MAP:
+            if is_mapped and self.map < _MAX_MAP:
                 return replace(self, map=2 * self.map)
-            if not is_mapped and self.map == _LARGEST_MAP > _map_for(file_bytes):
+            if not is_mapped and self.map == _MAX_MAP > _map_for(file_bytes):
                 return replace(self, map=_map_for(file_bytes))
         return None
 
 
 def _map_for(file_bytes: int) -> int:
     """A power of two, as the library demands, with some room to grow."""
-    return min(1 << (file_bytes + 128 * _MB).bit_length(), _LARGEST_MAP)
+    return min(1 << (file_bytes + 128 * _MB).bit_length(), _MAX_MAP)
 
 
 def _machine_bytes() -> int:

@@ -15,7 +15,7 @@ _STARTS = ("MATCH", "OPTIONAL", "UNWIND", "WITH", "RETURN", "CALL")
 _CATALOGUE = ("SHOW_TABLES", "TABLE_INFO", "SHOW_CONNECTION", "SHOW_INDEXES", "SHOW_FUNCTIONS", "DB_VERSION")
 
 
-def require_reading(text: str) -> None:
+def require_read_only(text: str) -> None:
     """Refuse all but a query on the graph itself. Words in strings, comments and quoted names do not count."""
     words = [token[0].upper() for token in _TOKEN.finditer(text) if not token["comment"]]
     if not words or words[0] not in _STARTS:

@@ -23,15 +23,15 @@ from tempfile import TemporaryDirectory
 
 from graph.ladybug.access import LockedFile
 from graph.ladybug.errors import storage_error
-from graph.ladybug.memory import Memory
+from graph.ladybug.memory import MemorySizes
 
 log = logging.getLogger(__name__)
 
 WAL = ".wal"
 _LOGS = (".wal.checkpoint", WAL)  # Oldest first: a checkpoint renames the log that it works through.
 _SHADOW = ".shadow"
-_RECOVERED = (*_LOGS, _SHADOW)
-_SCRATCH = (".tmp", ".checkpoint.intent.lock", ".checkpoint.apply.lock")
+_RECOVERY_FILES = (*_LOGS, _SHADOW)
+_TEMPORARY_FILES = (".tmp", ".checkpoint.intent.lock", ".checkpoint.apply.lock")
 
 _PAGE = 4096
 # The file's first page: its magic and version, then the first page and the page count of catalog and metadata.
@@ -39,7 +39,7 @@ _HEADER = struct.Struct("<12x4I")
 _DATABASE_ID_BYTES = 16
 _MARK = re.compile(rb"ekg_follows_[0-9a-f]{32}")
 
-_TRIAL = """
+_TRIAL_REPLAY = """
 import sys, ladybug
 try:
     database = ladybug.Database(
@@ -52,7 +52,7 @@ except RuntimeError as error:
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 
 
-def beside(path: Path, suffix: str) -> Path:
+def sidecar(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 
 
@@ -67,40 +67,40 @@ def mark(file: LockedFile) -> str:
     return f"ekg_follows_{digest.hexdigest()}"
 
 
-def clear_for_writing(file: LockedFile, memory: Memory) -> None:
+def clear_for_writing(file: LockedFile, memory: MemorySizes) -> None:
     """Leave beside the file only what the library should replay. A log of another file is kept under a new name."""
     if file.size and not _first_page(file).startswith(b"LBUG"):
         return
     if _logs(file.path) and not _logs_belong(file, memory):
         ending = f".orphaned-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
-        for suffix in reversed(_left(file.path, _RECOVERED)):
-            beside(file.path, suffix).rename(beside(file.path, suffix + ending))
+        for suffix in reversed(_existing(file.path, _RECOVERY_FILES)):
+            sidecar(file.path, suffix).rename(sidecar(file.path, suffix + ending))
         log.warning(
             "The write-ahead log beside %s is from a graph that has since been replaced or deleted. "
             "It was renamed to end in %s. Delete it, unless you want that graph back.",
             *(file.path, ending),
         )
-    for suffix in _left(file.path, _SCRATCH if _logs(file.path) else _SCRATCH + _RECOVERED):
-        beside(file.path, suffix).unlink()
+    for suffix in _existing(file.path, _TEMPORARY_FILES if _logs(file.path) else _TEMPORARY_FILES + _RECOVERY_FILES):
+        sidecar(file.path, suffix).unlink()
 
 
-def is_tidy(file: LockedFile) -> bool:
+def is_clean(file: LockedFile) -> bool:
     """Whether a reader can open the file where it is."""
-    return file.size > 0 and not _left(file.path, _RECOVERED + _SCRATCH)
+    return file.size > 0 and not _existing(file.path, _RECOVERY_FILES + _TEMPORARY_FILES)
 
 
-def view_for_reading(file: LockedFile, memory: Memory, folder: Path) -> tuple[Path, bool]:
+def view_for_reading(file: LockedFile, memory: MemorySizes, folder: Path) -> tuple[Path, bool]:
     """The graph as a writer would recover it, under a name in `folder`, and whether it is a copy.
 
     Nothing beside the file is changed. A copy is made only where recovery has to write, and must be opened to write.
     """
     has_log = bool(_logs(file.path)) and _logs_belong(file, memory)
-    needed = _left(file.path, _RECOVERED) if has_log else []
+    needed = _existing(file.path, _RECOVERY_FILES) if has_log else []
     if not file.size or needed not in ([], [WAL]):
         return _copy(file, needed, folder), True
     view = folder / file.path.name
     for suffix in "", *needed:
-        beside(view, suffix).symlink_to(beside(file.path, suffix))
+        sidecar(view, suffix).symlink_to(sidecar(file.path, suffix))
     return view, False
 
 
@@ -109,7 +109,7 @@ def stop_logging(path: Path) -> None:
 
     It writes that when it closes, and aborts the process if the disk has no room.
     """
-    logs = [beside(path, suffix).stat() for suffix in _left(path, _LOGS)]
+    logs = [sidecar(path, suffix).stat() for suffix in _existing(path, _LOGS)]
     with open(os.devnull, "wb") as nowhere:
         for descriptor in map(int, os.listdir("/dev/fd")):
             with suppress(OSError):
@@ -117,7 +117,7 @@ def stop_logging(path: Path) -> None:
                     os.dup2(nowhere.fileno(), descriptor, inheritable=False)
 
 
-def _logs_belong(file: LockedFile, memory: Memory) -> bool:
+def _logs_belong(file: LockedFile, memory: MemorySizes) -> bool:
     with _logs(file.path)[0].open("rb") as stream:
         start = stream.read(256)
     header = _first_page(file)
@@ -125,21 +125,21 @@ def _logs_belong(file: LockedFile, memory: Memory) -> bool:
         return False
     if found := _MARK.search(start):
         return found[0].decode() == mark(file) or _is_in_shadow(file.path, header)
-    return _replays(file, memory)
+    return _can_replay(file, memory)
 
 
 def _is_in_shadow(path: Path, header: bytes) -> bool:
     """Whether a checkpoint had got as far as replacing the file's first page."""
-    with suppress(FileNotFoundError), beside(path, _SHADOW).open("rb") as shadow:
+    with suppress(FileNotFoundError), sidecar(path, _SHADOW).open("rb") as shadow:
         return header in iter(partial(shadow.read, _PAGE), b"")
     return False
 
 
-def _replays(file: LockedFile, memory: Memory) -> bool:
+def _can_replay(file: LockedFile, memory: MemorySizes) -> bool:
     """Try another program's log, which has no mark, on a copy and in a process that may crash. In doubt, it stays."""
     with suppress(OSError), TemporaryDirectory(prefix="ekg-") as folder:
-        copy = _copy(file, _left(file.path, _RECOVERED), Path(folder))
-        command = [sys.executable, "-P", "-c", _TRIAL, str(copy), str(memory.pool), str(memory.map)]
+        copy = _copy(file, _existing(file.path, _RECOVERY_FILES), Path(folder))
+        command = [sys.executable, "-P", "-c", _TRIAL_REPLAY, str(copy), str(memory.pool), str(memory.map)]
         trial = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=folder, check=False)
         if trial.stdout:
             return storage_error(trial.stdout, copy) is not None and "Cannot read from file" not in trial.stdout
@@ -152,7 +152,7 @@ def _copy(file: LockedFile, suffixes: list[str], folder: Path) -> Path:
     with copy.open("wb") as stream:
         stream.writelines(file.read(0, file.size))
     for suffix in suffixes:
-        shutil.copyfile(beside(file.path, suffix), beside(copy, suffix))
+        shutil.copyfile(sidecar(file.path, suffix), sidecar(copy, suffix))
     return copy
 
 
@@ -161,8 +161,8 @@ def _first_page(file: LockedFile) -> bytes:
 
 
 def _logs(path: Path) -> list[Path]:
-    return [beside(path, suffix) for suffix in _left(path, _LOGS) if beside(path, suffix).stat().st_size]
+    return [sidecar(path, suffix) for suffix in _existing(path, _LOGS) if sidecar(path, suffix).stat().st_size]
 
 
-def _left(path: Path, suffixes: tuple[str, ...]) -> list[str]:
-    return [suffix for suffix in suffixes if beside(path, suffix).exists()]
+def _existing(path: Path, suffixes: tuple[str, ...]) -> list[str]:
+    return [suffix for suffix in suffixes if sidecar(path, suffix).exists()]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from graph.errors import GraphError
 from graph.ladybug import cypher
-from graph.ladybug.cypher import Place
+from graph.ladybug.cypher import Location
 from graph.ladybug.file import LadybugFile
 from graph.ladybug.values import ARROW, MIXED, column_type, from_stored, to_arrow
 from graph.records import ID_PROPERTY, STAMP_LABEL, Kind
@@ -19,7 +19,7 @@ from graph.records import ID_PROPERTY, STAMP_LABEL, Kind
 log = logging.getLogger(__name__)
 
 _CHUNK = 100_000
-_SPARE_COLUMN = "~retyped"
+_TEMPORARY_COLUMN = "~retyped"
 
 
 class Column(NamedTuple):
@@ -29,12 +29,12 @@ class Column(NamedTuple):
 
 @dataclass(eq=False)
 class Table:
-    """`columns` is by property name. `keyed` is false for a table that another program made without our id."""
+    """`columns` is by property name. `has_id_column` is false for a table that another program made without our id."""
 
     name: str
-    keyed: bool = True
+    has_id_column: bool = True
     columns: dict[str, Column] = field(default_factory=dict)
-    places: list[Place] = field(default_factory=list)
+    locations: list[Location] = field(default_factory=list)
 
 
 class Schema:
@@ -44,36 +44,36 @@ class Schema:
         self._file = file
         self._mixed: set[tuple[str, str]] = set()
         self._tables: dict[tuple[str, bool], Table] = {}
-        self._read_after: int | None = None
+        self._failures_at_last_read: int | None = None
 
     @property
     def tables(self) -> dict[tuple[str, bool], Table]:
         """By label and whether it is an edge's."""
-        if self._read_after != self._file.failures:
+        if self._failures_at_last_read != self._file.failures:
             self._tables = self._file.with_enough_memory(self._read_tables)
-            self._read_after = self._file.failures
+            self._failures_at_last_read = self._file.failures
         return self._tables
 
-    def find(self, kind: Kind) -> tuple[Table, Place] | None:
+    def find(self, kind: Kind) -> tuple[Table, Location] | None:
         """Where elements of this kind are, if any can be."""
         table = self.tables.get((kind.label, kind.is_edge))
-        if table is None or not table.keyed:
+        if table is None or not table.has_id_column:
             return None
         ends = [self.tables.get((label, False)) for label in (kind.from_label, kind.to_label) if label is not None]
-        names = tuple(end.name for end in ends if end and end.keyed) if ends else None
-        return next(((table, place) for place in table.places if place.ends == names), None)
+        names = tuple(end.name for end in ends if end and end.has_id_column) if ends else None
+        return next(((table, location) for location in table.locations if location.ends == names), None)
 
-    def places(self, label: str, edges: bool) -> Iterator[tuple[Kind, Place, list[bool]]]:
+    def locations(self, label: str, edges: bool) -> Iterator[tuple[Kind, Location, list[bool]]]:
         """Everywhere that the label may hold an id of ours, with whether each end's table has our id column."""
         table = self.tables.get((label, edges))
-        if table is None or not table.keyed:
+        if table is None or not table.has_id_column:
             return
-        keyed = {other.name: other.keyed for other in self.tables.values()}
-        for place in list(table.places):
-            ends = place.ends or ()
-            yield Kind(label, *map(cypher.given_name, ends)), place, [keyed[end] for end in ends]
+        has_id_column = {other.name: other.has_id_column for other in self.tables.values()}
+        for location in list(table.locations):
+            ends = location.ends or ()
+            yield Kind(label, *map(cypher.original_name, ends)), location, [has_id_column[end] for end in ends]
 
-    def ensure(self, kind: Kind) -> tuple[Table, Place]:
+    def ensure(self, kind: Kind) -> tuple[Table, Location]:
         """Where elements of this kind go, made if need be."""
         if found := self.find(kind):
             return found
@@ -83,24 +83,24 @@ class Schema:
         table = self.tables.get((kind.label, kind.is_edge))
         if table is None:
             table = Table(_name(kind.label, [STAMP_LABEL, *(other.name for other in self.tables.values())]))
-            self._file.write(cypher.create_table(Place(table.name, ends)))
+            self._file.write(cypher.create_table(Location(table.name, ends)))
             self.tables[kind.label, kind.is_edge] = table
-        elif table.keyed and ends:
+        elif table.has_id_column and ends:
             self._file.write(cypher.add_ends(table.name, ends))
         else:
             raise GraphError(
                 f"The graph's table {kind.label!r} was made by another program and has no {ID_PROPERTY}. "
                 "Use another label or another file."
             )
-        table.places.append(Place(table.name, ends))
-        return table, table.places[-1]
+        table.locations.append(Location(table.name, ends))
+        return table, table.locations[-1]
 
     def add_column(self, table: Table, prop: str, stored_as: str) -> None:
         name = _name(prop, [*cypher.RESERVED_COLUMNS, *(column.name for column in table.columns.values())])
         self._file.write(cypher.add_column(table.name, name, stored_as))
         table.columns[prop] = Column(name, stored_as)
 
-    def fit(self, table: Table, prop: str, values: Sequence[Any]) -> Column | None:
+    def ensure_column(self, table: Table, prop: str, values: Sequence[Any]) -> Column | None:
         """A column that holds these values and those it had. None if there is neither a column nor a value."""
         needed = column_type(values)
         column = table.columns.get(prop)
@@ -119,7 +119,7 @@ class Schema:
             self._mixed.add((table.name, prop))
         return table.columns[prop]
 
-    def settle(self) -> None:
+    def narrow_mixed_columns(self) -> None:
         """Give a native type to each mixed column that was written, if its values have come to share one."""
         for name, prop in sorted(self._mixed):
             table = next(table for table in self.tables.values() if table.name == name)
@@ -133,43 +133,43 @@ class Schema:
                     self._retype(table, prop, only)
             self._mixed.remove((name, prop))
 
-    def _values(self, table: Table, column: Column) -> Iterator[tuple[Place, list[int], list[Any]]]:
-        for place in table.places:
-            for rows in self._file.stream(cypher.column_values(place, column.name), _CHUNK):
-                yield place, [row[0] for row in rows], [from_stored(row[1], column.stored_as) for row in rows]
+    def _values(self, table: Table, column: Column) -> Iterator[tuple[Location, list[int], list[Any]]]:
+        for location in table.locations:
+            for rows in self._file.stream(cypher.column_values(location, column.name), _CHUNK):
+                yield location, [row[0] for row in rows], [from_stored(row[1], column.stored_as) for row in rows]
 
     def _retype(self, table: Table, prop: str, stored_as: str) -> None:
         # LadybugDB cannot alter a column's type, so the values move to a new column, all or nothing.
         column = table.columns[prop]
         with self._file.transaction():
-            self._file.write(cypher.add_column(table.name, _SPARE_COLUMN, stored_as))
-            for place, offsets, values in self._values(table, column):
+            self._file.write(cypher.add_column(table.name, _TEMPORARY_COLUMN, stored_as))
+            for location, offsets, values in self._values(table, column):
                 rows = pa.table({"id": offsets, "v0": to_arrow(values, stored_as)})
-                self._file.write(cypher.set_by_offset(place, _SPARE_COLUMN), rows)
-            for statement in cypher.replace_column(table.name, column.name, _SPARE_COLUMN):
+                self._file.write(cypher.set_by_offset(location, _TEMPORARY_COLUMN), rows)
+            for statement in cypher.replace_column(table.name, column.name, _TEMPORARY_COLUMN):
                 self._file.write(statement)
         table.columns[prop] = Column(column.name, stored_as)
 
     def _read_tables(self) -> dict[tuple[str, bool], Table]:
         return {
-            (cypher.given_name(name), sort == "REL"): self._read_table(name, sort == "REL")
-            for name, sort in self._file.run("CALL show_tables() RETURN name, type")
+            (cypher.original_name(name), table_type == "REL"): self._read_table(name, table_type == "REL")
+            for name, table_type in self._file.run("CALL show_tables() RETURN name, type")
             if name != STAMP_LABEL
         }
 
     def _read_table(self, name: str, edges: bool) -> Table:
         types = {row[0]: row[1] for row in self._file.run(f"CALL table_info({cypher.literal(name)}) RETURN name, type")}
-        keyed = types.pop(ID_PROPERTY, None) is not None
-        for column in list(types) if keyed and not self._file.read_only else ():
+        has_id_column = types.pop(ID_PROPERTY, None) is not None
+        for column in list(types) if has_id_column and not self._file.read_only else ():
             if column.lower() == cypher.ROWID:  # Setting it would crash the process.
                 usable = _name(column, [*cypher.RESERVED_COLUMNS, *types])
                 self._file.write(cypher.rename_column(name, column, usable))
                 types[usable] = types.pop(column)
-        columns = {cypher.given_name(column): Column(column, stored_as) for column, stored_as in types.items()}
+        columns = {cypher.original_name(column): Column(column, stored_as) for column, stored_as in types.items()}
         if not edges:
-            return Table(name, keyed, columns, [Place(name)])
+            return Table(name, has_id_column, columns, [Location(name)])
         pairs = self._file.run(f"CALL show_connection({cypher.literal(name)}) RETURN *")
-        return Table(name, keyed, columns, [Place(name, (pair[0], pair[1])) for pair in pairs])
+        return Table(name, has_id_column, columns, [Location(name, (pair[0], pair[1])) for pair in pairs])
 
 
 def _name(given: str, taken: list[str]) -> str:

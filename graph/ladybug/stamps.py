@@ -21,7 +21,7 @@ class Stamps:
     def write(self, name: str, stamp: str) -> None:
         comment = self._comment()
         if comment is None:
-            self._file.write(cypher.create_table(cypher.Place(STAMP_LABEL)))
+            self._file.write(cypher.create_table(cypher.Location(STAMP_LABEL)))
         self._file.write(cypher.set_comment(STAMP_LABEL, json.dumps(_parse(comment or "") | {name: stamp})))
 
     def _comment(self) -> str | None:

@@ -12,13 +12,13 @@ import pyarrow as pa
 from graph.base import GraphTargetConfig
 from graph.batch_target import BatchTarget
 from graph.ladybug import cypher
-from graph.ladybug.cypher import Place
+from graph.ladybug.cypher import Location
 from graph.ladybug.file import LadybugFile
 from graph.ladybug.node_groups import make_room
 from graph.ladybug.schema import Column, Schema
 from graph.ladybug.stamps import Stamps
 from graph.ladybug.values import DECLARED, from_stored, in_utc, to_arrow
-from graph.options import MOST_SECONDS, whole_number
+from graph.options import MAX_SECONDS, int_option
 from graph.records import Batch, BulkRecord, Kind
 
 _FETCH_BYTES = 64 << 20
@@ -35,8 +35,8 @@ class LadybugTarget(BatchTarget):
         super().__init__(config)
         memory_mb = None
         if "memory_mb" in config.options:
-            memory_mb = whole_number(config, "memory_mb", default=0, least=128, most=100_000_000)
-        wait_seconds = whole_number(config, "retry_seconds", default=5, least=0, most=MOST_SECONDS)
+            memory_mb = int_option(config, "memory_mb", default=0, minimum=128, maximum=100_000_000)
+        wait_seconds = int_option(config, "retry_seconds", default=5, minimum=0, maximum=MAX_SECONDS)
         self._file = LadybugFile(config.endpoint, memory_mb, config.read_only, wait_seconds)
         self._schema = Schema(self._file)
         self._stamps = Stamps(self._file)
@@ -56,29 +56,29 @@ class LadybugTarget(BatchTarget):
 
     def delete_batch(self, batch: Batch) -> None:
         if batch.kind.is_edge and not all((*batch.from_ids, *batch.to_ids)):
-            for kind, place, end_keys in self._schema.places(batch.kind.label, edges=True):
+            for kind, location, ends_have_id in self._schema.locations(batch.kind.label, edges=True):
                 if kind == batch.kind:
-                    self._delete(cypher.delete_strays(place, end_keys), _keys(batch))
+                    self._delete(cypher.delete_strays(location, ends_have_id), _keys(batch))
         elif batch.ids and (found := self._schema.find(batch.kind)):
             self._delete(cypher.delete(found[1]), _keys(batch))
 
     def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
         if not batch.ids or not (found := self._schema.find(batch.kind)):
             return
-        table, place = found
+        table, location = found
         columns = dict(table.columns)
-        for index, values in self._stored_values(place, list(columns.values()), batch):
+        for index, values in self._stored_values(location, list(columns.values()), batch):
             props = {
                 prop: from_stored(value, column.stored_as)
                 for (prop, column), value in zip(columns.items(), values, strict=True)
                 if value is not None
             }
-            ends = (batch.from_ids[index], batch.to_ids[index]) if place.ends else (None, None)
+            ends = (batch.from_ids[index], batch.to_ids[index]) if location.ends else (None, None)
             yield BulkRecord(batch.ids[index], batch.kind.label, props, *ends)
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
-        for kind, place, end_keys in self._schema.places(label, edges):
-            start = partial(self._file.stream, cypher.scan(place, end_keys), self.batch_size)
+        for kind, location, ends_have_id in self._schema.locations(label, edges):
+            start = partial(self._file.stream, cypher.scan(location, ends_have_id), self.batch_size)
             for rows in self._file.with_enough_memory(start):
                 by_column: list[Any] = [list(column) for column in zip(*rows, strict=True)]
                 yield Batch(kind, *by_column)
@@ -88,7 +88,7 @@ class LadybugTarget(BatchTarget):
 
     def is_empty(self, label: str, edges: bool) -> bool:
         table = self._schema.tables.get((label, edges))
-        return table is None or not any(self._read(cypher.any_element(place)) for place in table.places)
+        return table is None or not any(self._read(cypher.any_element(location)) for location in table.locations)
 
     def read_stamps(self) -> dict[str, str]:
         return self._file.with_enough_memory(self._stamps.read)
@@ -98,18 +98,18 @@ class LadybugTarget(BatchTarget):
 
     def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The column names and rows of one Cypher statement. One that would write is a GraphError."""
-        names, rows = self._file.with_enough_memory(lambda: self._file.ask(text, dict(parameters or {})))
+        names, rows = self._file.with_enough_memory(lambda: self._file.run_user_query(text, dict(parameters or {})))
         return names, [tuple(map(in_utc, row)) for row in rows]
 
     def delete_edge(self, edge_id: str) -> None:
         for (_, edges), table in self._schema.tables.items():
-            if edges and table.keyed:
-                for place in table.places:
-                    self._delete(cypher.delete_edge_by_id(place), _id_table({"id": [edge_id]}))
+            if edges and table.has_id_column:
+                for location in table.locations:
+                    self._delete(cypher.delete_edge_by_id(location), _id_table({"id": [edge_id]}))
 
     def close(self) -> None:
         try:
-            self._file.with_enough_memory(self._schema.settle)
+            self._file.with_enough_memory(self._schema.narrow_mixed_columns)
         finally:
             self._file.close()
 
@@ -120,33 +120,35 @@ class LadybugTarget(BatchTarget):
                 self._schema.add_column(table, prop, DECLARED[data_type])
 
     def _upsert(self, batch: Batch, is_new: bool) -> None:
-        table, place = self._schema.ensure(batch.kind)
+        table, location = self._schema.ensure(batch.kind)
         rows = keys = _keys(batch)
         columns: list[str] = []
         for prop, values in batch.columns.items():
-            if column := self._schema.fit(table, prop, values):
+            if column := self._schema.ensure_column(table, prop, values):
                 rows = rows.append_column(f"v{len(columns)}", to_arrow(values, column.stored_as))
                 columns.append(column.name)
         trusted = is_new and batch.kind.is_edge
-        held = set() if trusted else {row[0] for row in self._file.run(cypher.select(place, []), keys)}
-        if len(held) < len(batch):
-            absent = rows.filter([element_id not in held for element_id in batch.ids]) if held else rows
+        existing = set() if trusted else {row[0] for row in self._file.run(cypher.select(location, []), keys)}
+        if len(existing) < len(batch):
+            absent = rows.filter([element_id not in existing for element_id in batch.ids]) if existing else rows
             if not batch.kind.is_edge:
                 make_room(self._file, table.name, absent)
-            self._file.write(cypher.copy(place, columns), absent)
-        if held and columns:
-            present = rows.filter([element_id in held for element_id in batch.ids])
-            self._file.write(cypher.update(place, columns), present)
+            self._file.write(cypher.copy(location, columns), absent)
+        if existing and columns:
+            present = rows.filter([element_id in existing for element_id in batch.ids])
+            self._file.write(cypher.update(location, columns), present)
 
-    def _stored_values(self, place: Place, columns: list[Column], batch: Batch) -> Iterator[tuple[int, list[Any]]]:
+    def _stored_values(
+        self, location: Location, columns: list[Column], batch: Batch
+    ) -> Iterator[tuple[int, list[Any]]]:
         """The position and values of each element that is there. Large elements are read a few at a time."""
         names, size, keys = [column.name for column in columns], cypher.size_of(columns), _keys(batch)
         is_small = size and f"{size} <= {_FETCH_BYTES // len(batch)}"
-        held = {row[0]: row[1:] for row in self._read(cypher.select(place, names, is_small), keys)}
+        existing = {row[0]: row[1:] for row in self._read(cypher.select(location, names, is_small), keys)}
         large: deque[tuple[int, int]] = deque()
-        if size and len(held) < len(batch):
-            others = keys.filter([element_id not in held for element_id in batch.ids])
-            sizes = dict(map(tuple, self._read(cypher.select_sizes(place, size), others)))
+        if size and len(existing) < len(batch):
+            others = keys.filter([element_id not in existing for element_id in batch.ids])
+            sizes = dict(map(tuple, self._read(cypher.select_sizes(location, size), others)))
             large.extend(
                 (index, sizes[element_id]) for index, element_id in enumerate(batch.ids) if element_id in sizes
             )
@@ -157,9 +159,9 @@ class LadybugTarget(BatchTarget):
                     position, taken = large.popleft()
                     page.append(position)
                     room -= taken
-                held |= {row[0]: row[1:] for row in self._read(cypher.select(place, names), keys.take(page))}
-            if element_id in held:
-                yield index, held.pop(element_id)
+                existing |= {row[0]: row[1:] for row in self._read(cypher.select(location, names), keys.take(page))}
+            if element_id in existing:
+                yield index, existing.pop(element_id)
 
     def _read(self, statement: str, rows: pa.Table | None = None) -> list[list[Any]]:
         return self._file.with_enough_memory(lambda: self._file.run(statement, rows))

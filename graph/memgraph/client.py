@@ -9,7 +9,7 @@ from neo4j import Record, Result
 from neo4j.exceptions import Neo4jError
 
 from graph.base import GraphTargetConfig
-from graph.bolt.client import ONLY_READ, SHARED_ID, BoltServer, OutOfMemory, Page, broken_constraint, short_code
+from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, OutOfMemory, Page, broken_constraint, short_code
 from graph.bolt.cypher import Statement
 from graph.errors import GraphConfigError, GraphError, GraphUnavailable
 
@@ -19,7 +19,7 @@ _ANALYTICAL = (
 )
 
 # These speak of the statement or the account; the rest may quote a value.
-_QUOTABLE = re.compile(
+_SAFE_TO_QUOTE = re.compile(
     r"Error on line \d|line \d+:\d|Unbound variable|Redeclaring variable|Parameter \$\w+ not provided"
     r"|You are not authorized|Write operations on nodes are forbidden|[\w ]+ not allowed in multicommand transactions"
 )
@@ -48,19 +48,19 @@ _TRANSIENT = (
 )
 
 
-class MemgraphServer(BoltServer):
+class MemgraphClient(BoltClient):
     product = "Memgraph"
 
     @staticmethod
     def database_name(config: GraphTargetConfig) -> str:
         return config.database or "memgraph"
 
-    def ask(self, statement: Statement) -> Iterator[Page]:
+    def run_user_query(self, statement: Statement) -> Iterator[Page]:
         # An older server lets a query write, and only the rollback undoes that. The mode can be changed at any time.
         self._check_storage(self.run)
-        return super().ask(statement)
+        return super().run_user_query(statement)
 
-    def _greet(self) -> None:
+    def _check_connection(self) -> None:
         self._check_storage(self._auto_commit)
 
     def _check_storage(self, run: Callable[[Statement], list[Record]]) -> None:
@@ -82,32 +82,32 @@ class MemgraphServer(BoltServer):
     def _require_unchanged(self, result: Result) -> None:
         # Where read mode does not stop a write, it is rolled back, and must not seem to have worked.
         if result.consume().counters.contains_updates:
-            raise GraphError(ONLY_READ)
+            raise GraphError(READ_ONLY)
 
-    def _lacks_memory(self, error: Neo4jError) -> bool:
+    def _is_out_of_memory(self, error: Neo4jError) -> bool:
         return "Memory limit exceeded" in (error.message or "")
 
     def _is_transient(self, error: BaseException) -> bool:
         if isinstance(error, Neo4jError):
             message = error.message or ""
-            if self._lasting_error(message):
+            if self._permanent_error(message):
                 return False
             if any(re.search(text, message) for text, _, _ in _TRANSIENT):
                 return True
         return super()._is_transient(error)
 
-    def _explain_answer(self, error: Neo4jError) -> GraphError:
+    def _translate_server_error(self, error: Neo4jError) -> GraphError:
         message = error.message or ""
         if short_code(error) == "Unauthenticated":
             return self._bad_login("Unauthenticated")
-        if self._lacks_memory(error):
+        if self._is_out_of_memory(error):
             return OutOfMemory("Memgraph lacks the memory for a transaction. Raise its --memory-limit.")
-        if lasting := self._lasting_error(message):
-            return lasting
+        if permanent := self._permanent_error(message):
+            return permanent
         for text, cause, fix in _TRANSIENT:
             if re.search(text, message):
                 return GraphUnavailable(
-                    f"Memgraph at {self._place} cannot do the work now ({cause}). {fix}, then run again."
+                    f"Memgraph at {self._address} cannot do the work now ({cause}). {fix}, then run again."
                 )
         if self._is_transient(error):
             return self._busy("TransientError")
@@ -115,9 +115,9 @@ class MemgraphServer(BoltServer):
             "Memgraph failed the statement. Its message is withheld, as it may quote a value. Look in Memgraph's log."
         )
 
-    def _lasting_error(self, message: str) -> GraphError | None:
+    def _permanent_error(self, message: str) -> GraphError | None:
         """What no repeat overcomes, even where Memgraph calls it transient."""
-        if _QUOTABLE.match(message):
+        if _SAFE_TO_QUOTE.match(message):
             return GraphError(f"Memgraph: {message}")
         if violation := _VIOLATION.match(message):
             return broken_constraint(f"the {violation[1] or violation[2]} constraint on {violation[3]}")
@@ -130,13 +130,13 @@ class MemgraphServer(BoltServer):
             )
         if "forbidden on the replica" in message:
             return GraphConfigError(
-                f"Memgraph at {self._place} is a replica, and takes no writes. "
+                f"Memgraph at {self._address} is a replica, and takes no writes. "
                 "Set EKG_TARGET_ENDPOINT to the main instance."
             )
         if re.match("Accessor type .* misaligned", message):
-            return GraphError(ONLY_READ)
+            return GraphError(READ_ONLY)
         if "not supported in analytical storage mode" in message:
             return GraphConfigError(_ANALYTICAL)
         if "existing node violates" in message:
-            return GraphError(SHARED_ID)
+            return GraphError(DUPLICATE_IDS)
         return None

@@ -7,21 +7,21 @@ from collections.abc import Mapping
 from graph.bolt import cypher
 from graph.bolt.cypher import MEMGRAPH, Statement
 from graph.bolt.target import BoltTarget
-from graph.memgraph.client import MemgraphServer
+from graph.memgraph.client import MemgraphClient
 from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, Kind
 
 
 class MemgraphTarget(BoltTarget):
     """Threads that share it write in turn: Memgraph aborts one of two transactions that add edges to a node."""
 
-    _server_class = MemgraphServer
+    _client_class = MemgraphClient
     _dialect = MEMGRAPH
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
         super().prepare(kind, types)
         if kind.is_edge:
             with self._lock:
-                self._index("edge-type", kind.label, f"CREATE EDGE INDEX ON :{MEMGRAPH.quote(kind.label)}")
+                self._ensure_index("edge-type", kind.label, f"CREATE EDGE INDEX ON :{MEMGRAPH.quote(kind.label)}")
 
     def write_batch(self, batch: Batch) -> None:
         with self._lock:
@@ -34,30 +34,30 @@ class MemgraphTarget(BoltTarget):
     def labels(self, edges: bool) -> list[str]:
         """This reads the whole graph. Memgraph lists its labels only under a flag that is off by default."""
         every = "MATCH ()-[e]->() WITH type(e) AS name" if edges else "MATCH (e) UNWIND labels(e) AS name"
-        rows = self._server.run(Statement(f"{every} RETURN DISTINCT name", {}))
+        rows = self._client.run(Statement(f"{every} RETURN DISTINCT name", {}))
         return [row[0] for row in rows if row[0] != STAMP_LABEL]
 
     def is_empty(self, label: str, edges: bool) -> bool:
-        return not self._server.run(cypher.first(label, edges))
+        return not self._client.run(cypher.first(label, edges))
 
     def make_unique(self, label: str, name: str) -> None:
         nodes, key = MEMGRAPH.quote(label), MEMGRAPH.quote(name)
         # A constraint brings no index, and the index on the id does not serve a match by label alone.
-        if label not in self._listed("CONSTRAINT", "unique", name):
-            self._server.run(Statement(f"CREATE CONSTRAINT ON (e:{nodes}) ASSERT e.{key} IS UNIQUE", {}))
-        self._index("label", label, f"CREATE INDEX ON :{nodes}")
-        self._index("label+property", label, f"CREATE INDEX ON :{nodes}({key})", name)
+        if label not in self._labels_with("CONSTRAINT", "unique", name):
+            self._client.run(Statement(f"CREATE CONSTRAINT ON (e:{nodes}) ASSERT e.{key} IS UNIQUE", {}))
+        self._ensure_index("label", label, f"CREATE INDEX ON :{nodes}")
+        self._ensure_index("label+property", label, f"CREATE INDEX ON :{nodes}({key})", name)
 
-    def _keyed_labels(self) -> list[str]:
-        return sorted(self._listed("INDEX", "label+property") & self._listed("CONSTRAINT", "unique"))
+    def _list_indexed_labels(self) -> list[str]:
+        return sorted(self._labels_with("INDEX", "label+property") & self._labels_with("CONSTRAINT", "unique"))
 
-    def _index(self, sort: str, label: str, statement: str, name: str = ID_PROPERTY) -> None:
+    def _ensure_index(self, type_name: str, label: str, statement: str, name: str = ID_PROPERTY) -> None:
         # Even a schema statement that changes nothing waits for other programs' transactions.
-        if label not in self._listed("INDEX", sort, name):
-            self._server.run(Statement(statement, {}))
+        if label not in self._labels_with("INDEX", type_name, name):
+            self._client.run(Statement(statement, {}))
 
-    def _listed(self, what: str, sort: str, name: str = ID_PROPERTY) -> set[str]:
+    def _labels_with(self, what: str, type_name: str, name: str = ID_PROPERTY) -> set[str]:
         """The labels with an index or constraint of this sort, on this property or on none."""
-        rows = self._server.run(Statement(f"SHOW {what} INFO", {}))
+        rows = self._client.run(Statement(f"SHOW {what} INFO", {}))
         # Older servers give an index's property as text, newer ones as a list.
-        return {row[1] for row in rows if row[0] == sort and row[2] in (None, name, [name])}
+        return {row[1] for row in rows if row[0] == type_name and row[2] in (None, name, [name])}

@@ -10,12 +10,12 @@ from neo4j import Record
 from neo4j.exceptions import AuthError, Neo4jError, WriteServiceUnavailable
 
 from graph.base import GraphTargetConfig
-from graph.bolt.client import ONLY_READ, SHARED_ID, BoltServer, OutOfMemory, broken_constraint, short_code
+from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, OutOfMemory, broken_constraint, short_code
 from graph.bolt.cypher import Statement
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 
 # By the last part of the server's code. These speak of the statement or the account; the rest may quote a value.
-_QUOTABLE = ("ParameterMissing", "ProcedureNotFound", "IndexAlreadyExists")
+_SAFE_TO_QUOTE = ("ParameterMissing", "ProcedureNotFound", "IndexAlreadyExists")
 _TOO_LARGE_TO_INDEX = "22NBH"
 
 # The start of the message, which ends before the first value. Names are not escaped between the backticks.
@@ -31,7 +31,7 @@ class Forbidden(GraphError):
     """The account lacks a privilege."""
 
 
-class Neo4jServer(BoltServer):
+class Neo4jClient(BoltClient):
     product = "Neo4j"
 
     @staticmethod
@@ -39,32 +39,32 @@ class Neo4jServer(BoltServer):
         """In a graph's address, `neo4j` stands for the home database, whose name only the server knows."""
         return (config.database or "neo4j").lower()
 
-    def _greet(self) -> None:
+    def _check_connection(self) -> None:
         if not self._config.database:
             self._database = None
         with self._session() as session:
             summary = session.run("MATCH (n) RETURN count(n)").consume()
         if summary.server.protocol_version < (5, 0):
-            raise GraphConfigError(f"Neo4j at {self._place} is older than version 5, which is needed. Upgrade it.")
+            raise GraphConfigError(f"Neo4j at {self._address} is older than version 5, which is needed. Upgrade it.")
         # With its name, no session has to look the home database up again.
         self._database = self._database or summary.database
 
-    def _lacks_memory(self, error: Neo4jError) -> bool:
+    def _is_out_of_memory(self, error: Neo4jError) -> bool:
         return short_code(error).endswith("OutOfMemoryError")
 
     def _is_transient(self, error: BaseException) -> bool:
         stopped = short_code(error) in ("Terminated", "LockClientStopped", "EquivalentSchemaRuleAlreadyExists")
         return stopped or super()._is_transient(error)
 
-    def _explain(self, error: Exception) -> GraphError:
+    def _translate(self, error: Exception) -> GraphError:
         # Without routing, the driver raises this in place of a follower's answer.
-        return self._read_only() if isinstance(error, WriteServiceUnavailable) else super()._explain(error)
+        return self._read_only() if isinstance(error, WriteServiceUnavailable) else super()._translate(error)
 
-    def _explain_answer(self, error: Neo4jError) -> GraphError:
+    def _translate_server_error(self, error: Neo4jError) -> GraphError:
         code, message = short_code(error), error.message or ""
         if isinstance(error, AuthError) or code in ("AuthenticationRateLimit", "CredentialsExpired"):
             return self._bad_login(code)
-        if self._lacks_memory(error):
+        if self._is_out_of_memory(error):
             return OutOfMemory(
                 "Neo4j lacks the memory for a transaction. Raise db.memory.transaction.max or the server's heap."
             )
@@ -86,9 +86,9 @@ class Neo4jServer(BoltServer):
             case "ConstraintValidationFailed":
                 return broken_constraint("a constraint of the graph")
             case "ConstraintCreationFailed":
-                return GraphError(SHARED_ID)
+                return GraphError(DUPLICATE_IDS)
             case "AccessMode":
-                return GraphError(ONLY_READ)
+                return GraphError(READ_ONLY)
             case "Forbidden":
                 return Forbidden(f"Neo4j: {message}")
             case "TransactionTimedOut" | "TransactionTimedOutClientConfiguration":
@@ -96,7 +96,7 @@ class Neo4jServer(BoltServer):
                     "Neo4j ended a transaction at its time limit. Raise db.transaction.timeout or lower EKG_BATCH_SIZE."
                 )
         # A stored value that cannot be parsed, as by date(), is a SyntaxError too, but has no place in the statement.
-        if code in _QUOTABLE or (code == "SyntaxError" and "(line " in message):
+        if code in _SAFE_TO_QUOTE or (code == "SyntaxError" and "(line " in message):
             return GraphError(f"Neo4j: {message}")
         return GraphError(
             f"Neo4j failed the statement ({error.code}). Its message is withheld, as it may quote a value. "
@@ -105,7 +105,7 @@ class Neo4jServer(BoltServer):
 
     def _read_only(self) -> GraphError:
         return GraphUnavailable(
-            f"Neo4j at {self._place} takes no writes. For a cluster, start EKG_TARGET_ENDPOINT with neo4j:// "
+            f"Neo4j at {self._address} takes no writes. For a cluster, start EKG_TARGET_ENDPOINT with neo4j:// "
             "or neo4j+s://, which finds the leader. Otherwise make the database writable."
         )
 
@@ -119,10 +119,10 @@ class Neo4jServer(BoltServer):
         label, first, is_composite = violation["label"], violation["property"], violation["number"] == "ies"
         matches = [
             f"{name} on {label}({', '.join(properties)})"
-            for name, sort, entity, labels, properties in self._constraints
+            for name, type_name, entity, labels, properties in self._constraints
             if (entity, labels, (properties or [])[:1]) == (violation["entity"].upper(), [label], [first])
             and (len(properties) > 1) == is_composite
-            and ("KEY" in sort or ("UNIQUENESS" in sort) == bool(violation["exists"]))
+            and ("KEY" in type_name or ("UNIQUENESS" in type_name) == bool(violation["exists"]))
         ]
         if matches:
             return f"the constraint {' or '.join(matches)}"

@@ -6,7 +6,7 @@ from graph.bolt import cypher
 from graph.bolt.cypher import NEO4J, Statement
 from graph.bolt.target import BoltTarget
 from graph.errors import GraphError
-from graph.neo4j.client import Forbidden, Neo4jServer
+from graph.neo4j.client import Forbidden, Neo4jClient
 from graph.records import ID_PROPERTY, STAMP_LABEL
 
 
@@ -14,15 +14,15 @@ class Neo4jTarget(BoltTarget):
     needs_login = True
     parallel_writers = True
 
-    _server_class = Neo4jServer
+    _client_class = Neo4jClient
     _dialect = NEO4J
 
     def labels(self, edges: bool) -> list[str]:
         text = "CALL db.relationshipTypes()" if edges else "CALL db.labels()"
-        return [row[0] for row in self._server.run(Statement(text, {})) if row[0] != STAMP_LABEL]
+        return [row[0] for row in self._client.run(Statement(text, {})) if row[0] != STAMP_LABEL]
 
     def is_empty(self, label: str, edges: bool) -> bool:
-        return not self._server.run(cypher.count(label, edges))[0][0]
+        return not self._client.run(cypher.count(label, edges))[0][0]
 
     def make_unique(self, label: str, name: str) -> None:
         # Even with IF NOT EXISTS, and even if it exists, the statement needs the right to change the schema.
@@ -30,11 +30,11 @@ class Neo4jTarget(BoltTarget):
             return
         text = f"CREATE CONSTRAINT IF NOT EXISTS FOR (e:{NEO4J.quote(label)}) REQUIRE e.{NEO4J.quote(name)} IS UNIQUE"
         try:
-            self._server.run(Statement(text, {}))
+            self._client.run(Statement(text, {}))
         except Forbidden as error:
             raise GraphError(f"{error} Grant it CREATE CONSTRAINT, or have an administrator run: {text}") from None
 
-    def _keyed_labels(self) -> list[str]:
+    def _list_indexed_labels(self) -> list[str]:
         return self._unique_labels(ID_PROPERTY)
 
     def _unique_labels(self, name: str) -> list[str]:
@@ -43,4 +43,4 @@ class Neo4jTarget(BoltTarget):
             "SHOW INDEXES YIELD entityType, labelsOrTypes, properties, owningConstraint "
             "WHERE entityType = 'NODE' AND properties = [$key] AND owningConstraint IS NOT NULL RETURN labelsOrTypes[0]"
         )
-        return [row[0] for row in self._server.run(Statement(text, {"key": name}))]
+        return [row[0] for row in self._client.run(Statement(text, {"key": name}))]

@@ -21,24 +21,24 @@ from graph.neptune.values import from_graphson
 from graph.watchdog import Watchdog
 
 FIRST_WAIT = 0.25
-_LONGEST_WAIT = 15
+_MAX_WAIT = 15
 _LEAST_ATTEMPTS = 3
 # Well above the cluster's own limit on a query, so that a write is never replayed while it still runs.
 _READ_SECONDS = 900
 _GRAPHSON_3 = "application/vnd.gremlin-v3.0+json"
 
-_LOST = (exceptions.ConnectionError, exceptions.HTTPClientError)
+_CONNECTION_ERRORS = (exceptions.ConnectionError, exceptions.HTTPClientError)
 _BUSY = {"Throttling", "TooManyRequests", "QueryLimitExceeded", "CancelledByMaintenance", "ClientTimeout"}
 _BUSY |= {"502", "503", "504"}
 _RETRIED_LONG = {*_BUSY, "ConcurrentModification", "ReadOnlyViolation"}
-_HEAVY = {"MemoryLimitExceeded", "TimeLimitExceeded"}
-_RETRIED_BRIEFLY = {*_HEAVY, "ConstraintViolation", "FailureByQuery"}
-_CONTENT = {"ConstraintViolation", "InvalidParameter", "IllegalArgument", "InvalidNumericData", "QueryTooLarge"}
+_OVER_LIMIT = {"MemoryLimitExceeded", "TimeLimitExceeded"}
+_RETRIED_BRIEFLY = {*_OVER_LIMIT, "ConstraintViolation", "FailureByQuery"}
+_BAD_CONTENT = {"ConstraintViolation", "InvalidParameter", "IllegalArgument", "InvalidNumericData", "QueryTooLarge"}
 
 log = logging.getLogger(__name__)
 
 
-class Declined(GraphError):
+class RequestFailed(GraphError):
     """Neptune answered with this error code."""
 
     def __init__(self, message: str, code: str = "") -> None:
@@ -46,28 +46,28 @@ class Declined(GraphError):
         self.code = code
 
 
-class TooHeavy(Declined):
+class OverLimit(RequestFailed):
     """The request ran out of time or memory. A smaller one may not."""
 
 
-class Denied(GraphUnavailable):
+class AccessDenied(GraphUnavailable):
     """IAM does not allow the request."""
 
 
-class Server:
+class NeptuneClient:
     """Threads may share it. A cluster that has never answered is not waited for."""
 
     def __init__(self, settings: NeptuneSettings) -> None:
         self._settings = settings
         self._has_answered = False
         self._lock = Lock()
-        self._awaited: set[Future[dict[str, Any]]] = set()
+        self._requests: set[Future[dict[str, Any]]] = set()
         self._watchdog = Watchdog(f"Neptune at {settings.url}", settings.stall_limit, self._ping, self._abort)
         try:
             core = botocore.session.get_session()
             self._session = boto3.Session(region_name=settings.region, botocore_session=core)
             core.register_component("data_loader", _service_models())
-            self._client = self._connect()
+            self._api = self._connect()
         except exceptions.NoRegionError:
             raise GraphConfigError("The endpoint does not tell Neptune's region. Set AWS_REGION.") from None
         except (exceptions.BotoCoreError, ValueError) as error:
@@ -86,8 +86,8 @@ class Server:
         """As `read`, but a failure that an element's content can cause is GraphRefused."""
         try:
             self.read(script)
-        except Declined as error:
-            if error.code in _CONTENT:
+        except RequestFailed as error:
+            if error.code in _BAD_CONTENT:
                 raise GraphRefused(f"Neptune refused the row with {error.code}. Check its id and values.") from None
             raise
 
@@ -96,7 +96,7 @@ class Server:
         with_retries = Retrying(
             retry=retry_if_exception(self._is_transient),
             stop=self._gives_up,
-            wait=wait_random_exponential(FIRST_WAIT, _LONGEST_WAIT),
+            wait=wait_random_exponential(FIRST_WAIT, _MAX_WAIT),
             before_sleep=self._before_retry,
             reraise=True,
         )
@@ -105,7 +105,7 @@ class Server:
         except exceptions.ClientError as error:
             # Neptune's own message may quote the script, and so the values.
             raise self._translate(operation, error) from None
-        except _LOST as error:
+        except _CONNECTION_ERRORS as error:
             raise GraphUnavailable(
                 f"Neptune at {self._settings.url} cannot be reached ({type(error).__name__}). "
                 "Check EKG_TARGET_ENDPOINT, and that this machine has a route into the cluster's VPC."
@@ -116,7 +116,7 @@ class Server:
             ) from None
 
     def close(self) -> None:
-        self._client.close()
+        self._api.close()
 
     def _connect(self, seconds: float | None = None) -> Any:
         signature = "v4" if self._settings.iam_auth else UNSIGNED
@@ -136,18 +136,18 @@ class Server:
         def request() -> None:
             with suppress(InvalidStateError):
                 try:
-                    awaited.set_result(getattr(self._client, operation)(**parameters))
+                    future.set_result(getattr(self._api, operation)(**parameters))
                 except Exception as error:
-                    awaited.set_exception(error)
+                    future.set_exception(error)
 
-        awaited: Future[dict[str, Any]] = Future()
-        self._awaited.add(awaited)
+        future: Future[dict[str, Any]] = Future()
+        self._requests.add(future)
         try:
             with self._watchdog.watching():
                 Thread(target=request, name="Neptune request", daemon=True).start()
-                answer = awaited.result()
+                answer = future.result()
         finally:
-            self._awaited.discard(awaited)
+            self._requests.discard(future)
         self._has_answered = True
         return answer
 
@@ -161,11 +161,15 @@ class Server:
         return True
 
     def _abort(self) -> None:
-        for awaited in self._awaited.copy():
-            awaited.cancel()
+        for future in self._requests.copy():
+            future.cancel()
 
     def _is_transient(self, error: BaseException) -> bool:
-        return self._has_answered if isinstance(error, _LOST) else _code(error) in _RETRIED_LONG | _RETRIED_BRIEFLY
+        return (
+            self._has_answered
+            if isinstance(error, _CONNECTION_ERRORS)
+            else _code(error) in _RETRIED_LONG | _RETRIED_BRIEFLY
+        )
 
     def _gives_up(self, state: RetryCallState) -> bool:
         patience = 0 if _code(_error(state)) in _RETRIED_BRIEFLY else self._settings.retry_seconds
@@ -176,7 +180,7 @@ class Server:
         log.warning("A request to Neptune failed with %s. Trying again in %.2f s.", code, state.upcoming_sleep)
         if code == "ReadOnlyViolation":
             # After a failover the open connections lead to a replica. New ones look the writer up again.
-            stale, self._client = self._client, self._connect()
+            stale, self._api = self._api, self._connect()
             stale.close()
 
     def _translate(self, operation: str, error: exceptions.ClientError) -> GraphError:
@@ -184,15 +188,15 @@ class Server:
         fact = f"Neptune answered {operation} with {code}."
         if error.response["ResponseMetadata"]["HTTPStatusCode"] in (401, 403):
             if self._settings.iam_auth:
-                return Denied(f"{fact} Check the AWS credentials, the region and the neptune-db actions allowed.")
-            return Denied(f"{fact} If the cluster has IAM authentication, set EKG_TARGET_IAM_AUTH=true.")
+                return AccessDenied(f"{fact} Check the AWS credentials, the region and the neptune-db actions allowed.")
+            return AccessDenied(f"{fact} If the cluster has IAM authentication, set EKG_TARGET_IAM_AUTH=true.")
         if code == "ReadOnlyViolation":
             return GraphUnavailable(f"{fact} Set EKG_TARGET_ENDPOINT to the cluster's endpoint, not a reader's.")
         if code in _BUSY:
             return GraphUnavailable(f"{fact} Use fewer workers, or raise EKG_TARGET_RETRY_SECONDS.")
-        if code in _HEAVY:
-            return TooHeavy(f"{fact} Raise the cluster's neptune_query_timeout, or use a larger instance.", code)
-        return Declined(f"{fact} The cluster's audit log has the request.", code)
+        if code in _OVER_LIMIT:
+            return OverLimit(f"{fact} Raise the cluster's neptune_query_timeout, or use a larger instance.", code)
+        return RequestFailed(f"{fact} The cluster's audit log has the request.", code)
 
 
 @cache

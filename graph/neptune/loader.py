@@ -11,13 +11,13 @@ from typing import Any
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_exponential
 
 from graph.errors import GraphConfigError, GraphError, GraphUnavailable
-from graph.neptune.client import Declined, Denied, Server
+from graph.neptune.client import AccessDenied, NeptuneClient, RequestFailed
 from graph.neptune.settings import NeptuneSettings
 from graph.neptune.staging import Staging, remove_files
 
 CANCEL_SECONDS = 600
 FIRST_POLL = 0.05
-_LONGEST_POLL = 5
+_MAX_POLL = 5
 _ERRORS_SHOWN = 10
 _RESUMES = 3
 _RUNNING = ("LOAD_NOT_STARTED", "LOAD_IN_QUEUE", "LOAD_IN_PROGRESS")
@@ -31,8 +31,8 @@ log = logging.getLogger(__name__)
 class Loader:
     """A job's source names the writer that started it, which is how a later run knows its own."""
 
-    def __init__(self, server: Server, settings: NeptuneSettings) -> None:
-        self._server, self._settings = server, settings
+    def __init__(self, client: NeptuneClient, settings: NeptuneSettings) -> None:
+        self._client, self._settings = client, settings
         self._folder = "ekg-direct/"
         self._note_job: Callable[[str], None] = lambda job_id: None
 
@@ -41,8 +41,8 @@ class Loader:
         self._folder, self._note_job = f"ekg-{writer}/", note_job
         bucket = self._settings.bucket
         try:
-            job_ids = self._server.call("list_loader_jobs", includeQueuedLoads=True)["payload"]["loadIds"]
-        except Denied:
+            job_ids = self._client.call("list_loader_jobs", includeQueuedLoads=True)["payload"]["loadIds"]
+        except AccessDenied:
             if bucket:
                 raise
             return  # An account for incremental runs alone needs no right to the loader.
@@ -87,16 +87,16 @@ class Loader:
 
     @cached_property
     def _s3(self) -> Any:
-        return self._server.s3()
+        return self._client.s3()
 
     def _start(self, source: str, mode: str) -> str:
         settings = self._settings
         try:
-            answer = self._server.call(
+            answer = self._client.call(
                 "start_loader_job",
                 source=source,
                 format="csv",
-                s3BucketRegion=self._server.region,
+                s3BucketRegion=self._client.region,
                 iamRoleArn=settings.iam_role,
                 mode=mode,
                 failOnError=settings.fail_on_error,
@@ -105,7 +105,7 @@ class Loader:
                 updateSingleCardinalityProperties=True,
                 queueRequest=True,
             )
-        except Declined as error:
+        except RequestFailed as error:
             raise GraphError(
                 f"Neptune did not start the bulk load ({error.code}). Check that EKG_TARGET_IAM_ROLE is attached to "
                 "the cluster, that the bucket is in its region, and that the loader's queue is not full."
@@ -113,25 +113,25 @@ class Loader:
         return str(answer["payload"]["loadId"])
 
     def _report(self, job_id: str, **options: Any) -> Report:
-        return dict(self._server.call("get_loader_job_status", loadId=job_id, details=True, **options)["payload"])
+        return dict(self._client.call("get_loader_job_status", loadId=job_id, details=True, **options)["payload"])
 
     def _await(self, job_id: str, seconds: float) -> Report:
         """The job's report when it has ended, or when the time is up."""
         poll = Retrying(
             retry=retry_if_result(_is_running),
             stop=stop_after_delay(seconds),
-            wait=wait_exponential(FIRST_POLL, _LONGEST_POLL),
+            wait=wait_exponential(FIRST_POLL, _MAX_POLL),
             retry_error_callback=lambda _: self._report(job_id),
         )
         try:
             return poll(self._report, job_id)
-        except Declined as error:
+        except RequestFailed as error:
             # The job may still be writing, so the run must not go on to other mappings.
             raise GraphUnavailable(f"The state of bulk load {job_id} is unknown ({error.code}). Run again.") from None
 
     def _cancel(self, job_id: str) -> None:
-        with suppress(Declined):  # It may have ended just now, which the wait will show.
-            self._server.call("cancel_loader_job", loadId=job_id)
+        with suppress(RequestFailed):  # It may have ended just now, which the wait will show.
+            self._client.call("cancel_loader_job", loadId=job_id)
         if _is_running(self._await(job_id, CANCEL_SECONDS)):
             raise GraphUnavailable(f"Bulk load {job_id} was cancelled, but still runs. Run again when it has ended.")
 

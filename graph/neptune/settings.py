@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from graph.base import GraphTargetConfig
 from graph.errors import GraphConfigError
-from graph.options import MOST_SECONDS, retry_seconds, stall_limit, whole_number
+from graph.options import MAX_SECONDS, int_option, retry_seconds, stall_limit
 
 _PORT = 8182
 _REGION_IN_HOST = re.compile(r"\.([a-z]+(?:-[a-z]+)+-\d+)\.neptune\.amazonaws\.com(?:\.cn)?:")
@@ -34,26 +34,26 @@ class NeptuneSettings:
 
 
 def read_settings(config: GraphTargetConfig) -> NeptuneSettings:
-    place = host_and_port(config.endpoint)
-    in_host = _REGION_IN_HOST.search(place)
+    address = host_and_port(config.endpoint)
+    in_host = _REGION_IN_HOST.search(address)
     bucket, prefix = None, ""
     if staging := config.options.get("s3_staging"):
         if not (found := _STAGING.fullmatch(staging)):
             raise GraphConfigError("EKG_TARGET_S3_STAGING is not valid. Set it in the form s3://bucket/prefix.")
         bucket, prefix = found[1], (found[2] or "").strip("/")
-    concurrency = whole_number(config, "concurrency", 2, 1, 8)
+    concurrency = int_option(config, "concurrency", 2, 1, 8)
     return NeptuneSettings(
-        url=f"{urlsplit(config.endpoint).scheme}://{place}",
+        url=f"{urlsplit(config.endpoint).scheme}://{address}",
         region=in_host[1] if in_host else config.region,
-        iam_auth=_switch(config, "iam_auth"),
+        iam_auth=_bool_option(config, "iam_auth"),
         retry_seconds=retry_seconds(config),
         stall_limit=stall_limit(config),
         bucket=bucket,
         prefix=f"{prefix}/" if prefix else "",
         iam_role=config.options.get("iam_role"),
         parallelism=("LOW", "MEDIUM", "HIGH", "OVERSUBSCRIBE")[concurrency.bit_length() - 1],
-        fail_on_error=_switch(config, "fail_on_error"),
-        load_seconds=whole_number(config, "load_seconds", 6 * 3600, 1, MOST_SECONDS),
+        fail_on_error=_bool_option(config, "fail_on_error"),
+        load_seconds=int_option(config, "load_seconds", 6 * 3600, 1, MAX_SECONDS),
     )
 
 
@@ -71,7 +71,7 @@ def host_and_port(endpoint: str) -> str:
     )
 
 
-def _switch(config: GraphTargetConfig, name: str) -> bool:
+def _bool_option(config: GraphTargetConfig, name: str) -> bool:
     try:
         return TypeAdapter(bool).validate_python(config.options.get(name, False))
     except ValidationError:

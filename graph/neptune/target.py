@@ -8,21 +8,21 @@ from typing import Any, TypeVar
 
 from graph import gremlin
 from graph.base import GraphTargetConfig
+from graph.batching import SizeLimitedFetch
 from graph.errors import GraphError, GraphRefused
-from graph.gremlin import Verbatim, call, every, literal, project, quote
-from graph.neptune import csv as neptune_csv
+from graph.gremlin import Raw, all_elements, call, literal, project, quote
+from graph.neptune import csv
 from graph.neptune import values as neptune_values
-from graph.neptune.client import Server, TooHeavy
+from graph.neptune.client import NeptuneClient, OverLimit
 from graph.neptune.loader import Loader
 from graph.neptune.settings import host_and_port, read_settings
 from graph.neptune.staging import Staging
 from graph.neptune.values import check_names, is_text, storable
-from graph.record_target import RecordTarget, missing_end, scanned, scanned_nodes
+from graph.record_target import RecordTarget, missing_end, node_scan_batches, scan_batches
 from graph.records import STAMP_LABEL, Batch, BulkRecord, Kind
-from graph.sizes import PacedFetch
 
 T = TypeVar("T")
-Found = dict[str, Any]
+Element = dict[str, Any]
 """An element's `id` and `label`, an edge's `from` and `to`, and `props` if they were asked for."""
 
 EDGES_PER_DELETE = 10_000
@@ -47,11 +47,11 @@ class NeptuneTarget(RecordTarget):
     def __init__(self, config: GraphTargetConfig) -> None:
         super().__init__(config)
         settings = read_settings(config)
-        self._server = Server(settings)
-        self._loader = Loader(self._server, settings)
+        self._client = NeptuneClient(settings)
+        self._loader = Loader(self._client, settings)
         self._staging: Staging | None = None
         self._job_id = ""
-        self._paced_fetch = PacedFetch(self._fetch, _FETCHED_PER_REQUEST)
+        self._limited_fetch = SizeLimitedFetch(self._fetch, _FETCHED_PER_REQUEST)
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
@@ -69,25 +69,25 @@ class NeptuneTarget(RecordTarget):
 
     def delete_batch(self, batch: Batch) -> None:
         drop = self._drop_edges if batch.kind.is_edge else self._drop_vertices
-        _in_parts(drop, [found["id"] for found in self._held(batch, values=False)])
+        _in_parts(drop, [found["id"] for found in self._existing(batch, values=False)])
 
     def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
-        return self._paced_fetch(batch)
+        return self._limited_fetch(batch)
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
         end_labels = {"from_label": "outV().label()", "to_label": "inV().label()"}
         shape = project({"id": "id()"} | (_ENDS | end_labels if edges else {"label": "label()"}))
         after = ""
         while True:
-            page = f"g.{every(edges)}.hasLabel({quote(label)}){after}.order().by(id).limit({IDS_PER_PAGE})"
-            found = self._server.read(f"{page}.{shape}")
+            page = f"g.{all_elements(edges)}.hasLabel({quote(label)}){after}.order().by(id).limit({IDS_PER_PAGE})"
+            found = self._client.read(f"{page}.{shape}")
             if edges:
                 rows = (
                     (e["id"], e["from"], e["to"], *(e[end].partition("::")[0] for end in end_labels)) for e in found
                 )
-                batches = scanned(label, rows)
+                batches = scan_batches(label, rows)
             else:
-                batches = scanned_nodes(label, ((node["id"], node["label"].split("::")) for node in found))
+                batches = node_scan_batches(label, ((node["id"], node["label"].split("::")) for node in found))
             for batch in batches:
                 yield from batch.split(self.batch_size)
             if len(found) < IDS_PER_PAGE:
@@ -95,11 +95,11 @@ class NeptuneTarget(RecordTarget):
             after = f".has(id,gt({quote(found[-1]['id'])}))"
 
     def labels(self, edges: bool) -> set[str]:
-        joined = self._server.read(f"g.{every(edges)}.label().dedup()")
+        joined = self._client.read(f"g.{all_elements(edges)}.label().dedup()")
         return {label for labels in joined for label in labels.split("::")} - {STAMP_LABEL}
 
     def is_empty(self, label: str, edges: bool) -> bool:
-        return not self._server.read(f"g.{every(edges)}.hasLabel({quote(label)}).limit(1).id()")
+        return not self._client.read(f"g.{all_elements(edges)}.hasLabel({quote(label)}).limit(1).id()")
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         return neptune_values.stored_form(value, data_type)
@@ -124,16 +124,16 @@ class NeptuneTarget(RecordTarget):
         try:
             self._abandon_bulk()
         finally:
-            self._server.close()
+            self._client.close()
 
     def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
-        fit = list(map(storable, records))
-        self._upsert(fit, self._claim(fit, edges))
+        stored = list(map(storable, records))
+        self._upsert(stored, self._check_existing(stored, edges))
 
-    def _claim(self, records: Sequence[BulkRecord], edges: bool) -> set[str]:
+    def _check_existing(self, records: Sequence[BulkRecord], edges: bool) -> set[str]:
         """Give the ids that the graph holds already. An edge that lies between other ends is dropped first."""
         by_id = {record.id: record for record in records}
-        held, moved = set(), []
+        existing, moved = set(), []
         for found in self._look_up(by_id, edges, values=False):
             record = by_id[found["id"]]
             if record.label not in found["label"].split("::"):
@@ -142,38 +142,38 @@ class NeptuneTarget(RecordTarget):
                     "Change id_column_expr, or set EKG_ID_PREFIX."
                 )
             if _has_ends(found, record):
-                held.add(record.id)
+                existing.add(record.id)
             else:
                 moved.append(record.id)
         _in_parts(self._drop_edges, moved)
-        return held
+        return existing
 
-    def _upsert(self, records: Sequence[BulkRecord], held: set[str]) -> None:
-        new_edges = [record for record in records if record.from_id is not None and record.id not in held]
-        if self._lacks_an_end(new_edges):
+    def _upsert(self, records: Sequence[BulkRecord], existing: set[str]) -> None:
+        new_edges = [record for record in records if record.from_id is not None and record.id not in existing]
+        if self._has_missing_end(new_edges):
             raise missing_end(new_edges[0].label)
         for steps in gremlin.pack(map(_upsert_steps, records), str, _STEPS_PER_REQUEST, _BYTES_PER_REQUEST):
-            _in_parts(lambda part: self._server.write(_chained(part)), steps)
+            _in_parts(lambda part: self._client.write(_chained(part)), steps)
 
     def _write_bulk(self, records: Sequence[BulkRecord], edges: bool) -> None:
         """Nothing is staged until nothing can be refused, so the halves of a refused batch stage no row twice."""
         self._open_staging()
-        fit = list(map(storable, records))
-        held = self._claim(fit, edges)
+        stored = list(map(storable, records))
+        existing = self._check_existing(stored, edges)
         by_way: dict[bool, list[BulkRecord]] = {True: [], False: []}
-        for record in fit:
-            by_way[neptune_csv.can_carry(record)].append(record)
-        if edges and self._lacks_an_end(by_way[False]):
+        for record in stored:
+            by_way[csv.can_write(record)].append(record)
+        if edges and self._has_missing_end(by_way[False]):
             self._load_staged()  # These edges cannot wait in a file, and their ends may be in one.
-        self._upsert(by_way[False], held)
+        self._upsert(by_way[False], existing)
         # To the loader a blank field is no news, so it would keep the old value.
-        nulled = [record for record in by_way[True] if record.id in held and None in record.props.values()]
-        _in_parts(lambda part: self._server.read(_clearing(part, edges)), nulled)
+        nulled = [record for record in by_way[True] if record.id in existing and None in record.props.values()]
+        _in_parts(lambda part: self._client.read(_drop_null_properties(part, edges)), nulled)
         self._open_staging().add(by_way[True])
 
-    def _lacks_an_end(self, edges: Sequence[BulkRecord]) -> bool:
+    def _has_missing_end(self, edges: Sequence[BulkRecord]) -> bool:
         ends = list({end or "" for edge in edges for end in (edge.from_id, edge.to_id)})
-        counts = _in_parts(lambda part: self._server.read(f"g.{_by_id(part, edges=False)}.count()")[0], ends)
+        counts = _in_parts(lambda part: self._client.read(f"g.{_by_id(part, edges=False)}.count()")[0], ends)
         return bool(sum(counts) < len(ends))
 
     def _load_staged(self) -> None:
@@ -192,12 +192,12 @@ class NeptuneTarget(RecordTarget):
             staging.remove()
 
     def _fetch(self, batch: Batch) -> Iterator[BulkRecord]:
-        for found in self._held(batch, values=True):
+        for found in self._existing(batch, values=True):
             # A vertex gives a list for each property. More values than one stay a list, and so show as drift.
             props = {name: v[0] if isinstance(v, list) and len(v) == 1 else v for name, v in found["props"].items()}
             yield BulkRecord(found["id"], batch.kind.label, props, found.get("from"), found.get("to"))
 
-    def _held(self, batch: Batch, values: bool) -> list[Found]:
+    def _existing(self, batch: Batch, values: bool) -> list[Element]:
         """Those of the batch's elements that the graph has, under that label and between those ends."""
         asked = {record.id: record for record in batch.records()}
         return [
@@ -206,29 +206,29 @@ class NeptuneTarget(RecordTarget):
             if batch.kind.label in found["label"].split("::") and _has_ends(found, asked[found["id"]])
         ]
 
-    def _look_up(self, ids: Iterable[str], edges: bool, values: bool) -> list[Found]:
+    def _look_up(self, ids: Iterable[str], edges: bool, values: bool) -> list[Element]:
         parts = {"id": "id()", "label": "label()"} | (_ENDS if edges else {})
         shape = project(parts | {"props": "valueMap()"} if values else parts)
 
-        def ask(part: Sequence[str]) -> list[Found]:
-            return self._server.read(f"g.{_by_id(part, edges)}.{shape}")
+        def run_user_query(part: Sequence[str]) -> list[Element]:
+            return self._client.read(f"g.{_by_id(part, edges)}.{shape}")
 
-        return [found for answer in _in_parts(ask, list(filter(is_text, ids))) for found in answer]
+        return [found for answer in _in_parts(run_user_query, list(filter(is_text, ids))) for found in answer]
 
     def _drop_edges(self, ids: Sequence[str]) -> None:
-        self._server.read(f"g.{_by_id(ids, edges=True)}.drop()")
+        self._client.read(f"g.{_by_id(ids, edges=True)}.drop()")
 
     def _drop_vertices(self, ids: Sequence[str]) -> None:
         vertices, limit = _by_id(ids, edges=False), EDGES_PER_DELETE
         while True:
             try:
-                if self._server.read(f"g.{gremlin.detach(vertices, limit)}")[0] < limit:
+                if self._client.read(f"g.{gremlin.detach(vertices, limit)}")[0] < limit:
                     break
-            except TooHeavy:
+            except OverLimit:
                 limit //= 2
                 if not limit:
                     raise
-        self._server.read(f"g.{vertices}.drop()")
+        self._client.read(f"g.{vertices}.drop()")
 
 
 def _in_parts(act: Callable[[Sequence[Any]], T], items: Sequence[Any], size: int = _IDS_PER_REQUEST) -> list[T]:
@@ -238,14 +238,14 @@ def _in_parts(act: Callable[[Sequence[Any]], T], items: Sequence[Any], size: int
         part = items[start : start + size]
         try:
             results.append(act(part))
-        except TooHeavy:
+        except OverLimit:
             if len(part) == 1:
                 raise
             results += _in_parts(act, part, (len(part) + 1) // 2)
     return results
 
 
-def _has_ends(found: Found, record: BulkRecord) -> bool:
+def _has_ends(found: Element, record: BulkRecord) -> bool:
     return (found.get("from"), found.get("to")) == (record.from_id, record.to_id)
 
 
@@ -254,8 +254,8 @@ def _by_id(ids: Iterable[str], edges: bool) -> str:
 
 
 def _upsert_steps(record: BulkRecord) -> str:
-    props = {k: None if v is None else Verbatim(literal(v, record.types[k])) for k, v in record.props.items()}
-    fixed = {Verbatim("id"): record.id}
+    props = {k: None if v is None else Raw(literal(v, record.types[k])) for k, v in record.props.items()}
+    fixed = {Raw("id"): record.id}
     if record.from_id is None or record.to_id is None:
         add = gremlin.add_vertex(record.label, fixed, literal)
         return gremlin.upsert(f"V({quote(record.id)})", add, props, literal, single=True)
@@ -270,7 +270,7 @@ def _chained(upserts: Sequence[str]) -> str:
     return ".iterate();".join("g." + ".".join(upserts[at : at + _UPSERTS_PER_CHAIN]) for at in starts) + ".id()"
 
 
-def _clearing(records: Sequence[BulkRecord], edges: bool) -> str:
+def _drop_null_properties(records: Sequence[BulkRecord], edges: bool) -> str:
     """One statement for each property that some of the records have as `None`."""
     ids_by_name = defaultdict(list)
     for record in records:

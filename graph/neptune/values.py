@@ -15,8 +15,8 @@ from graph.records import BulkRecord
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BITS = {"Byte": 8, "Short": 16, "Int": 32, "Long": 64}
-_LARGEST_FLOAT = 3.4028235e38
-_LARGEST_TEXT = 55 * 10**6
+_MAX_FLOAT = 3.4028235e38
+_MAX_TEXT_BYTES = 55 * 10**6
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
 
@@ -30,8 +30,10 @@ def storable(record: BulkRecord) -> BulkRecord:
         declared = record.types.get(name, "Any")
         types[name] = _type_of(value, declared)
         props[name] = stored_form(value, declared)
-        if fault := _fault(props[name], types[name]):
-            raise GraphRefused(f"Property {name!r} holds {fault}, which Neptune refuses. Change it in transform_expr.")
+        if problem := _problem(props[name], types[name]):
+            raise GraphRefused(
+                f"Property {name!r} holds {problem}, which Neptune refuses. Change it in transform_expr."
+            )
     return BulkRecord(record.id, record.label, props, record.from_id, record.to_id, types)
 
 
@@ -58,7 +60,7 @@ def stored_form(value: Any, data_type: str) -> Any:
             return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
         case date():
             return datetime(value.year, value.month, value.day, tzinfo=UTC)
-        case float() if data_type == "Float" and abs(value) <= _LARGEST_FLOAT:
+        case float() if data_type == "Float" and abs(value) <= _MAX_FLOAT:
             return _shortest_single(value)
     return value
 
@@ -103,19 +105,19 @@ def _type_of(value: Any, declared: str) -> str:
     return "String"
 
 
-def _fault(value: Any, data_type: str) -> str | None:
+def _problem(value: Any, data_type: str) -> str | None:
     match value:
         case None | bool() | datetime():
             return None
         case str() if not is_text(value):
             return "a NUL character or invalid Unicode"
         case str():
-            return "over 55 MB of text" if len(value.encode()) > _LARGEST_TEXT else None
+            return "over 55 MB of text" if len(value.encode()) > _MAX_TEXT_BYTES else None
         case int():
             bound = 2 ** (_BITS[data_type] - 1)
             return None if -bound <= value < bound else f"a number too large for {data_type}"
         case float():
-            fits = abs(value) <= _LARGEST_FLOAT if data_type == "Float" else math.isfinite(value)
+            fits = abs(value) <= _MAX_FLOAT if data_type == "Float" else math.isfinite(value)
             return None if fits else f"a number that is no finite {data_type}"
     return f"a {type(value).__name__}"
 
@@ -125,4 +127,4 @@ def _shortest_single(number: float) -> float:
     bits = struct.pack("f", number)
     (single,) = struct.unpack("f", bits)
     candidates = (float(f"{single:.{digits}g}") for digits in range(1, 10))
-    return next(each for each in candidates if abs(each) <= _LARGEST_FLOAT and struct.pack("f", each) == bits)
+    return next(each for each in candidates if abs(each) <= _MAX_FLOAT and struct.pack("f", each) == bits)

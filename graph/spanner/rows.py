@@ -16,7 +16,7 @@ import orjson
 from graph.errors import GraphError, GraphRefused
 from graph.records import BulkRecord
 
-NOTES = "_ekg"
+METADATA = "_ekg"
 
 _MAX_LABEL = 256
 _MAX_KEY_BYTES = 8 * 1024
@@ -39,19 +39,19 @@ class Row(NamedTuple):
 
     @property
     def our_label(self) -> str | None:
-        return spelled(self.label, _object(self.document.get(NOTES)).get("label"))
+        return original_label(self.label, _object(self.document.get(METADATA)).get("label"))
 
     @property
     def names(self) -> dict[str, str]:
         """The properties that are not in lower case or not of a JSON type, each with its type or ""."""
-        return _object(_object(self.document.get(NOTES)).get("names"))
+        return _object(_object(self.document.get(METADATA)).get("names"))
 
 
-def spelled(stored: str, noted: object) -> str | None:
+def original_label(stored: str, recorded: object) -> str | None:
     """A row's label as it was written, or as another program has changed it. None if the row is not ours."""
-    if not isinstance(noted, str):
+    if not isinstance(recorded, str):
         return None
-    return noted if noted.lower() == stored else stored
+    return recorded if recorded.lower() == stored else stored
 
 
 def parse(cells: list[Any]) -> Row:
@@ -60,11 +60,11 @@ def parse(cells: list[Any]) -> Row:
 
 
 def to_record(row: Row, label: str) -> BulkRecord:
-    notes = {name.lower(): (name, type_name) for name, type_name in row.names.items()}
+    metadata = {name.lower(): (name, type_name) for name, type_name in row.names.items()}
     props = {}
     for key, value in row.document.items():
-        if key != NOTES and value is not None:
-            name, type_name = notes.get(key, (key, ""))
+        if key != METADATA and value is not None:
+            name, type_name = metadata.get(key, (key, ""))
             props[name] = _typed(value, type_name)
     return BulkRecord(row.id, label, props, row.from_id, row.to_id)
 
@@ -73,7 +73,7 @@ def check_storable(label: str, names: Iterable[str]) -> None:
     if len(label.lower()) > _MAX_LABEL:
         raise GraphError(f"The label {label[:40]!r}... is over Spanner's {_MAX_LABEL} characters. Shorten it.")
     for name in names:
-        if name.lower() == NOTES:
+        if name.lower() == METADATA:
             raise GraphError(f"The property name {name!r} of {label!r} is reserved on Spanner. Rename the property.")
 
 
@@ -81,10 +81,10 @@ def check_distinct(label: str, names: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if seen.setdefault(name.lower(), name) != name:
-            raise clash(f"{label!r} properties", seen[name.lower()], name)
+            raise case_conflict(f"{label!r} properties", seen[name.lower()], name)
 
 
-def clash(what: str, first: str, second: str) -> GraphError:
+def case_conflict(what: str, first: str, second: str) -> GraphError:
     return GraphError(
         f"The {what} {first!r} and {second!r} differ only in case, which Spanner Graph ignores. "
         "Spell them alike, or rename one."
@@ -102,18 +102,21 @@ def check_key(record: BulkRecord) -> None:
         raise GraphRefused("The id, with the label or an end's id, is over Spanner's 8 KiB for a key. Shorten it.")
 
 
-def merge(held: Row | None, record: BulkRecord) -> Row:
+def merge(existing: Row | None, record: BulkRecord) -> Row:
     """The row after the write. One of ours with another label or other ends is a former element, and is replaced."""
-    if held and held.our_label is None and held.label.lower() != record.label.lower():
+    if existing and existing.our_label is None and existing.label.lower() != record.label.lower():
         raise GraphRefused(
             "Another program's row has this id under another label. Set EKG_ID_PREFIX, or change the id."
         )
-    if held:
+    if existing:
         # Another program may have changed the label that we wrote. It is still this element.
-        labels = held.label.lower(), str(_object(held.document.get(NOTES)).get("label", held.label)).lower()
-        if record.label.lower() not in labels or (held.from_id, held.to_id) != (record.from_id, record.to_id):
-            held = None
-    document, names = (dict(held.document), dict(held.names)) if held else ({}, {})
+        labels = (
+            existing.label.lower(),
+            str(_object(existing.document.get(METADATA)).get("label", existing.label)).lower(),
+        )
+        if record.label.lower() not in labels or (existing.from_id, existing.to_id) != (record.from_id, record.to_id):
+            existing = None
+    document, names = (dict(existing.document), dict(existing.names)) if existing else ({}, {})
     spellings = {name.lower(): name for name in names}
     # Removals go first, so that one write can change the case of a name.
     for name, value in sorted(record.props.items(), key=lambda item: item[1] is not None):
@@ -123,15 +126,15 @@ def merge(held: Row | None, record: BulkRecord) -> Row:
         if key in document and spellings.get(key, key) != name:
             if value is None:
                 continue
-            if key in spellings or not held or held.our_label:
-                raise clash(f"{record.label!r} properties", spellings.get(key, key), name)
+            if key in spellings or not existing or existing.our_label:
+                raise case_conflict(f"{record.label!r} properties", spellings.get(key, key), name)
         document.pop(key, None)
         names.pop(spellings.pop(key, key), None)
         if value is not None:
             document[key], spellings[key] = value, name
             if (type_name := _type_name(value)) or name != key:
                 names[name] = type_name
-    document[NOTES] = {"label": record.label} | ({"names": names} if names else {})
+    document[METADATA] = {"label": record.label} | ({"names": names} if names else {})
     return Row(record.id, record.label.lower(), document, record.from_id, record.to_id)
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from graph.base import GraphTargetConfig
 from graph.errors import GraphConfigError
-from graph.spanner.rows import NOTES
+from graph.spanner.rows import METADATA
 
 # An index is named after its table, and a name has at most 128 characters.
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,119}")
 STAMP_COLUMNS = ("name", "stamp")
-_SPELLING = f"JSON_VALUE(properties, '$.{NOTES}.label')"
+_ORIGINAL_LABEL = f"JSON_VALUE(properties, '$.{METADATA}.label')"
 
 
 class Statement(NamedTuple):
@@ -105,38 +105,39 @@ def any_row(table: str, label: str) -> Statement:
     return Statement(f"SELECT 1 FROM `{table}` WHERE label = @label LIMIT 1", {"label": label.lower()})
 
 
-def one_spelling(table: str, label: str) -> Statement:
+def one_original_label(table: str, label: str) -> Statement:
     return Statement(
-        f"SELECT {_SPELLING} FROM `{table}` WHERE label = @label AND {_SPELLING} IS NOT NULL LIMIT 1",
+        f"SELECT {_ORIGINAL_LABEL} FROM `{table}` WHERE label = @label AND {_ORIGINAL_LABEL} IS NOT NULL LIMIT 1",
         {"label": label.lower()},
     )
 
 
 def all_labels(table: str) -> Statement:
-    return Statement(f"SELECT DISTINCT label, {_SPELLING} FROM `{table}`", {})
+    return Statement(f"SELECT DISTINCT label, {_ORIGINAL_LABEL} FROM `{table}`", {})
 
 
 def page(table: str, edges: bool, label: str, after: str | None, size: int) -> Statement:
     """The next rows of a label by id: the id, the label, its spelling and, for an edge, the ends."""
     start = ">=" if after is None else ">"
     return Statement(
-        f"SELECT {_place(edges)} FROM `{table}` WHERE label = @label AND id {start} @after ORDER BY id LIMIT {size}",
+        f"SELECT {_identity_columns(edges)} FROM `{table}` "
+        f"WHERE label = @label AND id {start} @after ORDER BY id LIMIT {size}",
         {"label": label.lower(), "after": after or ""},
     )
 
 
-def places(table: str, edges: bool, ids: Iterable[str]) -> Statement:
+def select_identities(table: str, edges: bool, ids: Iterable[str]) -> Statement:
     """The columns that `page` gives, for the rows with these ids. It leaves out the properties, which may be large."""
-    text = f"SELECT {_place(edges)} FROM `{table}` WHERE id IN UNNEST(@ids)"
+    text = f"SELECT {_identity_columns(edges)} FROM `{table}` WHERE id IN UNNEST(@ids)"
     return Statement(text, {"ids": list(dict.fromkeys(ids))})
 
 
-def own_digits(numbers: Sequence[float]) -> Statement:
+def canonical_numbers(numbers: Sequence[float]) -> Statement:
     """The numbers as a JSON array in Spanner's own digits, which are the only ones that a mutation may hold."""
     return Statement(
         "SELECT TO_JSON_STRING(PARSE_JSON(@numbers, wide_number_mode=>'round'))", {"numbers": str(list(numbers))}
     )
 
 
-def _place(edges: bool) -> str:
-    return f"id, label, {_SPELLING}{', from_id, to_id' if edges else ''}"
+def _identity_columns(edges: bool) -> str:
+    return f"id, label, {_ORIGINAL_LABEL}{', from_id, to_id' if edges else ''}"

@@ -14,12 +14,12 @@ import orjson
 from google.cloud.spanner_v1 import JsonObject, KeyRange, KeySet
 
 from graph.base import GraphTargetConfig
+from graph.batching import size_of
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
-from graph.record_target import RecordTarget, missing_end, scanned
+from graph.record_target import RecordTarget, missing_end, scan_batches
 from graph.records import Batch, BulkRecord, Kind
-from graph.sizes import size_of
 from graph.spanner import rows, sql
-from graph.spanner.database import Database, TooLarge, locate
+from graph.spanner.client import SpannerClient, TooLarge, locate
 from graph.spanner.rows import Row
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class SpannerTarget(RecordTarget):
     def __init__(self, config: GraphTargetConfig) -> None:
         super().__init__(config)
         self._schema = sql.Schema.of(config)
-        self._database = Database(config)
+        self._client = SpannerClient(config)
         self._checked: set[tuple[str, bool]] = set()
         self._is_set_up = False
         try:
@@ -59,9 +59,9 @@ class SpannerTarget(RecordTarget):
         rows.check_storable(kind.label, types)
         rows.check_distinct(kind.label, types)
         self._set_up()
-        for (noted,) in self._database.query(sql.one_spelling(self._schema.table(kind.is_edge), kind.label)):
-            if noted != kind.label and noted.lower() == kind.label.lower():
-                raise rows.clash("labels", noted, kind.label)
+        for (recorded,) in self._client.query(sql.one_original_label(self._schema.table(kind.is_edge), kind.label)):
+            if recorded != kind.label and recorded.lower() == kind.label.lower():
+                raise rows.case_conflict("labels", recorded, kind.label)
         self._checked.add((kind.label, kind.is_edge))
 
     def write_batch(self, batch: Batch) -> None:
@@ -80,22 +80,26 @@ class SpannerTarget(RecordTarget):
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
         after, more = None, self._has_table(edges)
         while more:
-            page = self._database.query(sql.page(self._schema.table(edges), edges, label, after, _ROWS_PER_PAGE))
+            page = self._client.query(sql.page(self._schema.table(edges), edges, label, after, _ROWS_PER_PAGE))
             if more := len(page) == _ROWS_PER_PAGE:
                 after = page[-1][0]
-            ours = [(key, *ends) for key, stored, noted, *ends in page if rows.spelled(stored, noted) == label]
-            yield from scanned(label, self._with_end_labels(ours) if edges and ours else ours)
+            ours = [
+                (key, *ends) for key, stored, recorded, *ends in page if rows.original_label(stored, recorded) == label
+            ]
+            yield from scan_batches(label, self._with_end_labels(ours) if edges and ours else ours)
 
     def labels(self, edges: bool) -> list[str]:
-        found = self._database.query(sql.all_labels(self._schema.table(edges))) if self._has_table(edges) else []
-        return sorted({label for stored, noted in found if (label := rows.spelled(stored, noted)) is not None})
+        found = self._client.query(sql.all_labels(self._schema.table(edges))) if self._has_table(edges) else []
+        return sorted(
+            {label for stored, recorded in found if (label := rows.original_label(stored, recorded)) is not None}
+        )
 
     def is_empty(self, label: str, edges: bool) -> bool:
-        return not (self._has_table(edges) and self._database.query(sql.any_row(self._schema.table(edges), label)))
+        return not (self._has_table(edges) and self._client.query(sql.any_row(self._schema.table(edges), label)))
 
     def read_stamps(self) -> dict[str, str]:
         table = self._schema.stamps
-        found = self._database.read(table, sql.STAMP_COLUMNS, KeySet(all_=True)) if self._exists(table) else ()
+        found = self._client.read(table, sql.STAMP_COLUMNS, KeySet(all_=True)) if self._exists(table) else ()
         return {row[0]: row[1] for row in found}
 
     def write_stamp(self, name: str, stamp: str) -> None:
@@ -103,9 +107,9 @@ class SpannerTarget(RecordTarget):
         with self._lock:
             if not self._exists(table):
                 log.info("Creating in Spanner: %s", table)
-                self._database.change_schema([sql.create_stamps(self._schema)])
+                self._client.change_schema([sql.create_stamps(self._schema)])
                 self._present.add(table.lower())
-        self._database.transact(lambda work: work.insert_or_update(table, sql.STAMP_COLUMNS, [(name, stamp)]))
+        self._client.transact(lambda work: work.insert_or_update(table, sql.STAMP_COLUMNS, [(name, stamp)]))
 
     def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The column names and rows of one GQL or SQL statement. One that would write is a GraphError."""
@@ -116,7 +120,7 @@ class SpannerTarget(RecordTarget):
         self, text: str, parameters: Mapping[str, Any] | None = None
     ) -> Iterator[tuple[list[str], list[tuple[Any, ...]]]]:
         """The same in one page or more, so that the whole answer need not fit in memory."""
-        for names, found in self._database.ask(sql.Statement(text, dict(parameters or {}))):
+        for names, found in self._client.run_user_query(sql.Statement(text, dict(parameters or {}))):
             yield names, [tuple(map(_native, row)) for row in found]
 
     def delete_vertex(self, node_id: str) -> None:
@@ -126,11 +130,11 @@ class SpannerTarget(RecordTarget):
         self._delete([edge_id], edges=True)
 
     def close(self) -> None:
-        self._database.close()
+        self._client.close()
 
     def _read_catalogue(self) -> None:
         """Note which tables and indexes there are. A table of ours that lacks a column is a GraphConfigError."""
-        found = self._database.query(sql.catalogue(self._schema))
+        found = self._client.query(sql.catalogue(self._schema))
         self._present = {name for name, _, _ in found}
         types = {(table, column): kind for table, column, kind in found}
         for edges in False, True:
@@ -159,10 +163,10 @@ class SpannerTarget(RecordTarget):
             wanted = sql.create_tables(self._schema)
             if missing := {name: text for name, text in wanted.items() if name.lower() not in self._present}:
                 log.info("Creating in Spanner: %s", ", ".join(missing))
-                self._database.change_schema(list(missing.values()))
+                self._client.change_schema(list(missing.values()))
                 self._present |= {name.lower() for name in missing}
                 try:
-                    self._database.change_schema([sql.create_graph(self._schema)])
+                    self._client.change_schema([sql.create_graph(self._schema)])
                 except GraphUnavailable:
                     raise
                 except GraphError as error:
@@ -174,7 +178,7 @@ class SpannerTarget(RecordTarget):
         spellings: dict[str, str] = {}
         for label, names in {(record.label, tuple(record.props)) for record in records}:
             if spellings.setdefault(label.lower(), label) != label:
-                raise rows.clash("labels", spellings[label.lower()], label)
+                raise rows.case_conflict("labels", spellings[label.lower()], label)
             rows.check_storable(label, names)
             if (label, edges) not in self._checked:
                 self.prepare(Kind(label, "", "") if edges else Kind(label), {})
@@ -188,8 +192,8 @@ class SpannerTarget(RecordTarget):
             if new:
                 # INSERT fails if a row is there after all, and then the merge below keeps what it holds.
                 with suppress(GraphRefused):
-                    return self._database.transact(partial(self._mutate, records, edges, True))
-            self._database.transact(partial(self._mutate, records, edges, False))
+                    return self._client.transact(partial(self._mutate, records, edges, True))
+            self._client.transact(partial(self._mutate, records, edges, False))
         except TooLarge:
             if len(records) == 1:
                 raise
@@ -201,13 +205,13 @@ class SpannerTarget(RecordTarget):
         if edges:
             self._require_ends(records, transaction)
         merged, size = {}, 0
-        for held in () if new else self._read([record.id for record in records], edges, transaction):
-            merged[held[0]], size = rows.parse(held), size + size_of(held)
+        for existing in () if new else self._read([record.id for record in records], edges, transaction):
+            merged[existing[0]], size = rows.parse(existing), size + size_of(existing)
             if size > _BYTES_PER_COMMIT and len(records) > 1:
                 raise TooLarge
         for record in records:
             merged[record.id] = rows.merge(merged.get(record.id), record)
-        digits = self._own_digits(merged.values(), transaction)
+        digits = self._canonical_numbers(merged.values(), transaction)
         cells = [rows.to_cells(row, digits) for row in merged.values()]
         if len(cells) > 1 and sum(len(cell.encode()) for row in cells for cell in row) > _BYTES_PER_COMMIT:
             raise TooLarge
@@ -217,55 +221,55 @@ class SpannerTarget(RecordTarget):
     def _require_ends(self, records: Sequence[BulkRecord], transaction: Any) -> None:
         """The tables have no foreign keys. The read also locks the ends against a delete until we commit."""
         ends = _keys(end or "" for record in records for end in (record.from_id, record.to_id))
-        if len(list(self._database.read(self._schema.nodes, ["id"], ends, transaction))) < len(ends.keys):
+        if len(list(self._client.read(self._schema.nodes, ["id"], ends, transaction))) < len(ends.keys):
             raise missing_end(records[0].label)
 
-    def _own_digits(self, merged: Iterable[Row], transaction: Any) -> dict[float, str]:
+    def _canonical_numbers(self, merged: Iterable[Row], transaction: Any) -> dict[float, str]:
         """Spanner fails a commit over a float whose digits are not those that it would print, so we ask for them."""
         numbers = list({number for row in merged for number in rows.floats(row.document)})
         if not numbers:
             return {}
-        ((array,),) = self._database.query(sql.own_digits(numbers), transaction)
+        ((array,),) = self._client.query(sql.canonical_numbers(numbers), transaction)
         return dict(zip(numbers, array.strip("[]").split(","), strict=True))
 
     def _delete(self, ids: Sequence[str], edges: bool, only: Batch | None = None) -> None:
         """Delete the rows. With `only`, a row that has the id but is some other element stays."""
 
         def delete_some(transaction: Any) -> bool:
-            held = self._places(ids, edges, transaction)
-            doomed = [row.id for row in (_matching(only, held, lost_ends=True) if only else held)]
-            if doomed and not edges and not self._detach(doomed, transaction):
+            existing = self._read_identities(ids, edges, transaction)
+            to_delete = [row.id for row in (_matching(only, existing, lost_ends=True) if only else existing)]
+            if to_delete and not edges and not self._detach(to_delete, transaction):
                 return False
-            if doomed:
-                transaction.delete(self._schema.table(edges), _keys(doomed))
+            if to_delete:
+                transaction.delete(self._schema.table(edges), _keys(to_delete))
             return True
 
         if self._has_table(edges):
             self._set_up()
-            while not self._database.transact(delete_some):
+            while not self._client.transact(delete_some):
                 pass
 
     def _detach(self, node_ids: Sequence[str], transaction: Any) -> bool:
         """Delete as many of the nodes' edges as fit in a commit, and say whether that was all."""
         table, ranges = self._schema.edges, [KeyRange(start_closed=[key], end_closed=[key]) for key in node_ids]
-        read = partial(self._database.read, table, ["id"], KeySet(ranges=ranges), transaction, limit=_EDGES_PER_DELETE)
+        read = partial(self._client.read, table, ["id"], KeySet(ranges=ranges), transaction, limit=_EDGES_PER_DELETE)
         found = [list(read(index=index)) for index in self._schema.end_indexes]
         if any(found):
             transaction.delete(table, _keys(key for some in found for (key,) in some))
         return all(len(some) < _EDGES_PER_DELETE for some in found)
 
     def _read(self, ids: Iterable[str], edges: bool, transaction: Any = None) -> Iterator[list[str]]:
-        return self._database.read(self._schema.table(edges), sql.columns(edges), _keys(ids), transaction)
+        return self._client.read(self._schema.table(edges), sql.columns(edges), _keys(ids), transaction)
 
-    def _places(self, ids: Iterable[str], edges: bool, transaction: Any = None) -> list[Row]:
+    def _read_identities(self, ids: Iterable[str], edges: bool, transaction: Any = None) -> list[Row]:
         """The rows without their properties."""
-        found = self._database.query(sql.places(self._schema.table(edges), edges, ids), transaction)
-        return [Row(key, label, {rows.NOTES: {"label": noted}}, *ends) for key, label, noted, *ends in found]
+        found = self._client.query(sql.select_identities(self._schema.table(edges), edges, ids), transaction)
+        return [Row(key, label, {rows.METADATA: {"label": recorded}}, *ends) for key, label, recorded, *ends in found]
 
     def _with_end_labels(self, edges: Sequence[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
         """Each edge's id and ends, and their labels. An end that is gone counts as another program's."""
         ends = (end for _, *both in edges for end in both)
-        nodes = self._places(ends, edges=False) if self._has_table(False) else []
+        nodes = self._read_identities(ends, edges=False) if self._has_table(False) else []
         labels = {row.id: label for row in nodes if (label := row.our_label)}
         for key, *both in edges:
             yield key, *(end if end in labels else "" for end in both), *(labels.get(end, "") for end in both)
@@ -275,10 +279,10 @@ def _keys(ids: Iterable[str]) -> KeySet:
     return KeySet([[key] for key in dict.fromkeys(ids)])
 
 
-def _matching(batch: Batch, held: Iterable[Row], lost_ends: bool = False) -> Iterator[Row]:
+def _matching(batch: Batch, existing: Iterable[Row], lost_ends: bool = False) -> Iterator[Row]:
     """The rows that are the batch's elements. With `lost_ends`, an end that `scan` gave as "" matches any."""
     positions = {key: at for at, key in enumerate(batch.ids)}
-    for row in held:
+    for row in existing:
         if row.our_label == batch.kind.label:
             at = positions[row.id]
             ends = [(batch.from_ids[at], row.from_id), (batch.to_ids[at], row.to_id)] if batch.kind.is_edge else []

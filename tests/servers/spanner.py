@@ -15,7 +15,7 @@ from google.api_core.exceptions import InvalidArgument, OutOfRange
 from google.auth.credentials import AnonymousCredentials
 from google.cloud.spanner_v1 import Client, CommitRequest, RollbackRequest
 
-import graph.spanner.database  # noqa: F401 (it keeps the client from probing the metadata host)
+import graph.spanner.client  # noqa: F401 (it keeps the client from probing the metadata host)
 from graph.base import GraphTargetConfig
 from tests.servers.process import HOST, ServerMissing, ServerProcess, free_port
 

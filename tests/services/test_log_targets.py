@@ -134,7 +134,7 @@ def test_an_outage_is_told_once_and_the_service_is_used_again(target, service, a
 def test_a_silent_service_holds_only_so_many_records(service, dead_end, capsys, monkeypatch):
     point_at(dead_end)
     dead_end.listen()
-    monkeypatch.setattr(shipping, "MOST_WAITING", 3)
+    monkeypatch.setattr(shipping, "MAX_QUEUED", 3)
     monkeypatch.setattr(shipping, "GRACE_SECONDS", 0)
     configure_logging()
     for number in range(5):

@@ -10,8 +10,8 @@ from ekg.errors import EkgError
 from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger, id_table
 from ekg.workspace import Workspace
+from graph.batching import SizeLimitedFetch
 from graph.records import TAG_LABEL, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
-from graph.sizes import PacedFetch
 
 Place = tuple[Any, ...]
 """An element's id, then its ends, which are None for a node."""
@@ -39,7 +39,7 @@ class TenantGraph:
         self._ledger = Ledger(workspace.run_database, workspace.graph_name)
         self._target = workspace.target_as_found
         self._node_keys = [key for (_, edges), keys in self._keys.items() if not edges for key in keys]
-        self._fetch = PacedFetch(self._target.fetch, self._target.batch_size)
+        self._fetch = SizeLimitedFetch(self._target.fetch, self._target.batch_size)
         self._tags = applied.tags()
         self._graph_name = workspace.graph_name
         self._found: Counter[int] = Counter()

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ekg import conformance
-from graph.cosmos.values import Names, item_id, spare_partition
+from graph.cosmos.values import PropertyNames, default_partition, item_id
 from graph.errors import GraphError, GraphRefused
 from graph.records import Batch
 from tests.graph.cosmos.conftest import KEY, SECRET, A, R, everything, held, move, names, open_graph
@@ -34,7 +34,7 @@ class TestCosmos(conformance.TestConfiguredTarget, HiddenStamps):
         run(f"g.addV('Person').property('id','other').property('{KEY}','x')")
         run(
             "g.V([p,'a']).addE('KNOWS').to(V('other')).property('id','s1').property('_ekg_id','e')",
-            p=spare_partition("a"),
+            p=default_partition("a"),
         )
         run("g.V(['x','other']).addE('KNOWS').to(V('a')).property('id','s2').property('_ekg_id','back')")
 
@@ -48,7 +48,7 @@ def test_an_id_is_encoded_reversibly(text):
 
 @given(st.sets(st.sampled_from(["id", "id_", "id__", "_ekg_id", "_ekg_id_", "pk", "pk_", "a_", "_", "idx"])))
 def test_property_names_are_encoded_reversibly(given_names):
-    encoder = Names("pk")
+    encoder = PropertyNames("pk")
     stored = {encoder.stored(name): name for name in given_names}
     assert stored.keys().isdisjoint({"id", "_ekg_id", "pk"})
     assert encoder.given(stored) == {name: name for name in given_names}

@@ -20,7 +20,7 @@ def test_an_answer_that_grows_too_large_is_asked_for_in_parts(cosmos, target, mo
 
 
 def test_a_silent_account_is_not_retried_beyond_the_limit(cosmos, monkeypatch):
-    monkeypatch.setattr("graph.cosmos.client.LEAST_ANSWER_SECONDS", 2)
+    monkeypatch.setattr("graph.cosmos.client.MIN_ANSWER_SECONDS", 2)
     with open_graph(cosmos, options={"stall_limit": 1}) as target:
         cosmos.is_silent = True
         with pytest.raises(GraphUnavailable, match="EKG_STALL_LIMIT"):

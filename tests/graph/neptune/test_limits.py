@@ -19,7 +19,7 @@ def test_a_batch_of_large_values_is_split(neptune, target):
 
 
 def test_a_fetch_asks_for_fewer_vertices_when_they_are_large(neptune, target, monkeypatch):
-    monkeypatch.setattr("graph.sizes.PAGE_BYTES", 5000)
+    monkeypatch.setattr("graph.batching.PAGE_BYTES", 5000)
     batch, asked = people(*["x" * 1000] * 40), []
     target.write_batch(batch)
     neptune.fault = lambda script: asked.append(script.count("'p") - 1)

@@ -44,7 +44,7 @@ def test_a_load_over_its_time_is_cancelled(neptune, connect):
 
 
 def test_files_are_streamed_and_those_of_an_abandoned_load_removed(neptune, target, monkeypatch):
-    monkeypatch.setattr("graph.neptune.staging.BYTES_HELD", 30)
+    monkeypatch.setattr("graph.neptune.staging.BUFFER_BYTES", 30)
     for end in target.begin_bulk, target.commit_bulk, target.close:
         target.begin_bulk()
         target.write_bulk_batch(people(*"abcd"))

@@ -82,7 +82,7 @@ def test_floats_that_spanner_refuses_in_pythons_digits_are_kept_exactly(spanner,
 
 
 def test_pythons_digits_would_be_refused(target, monkeypatch):
-    monkeypatch.setattr(target, "_own_digits", lambda *_: {})
+    monkeypatch.setattr(target, "_canonical_numbers", lambda *_: {})
     target.upsert_node("a", "Person", {"x": 45.5})
     with pytest.raises(GraphRefused):
         target.upsert_node("a", "Person", {"x": 45.480321})

@@ -24,7 +24,7 @@ def test_a_small_write_to_large_rows_is_halved(spanner, target, monkeypatch):
 
 
 def test_a_large_answer_comes_in_pages(target, monkeypatch):
-    monkeypatch.setattr("graph.spanner.database.PAGE_BYTES", 2000)
+    monkeypatch.setattr("graph.spanner.client.PAGE_BYTES", 2000)
     target.write_batch(people(numbered(5), body=["x" * 1000] * 5))
     pages = target.query_pages("SELECT properties FROM EKGNode")
     assert [(names, len(rows)) for names, rows in pages] == [(["properties"], size) for size in (2, 2, 1)]

@@ -8,7 +8,7 @@ from typing import Any
 from graph.records import Batch, BulkRecord
 
 PAGE_BYTES = 16 * 2**20
-_FIRST_PART = 16
+_FIRST_PART_SIZE = 16
 
 
 def size_of(value: Any) -> int:
@@ -20,20 +20,20 @@ def size_of(value: Any) -> int:
     return sum(map(size_of, value.values())) if isinstance(value, Mapping) else 8
 
 
-class PacedFetch:
-    """Fetches a batch in parts of at most `most` elements, sized by the elements of that label that came last.
+class SizeLimitedFetch:
+    """Fetches a batch in parts of at most `max_elements` elements, sized by the elements of that label that came last.
 
     It is for a fetch that holds its whole answer in memory, and cannot know the size beforehand.
     """
 
-    def __init__(self, fetch: Callable[[Batch], Iterable[BulkRecord]], most: int) -> None:
-        self._fetch, self._most = fetch, most
+    def __init__(self, fetch: Callable[[Batch], Iterable[BulkRecord]], max_elements: int) -> None:
+        self._fetch, self._max_elements = fetch, max_elements
         self._counts: dict[str, int] = {}
 
     def __call__(self, batch: Batch) -> Iterator[BulkRecord]:
         start, label = 0, batch.kind.label
         while start < len(batch):
-            count = min(self._counts.get(label, _FIRST_PART), self._most)
+            count = min(self._counts.get(label, _FIRST_PART_SIZE), self._max_elements)
             part = batch.take(range(start, min(start + count, len(batch))))
             found = size = 0
             for record in self._fetch(part):

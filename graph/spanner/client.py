@@ -15,9 +15,9 @@ from google.auth.exceptions import GoogleAuthError
 from google.cloud.spanner_v1 import Client, KeySet, _helpers, param_types
 
 from graph.base import GraphTargetConfig
+from graph.batching import PAGE_BYTES, size_of
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.options import retry_seconds, stall_limit
-from graph.sizes import PAGE_BYTES, size_of
 from graph.spanner.sql import Statement
 from graph.watchdog import Watchdog
 
@@ -27,7 +27,7 @@ _DDL_SECONDS = 6 * 3600
 _ROWS_PER_PAGE = 10_000
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]*")
 _TOO_LARGE = re.compile("too many mutations|exceeds the maximum|larger than max", re.IGNORECASE)
-_BREACHES = (errors.AlreadyExists, errors.FailedPrecondition, errors.OutOfRange)
+_VIOLATIONS = (errors.AlreadyExists, errors.FailedPrecondition, errors.OutOfRange)
 
 # Even with metrics off, the client asks the metadata host for a region to label them with. It has no switch for that.
 _helpers._cloud_region = "global"
@@ -37,18 +37,18 @@ class TooLarge(GraphError):
     """The transaction is over a limit on one commit, and wrote nothing."""
 
 
-class Database:
+class SpannerClient:
     """Errors hold no value, though Spanner's own quote keys and cells. None is chained, for the same reason."""
 
     def __init__(self, config: GraphTargetConfig) -> None:
-        project, instance, database = place = locate(config)
-        self._place = "/".join(place)
+        project, instance, database = ids = locate(config)
+        self._address = "/".join(ids)
         self._seconds = retry_seconds(config)
         # Left to itself, the client repeats a read on a lost server for ever, without a pause.
-        passing = if_exception_type(errors.ServiceUnavailable, errors.ResourceExhausted)
-        self._retry = Retry(passing, initial=0.1, maximum=5, timeout=self._seconds)
-        self._watchdog = Watchdog(f"The Spanner database {self._place}", stall_limit(config), self._ping, self._abort)
-        with self._translated():
+        is_transient = if_exception_type(errors.ServiceUnavailable, errors.ResourceExhausted)
+        self._retry = Retry(is_transient, initial=0.1, maximum=5, timeout=self._seconds)
+        self._watchdog = Watchdog(f"The Spanner database {self._address}", stall_limit(config), self._ping, self._abort)
+        with self._translating_errors():
             self._client: Any = Client(project, disable_builtin_metrics=True)
             self._database = self._client.instance(instance).database(database)
 
@@ -66,31 +66,31 @@ class Database:
             for row in reader.read(table, columns, keys, retry=self._retry, lazy_decode=True, **options):
                 yield [cell.string_value for cell in row]
 
-    def ask(self, statement: Statement) -> Iterator[tuple[list[str], list[list[Any]]]]:
+    def run_user_query(self, statement: Statement) -> Iterator[tuple[list[str], list[list[Any]]]]:
         """The column names and rows of a user's statement, in one page or more. Its transaction cannot write."""
         with self._reader(None) as reader:
-            rows, held = [], 0
+            rows, existing = [], 0
             try:
                 result = reader.execute_sql(statement.text, statement.parameters or None, retry=self._retry)
                 for row in result:
                     rows.append(row)
-                    held += size_of(row)
-                    if held >= PAGE_BYTES or len(rows) == _ROWS_PER_PAGE:
+                    existing += size_of(row)
+                    if existing >= PAGE_BYTES or len(rows) == _ROWS_PER_PAGE:
                         yield [field.name for field in result.fields], rows
-                        rows, held = [], 0
+                        rows, existing = [], 0
             except (errors.InvalidArgument, errors.OutOfRange, errors.MethodNotImplemented) as error:
                 raise GraphError(f"Spanner refuses the query: {error.message}") from None
             yield [field.name for field in result.fields], rows
 
     def transact(self, work: Callable[[Any], T]) -> T:
         """Run `work` in a read-write transaction, again if Spanner aborts it. It must read or write something."""
-        with self._explained():
+        with self._request():
             try:
                 done: T = self._database.run_in_transaction(work, timeout_secs=self._seconds, default_retry_delay=0.1)
-            except (errors.InvalidArgument, *_BREACHES) as error:
+            except (errors.InvalidArgument, *_VIOLATIONS) as error:
                 if isinstance(error, errors.InvalidArgument) and _TOO_LARGE.search(error.message):
                     raise TooLarge("A commit is over Spanner's limits. Drop some indexes of the tables.") from None
-                if isinstance(error, _BREACHES):
+                if isinstance(error, _VIOLATIONS):
                     raise GraphRefused(
                         f"Spanner refuses the row ({type(error).__name__}): it breaks a constraint, a unique index "
                         "or a column's size. Mend the row, or the table."
@@ -99,12 +99,12 @@ class Database:
             return done
 
     def change_schema(self, statements: Sequence[str]) -> None:
-        with self._explained():
+        with self._request():
             try:
                 self._database.update_ddl(list(statements)).result(_DDL_SECONDS)
             except (errors.ClientError, errors.MethodNotImplemented) as error:
                 raise GraphError(
-                    f"Spanner refuses to change the schema of {self._place}: {error.message} "
+                    f"Spanner refuses to change the schema of {self._address}: {error.message} "
                     f"Have an administrator run: {'; '.join(statements)}"
                 ) from None
 
@@ -132,16 +132,16 @@ class Database:
         if transaction is not None:
             yield transaction
         else:
-            with self._explained(), self._database.snapshot() as snapshot:
+            with self._request(), self._database.snapshot() as snapshot:
                 yield snapshot
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
-        with self._watchdog.watching(), self._translated():
+    def _request(self) -> Iterator[None]:
+        with self._watchdog.watching(), self._translating_errors():
             yield
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (GoogleAuthError, errors.Unauthenticated):
@@ -151,16 +151,16 @@ class Database:
             ) from None
         except errors.PermissionDenied:
             raise GraphUnavailable(
-                f"The account may not use the Spanner database {self._place}. Grant it roles/spanner.databaseUser."
+                f"The account may not use the Spanner database {self._address}. Grant it roles/spanner.databaseUser."
             ) from None
         except errors.NotFound:
             raise GraphUnavailable(
-                f"Spanner cannot find the database {self._place}, or a table in it. "
+                f"Spanner cannot find the database {self._address}, or a table in it. "
                 "Create the database, or correct GCP_PROJECT, EKG_TARGET_INSTANCE and EKG_TARGET_DATABASE."
             ) from None
         except (errors.RetryError, errors.ServiceUnavailable, errors.DeadlineExceeded, TimeoutError):
             raise GraphUnavailable(
-                f"The Spanner database {self._place} does not answer in time. "
+                f"The Spanner database {self._address} does not answer in time. "
                 "Check the network, the credentials and the instance's load, then run again."
             ) from None
         except errors.Aborted:
@@ -170,7 +170,7 @@ class Database:
             ) from None
         except errors.GoogleAPICallError as error:
             raise GraphError(
-                f"A request to the Spanner database {self._place} failed ({type(error).__name__}). "
+                f"A request to the Spanner database {self._address} failed ({type(error).__name__}). "
                 "Run again; if it stays, look in the instance's audit log."
             ) from None
 
