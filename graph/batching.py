@@ -2,13 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
+from graph.errors import GraphError
 from graph.records import Batch, BulkRecord
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 PAGE_BYTES = 16 * 2**20
 _FIRST_PART_SIZE = 16
+
+
+class TooLarge(GraphError):
+    """A request was over one of the server's limits on size, time or memory. A smaller one may succeed."""
+
+
+def in_parts(send: Callable[[Sequence[Item]], Result], items: Sequence[Item], size: int) -> list[Result]:
+    """Send `size` items at a time, and return each part's result. A part that is `TooLarge` is sent again in halves."""
+    results = []
+    for start in range(0, len(items), size):
+        part = items[start : start + size]
+        try:
+            results.append(send(part))
+        except TooLarge:
+            if len(part) == 1:
+                raise
+            results += in_parts(send, part, (len(part) + 1) // 2)
+    return results
+
+
+def delete_in_chunks(delete: Callable[[int], int], limit: int) -> None:
+    """Call `delete(limit)` until it reports fewer than `limit` deletions. `TooLarge` halves the limit."""
+    while True:
+        try:
+            if delete(limit) < limit:
+                return
+        except TooLarge:
+            limit //= 2
+            if not limit:
+                raise
 
 
 def size_of(value: Any) -> int:

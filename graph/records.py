@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 ID_PROPERTY = "_ekg_id"
@@ -71,21 +72,11 @@ class Batch:
 
     def split(self, size: int) -> Iterator[Batch]:
         """The same elements in batches of at most `size`."""
-        for start in range(0, len(self), size):
-            part = slice(start, start + size)
-            columns = {name: values[part] for name, values in self.columns.items()}
-            yield replace(
-                self, ids=self.ids[part], from_ids=self.from_ids[part], to_ids=self.to_ids[part], columns=columns
-            )
+        return (self._map_columns(itemgetter(slice(start, start + size))) for start in range(0, len(self), size))
 
     def take(self, positions: Sequence[int]) -> Batch:
-        def some(values: Sequence[Any]) -> list[Any]:
-            return [values[position] for position in positions] if values else []
-
-        columns = {name: some(values) for name, values in self.columns.items()}
-        return replace(
-            self, ids=some(self.ids), from_ids=some(self.from_ids), to_ids=some(self.to_ids), columns=columns
-        )
+        """The elements at these positions."""
+        return self._map_columns(lambda values: [values[position] for position in positions] if values else [])
 
     def records(self) -> Iterator[BulkRecord]:
         """The same elements one by one."""
@@ -93,3 +84,7 @@ class Batch:
             props = {name: values[index] for name, values in self.columns.items()}
             from_id, to_id = (self.from_ids[index], self.to_ids[index]) if self.kind.is_edge else (None, None)
             yield BulkRecord(element_id, self.kind.label, props, from_id, to_id, self.types)
+
+    def _map_columns(self, pick: Callable[[Sequence[Any]], Sequence[Any]]) -> Batch:
+        columns = {name: pick(values) for name, values in self.columns.items()}
+        return Batch(self.kind, pick(self.ids), pick(self.from_ids), pick(self.to_ids), columns, self.types, self.new)

@@ -23,7 +23,7 @@ class Watchdog:
     Both are called from another thread, and must not raise.
     """
 
-    def __init__(self, server: str, limit: int, ping: Callable[[float], bool], abort: Callable[[], None]) -> None:
+    def __init__(self, server: str, limit: int, ping: Callable[[float], None], abort: Callable[[], None]) -> None:
         self._server, self._limit, self._ping, self._abort = server, limit, ping, abort
         self._lock = Lock()
         self._started: dict[object, float] = {}
@@ -70,9 +70,11 @@ class Watchdog:
             silence = time.monotonic() - silent_since
             if silence < pause:
                 continue
-            if self._ping(max(self._limit - silence, pause, _MIN_PING_SECONDS)):
+            try:
+                self._ping(max(self._limit - silence, pause, _MIN_PING_SECONDS))
                 answered = time.monotonic()
-            elif oldest in self._started and time.monotonic() - silent_since >= self._limit:
-                self._has_stalled = True
-                self._abort()
-                return
+            except Exception:
+                if oldest in self._started and time.monotonic() - silent_since >= self._limit:
+                    self._has_stalled = True
+                    self._abort()
+                    return

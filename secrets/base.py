@@ -5,8 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
@@ -101,17 +100,25 @@ class ChainedSecretsProvider(SecretsProvider):
     def _ask(self, name: str, ref: str) -> dict[str, Any] | ProviderUnavailable | str:
         """The secret, or why this provider does not give it."""
         try:
-            with _failure_named(name, ref):
-                if name not in self._providers:
-                    self._providers[name] = self._factories[name]()
-                return dict(self._providers[name].resolve(ref) or ()) or self._providers[name].explain_miss(ref)
+            if name not in self._providers:
+                self._providers[name] = self._factories[name]()
+            return dict(self._providers[name].resolve(ref) or ()) or self._providers[name].explain_miss(ref)
         except ProviderUnavailable as error:
             if isinstance(error, AccessDenied | ProviderUnreachable):
                 log.warning("Secret %r from %s: %s.", ref, name, _reason(error))
-            # Each further try would wait as long again, or count towards locking the login.
+            # Asking it again would cost another timeout, or another failed login that counts towards a lockout.
             if isinstance(error, ProviderUnreachable) or name not in self._providers:
                 self._disabled[name] = error
             return error
+        except SecretsError:
+            raise
+        except ModuleNotFoundError as error:
+            raise SecretsError(f"Secret provider {name!r} needs the module {error.name!r}. Install it.") from None
+        except Exception as error:  # Another library's message may quote a secret, so only the class is shown.
+            raise SecretsError(
+                f"Secret provider {name!r} failed with {type(error).__name__} on ref '{ref}'. "
+                "Mend it, or take it out of EKG_SECRET_PROVIDERS."
+            ) from None
 
 
 def build_secrets_chain(providers: Sequence[str] | str | None = None, **kwargs: Any) -> ChainedSecretsProvider:
@@ -148,19 +155,3 @@ def build_secrets_chain(providers: Sequence[str] | str | None = None, **kwargs: 
 
 def _reason(miss: ProviderUnavailable | str) -> str:
     return miss if isinstance(miss, str) else f"{miss.outcome}: {miss}"
-
-
-@contextmanager
-def _failure_named(name: str, ref: str) -> Iterator[None]:
-    """Another library's error may quote a secret, so only its class is passed on."""
-    try:
-        yield
-    except SecretsError:
-        raise
-    except ModuleNotFoundError as error:
-        raise SecretsError(f"Secret provider {name!r} needs the module {error.name!r}. Install it.") from None
-    except Exception as error:
-        raise SecretsError(
-            f"Secret provider {name!r} failed with {type(error).__name__} on ref '{ref}'. "
-            "Mend it, or take it out of EKG_SECRET_PROVIDERS."
-        ) from None

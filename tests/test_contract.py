@@ -19,7 +19,7 @@ from ekg.settings import Settings
 from ekg.settings.credentials import Credentials
 from ekg.store.connect import open_database
 from ekg.workspace import Workspace
-from graph.neptune.settings import read_settings
+from graph.neptune.settings import NeptuneSettings
 from tests.kit import CLIENT, INST, Site
 
 # Each variable's default, and another value.
@@ -133,7 +133,7 @@ def test_a_variable_has_its_default_and_can_be_set(name):
 
 
 def test_neptunes_variables_reach_its_loader():
-    found = read_settings(
+    found = NeptuneSettings(
         target_config(
             EKG_TARGET_ENDPOINT="https://shop.cluster-c1a2b3.eu-central-1.neptune.amazonaws.com:8182",
             EKG_TARGET_S3_STAGING="s3://shop-graph/staging",

@@ -12,7 +12,6 @@ from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
 import neo4j
-import tenacity
 from neo4j.exceptions import DriverError, Neo4jError, ServiceUnavailable
 
 from graph.base import GraphTargetConfig
@@ -22,6 +21,7 @@ from graph.bolt.read_only import require_read_only
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.options import MAX_SECONDS, retry_seconds, stall_limit
 from graph.records import ID_PROPERTY
+from graph.retries import with_retries
 from graph.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
@@ -44,10 +44,6 @@ DUPLICATE_IDS = f"Nodes of this label share an {ID_PROPERTY} or another unique k
 READ_ONLY = "A query may only read the graph. Change the sources or the mappings instead."
 
 
-class OutOfMemory(GraphError):
-    """The transaction was too large for the server, and was rolled back."""
-
-
 class BoltClient(ABC):
     """The driver, with retries, and with errors that hold no value. None is chained, for the same reason."""
 
@@ -61,13 +57,7 @@ class BoltClient(ABC):
                 f"The login for {self.product} has a password but no username. "
                 "Add the key username to the secret that EKG_TARGET_SECRET_REF names."
             )
-        self._retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(self._is_transient),
-            wait=tenacity.wait_random_exponential(multiplier=0.1, max=5),
-            stop=tenacity.stop_after_delay(retry_seconds(config)) & tenacity.stop_after_attempt(3),
-            before_sleep=self._log_retry,
-            reraise=True,
-        )
+        self._retry_seconds = retry_seconds(config)
         # At DEBUG the driver logs every parameter, and at ERROR each lost connection that a retry mends.
         logging.getLogger("neo4j").setLevel(logging.CRITICAL)
         self._config = config
@@ -188,13 +178,9 @@ class BoltClient(ABC):
             warn_notification_severity="OFF",
         )
 
-    def _ping(self, seconds: float) -> bool:
-        try:
-            with suppress(Neo4jError), self._new_driver(seconds) as driver:
-                driver.verify_connectivity()
-        except Exception:
-            return False
-        return True
+    def _ping(self, seconds: float) -> None:
+        with suppress(Neo4jError), self._new_driver(seconds) as driver:
+            driver.verify_connectivity()
 
     def _abort(self) -> None:
         # The driver has no way to end a request from another thread, and its `close` writes to the sockets.
@@ -217,14 +203,16 @@ class BoltClient(ABC):
         with self._session() as session, session.begin_transaction() as transaction:
             check(list(transaction.run(*statement)))
 
-    def _with_retries(self, act: Callable[[], T]) -> T:
+    def _with_retries(self, request: Callable[[], T]) -> T:
         try:
-            return self._retrying.copy()(self._watchdog.watching()(act))
+            return with_retries(self._watchdog.watching()(request), self._retry_for, self._log_retry)
         except (DriverError, Neo4jError, *_ENCODING_ERRORS) as error:
             raise self._translate(error) from None
 
-    def _log_retry(self, state: tenacity.RetryCallState) -> None:
-        error = state.outcome.exception() if state.outcome else None
+    def _retry_for(self, error: BaseException | None) -> float | None:
+        return self._retry_seconds if error and self._is_transient(error) else None
+
+    def _log_retry(self, error: BaseException | None, wait: float) -> None:
         level = logging.DEBUG if short_code(error) == "DeadlockDetected" else logging.WARNING
         log.log(level, "%s at %s: %s. Trying again.", self.product, self._address, short_code(error))
 

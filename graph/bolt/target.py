@@ -16,8 +16,9 @@ from neo4j.time import Date, DateTime, Time
 
 from graph.base import GraphTargetConfig
 from graph.batch_target import BatchTarget
+from graph.batching import TooLarge, delete_in_chunks
 from graph.bolt import cypher
-from graph.bolt.client import BoltClient, OutOfMemory, Page, host_and_port
+from graph.bolt.client import BoltClient, Page, host_and_port
 from graph.bolt.cypher import Dialect, Statement
 from graph.errors import GraphError
 from graph.record_target import missing_end, node_scan_batches, scan_batches
@@ -127,7 +128,7 @@ class BoltTarget(BatchTarget):
             try:
                 act(part)
             except GraphError as error:
-                if isinstance(error, OutOfMemory) and len(part) > 1:
+                if isinstance(error, TooLarge) and len(part) > 1:
                     self._part_sizes[batch.kind] = len(part) // 2
                     continue
                 # What is in the graph now may come again as new, while the engine looks for the refused element.
@@ -150,21 +151,17 @@ class BoltTarget(BatchTarget):
             return
         try:
             self._client.run_checked(cypher.merge(batch, self._dialect), require_all)
-        except OutOfMemory:
+        except TooLarge:
             if creates:  # Nor may the halves of this batch create.
                 self._may_create = False
             raise
 
     def _delete(self, batch: Batch) -> None:
-        limit = _EDGES_PER_DELETE
-        while not batch.kind.is_edge:
-            try:
-                if self._client.run(cypher.detach(batch, limit, self._dialect))[0][0] < limit:
-                    break
-            except OutOfMemory:
-                limit //= 2
-                if not limit:
-                    raise
+        def detach(limit: int) -> Any:
+            return self._client.run(cypher.detach(batch, limit, self._dialect))[0][0]
+
+        if not batch.kind.is_edge:
+            delete_in_chunks(detach, _EDGES_PER_DELETE)
         stray = batch.kind.is_edge and not all((*_node_labels(batch.kind), *batch.from_ids, *batch.to_ids))
         self._client.run(cypher.delete_strays(batch, self._dialect) if stray else cypher.delete(batch, self._dialect))
 

@@ -5,30 +5,31 @@ from __future__ import annotations
 import json
 import logging
 import re
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import tenacity
 from gremlin_python.driver.aiohttp.transport import AiohttpTransport
 from gremlin_python.driver.client import Client
 from gremlin_python.driver.protocol import GremlinServerError
 from gremlin_python.driver.serializer import GraphSONSerializersV2d0
 
 from graph.base import GraphTargetConfig
-from graph.batching import PAGE_BYTES
+from graph.batching import PAGE_BYTES, TooLarge, in_parts
 from graph.cosmos.scripts import Script, fits, pack_branches, ping, union
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.gremlin import Bindings
 from graph.options import retry_seconds, stall_limit
+from graph.retries import with_retries
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _PORTS = {"wss": 443, "ws": 80}
-_ATTEMPTS = 3
 # The service ends a request after 30 s, so no healthy one is silent for longer than the least of these.
 MIN_ANSWER_SECONDS, _MAX_ANSWER_SECONDS = 35, 90
 _ANSWER_BYTES = 2 * PAGE_BYTES
@@ -41,7 +42,6 @@ _DISCONNECTED = (None, 503, 1007, 1008)
 _OVER_LIMIT = (_THROTTLED, 408, 1003, 1009)
 
 _TIME_SPAN = re.compile(r"(?:(\d+)\.)?(\d+):(\d+):(\d+(?:\.\d+)?)")
-_BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, max=5)
 
 WRONG_PARTITION_KEY = (
     "The graph is not partitioned by the property that EKG_TARGET_PARTITION_KEY names. "
@@ -49,21 +49,17 @@ WRONG_PARTITION_KEY = (
 )
 
 
-class TooMuch(GraphError):
-    """The request passed a limit of the service. A smaller one may not."""
-
-
 class AnswerTooLarge(GraphError):
     """The answer was dropped, as it would take too much memory. Ask for fewer elements."""
 
 
 class _Failure(Exception):
-    """One failed request. `code` is the service's own, or None if it gave no answer."""
+    """One failed request. `code` is the service's status code, or None if it gave no answer."""
 
     is_timeout = False
 
-    def __init__(self, code: int | None, message: str = "", delay: float | None = None) -> None:
-        self.code, self.message, self.delay = code, message, delay
+    def __init__(self, code: int | None, message: str = "", retry_after: float | None = None) -> None:
+        self.code, self.message, self.retry_after = code, message, retry_after
 
 
 class _Serializer(GraphSONSerializersV2d0):  # type: ignore[misc]
@@ -104,60 +100,44 @@ class CosmosClient:
             raise
 
     def run(self, script: Script, can_shrink: bool = False) -> list[Any]:
-        """The script's results. With `can_shrink`, throttling that lasts is TooMuch, so that less is sent at once."""
+        """The script's results. With `can_shrink`, lasting throttling raises TooLarge, so the caller can send less."""
+        bindings, started = Bindings(), time.monotonic()
 
-        def gives_up(state: tenacity.RetryCallState) -> bool:
-            failure = _failure(state)
-            if failure.code in _DISCONNECTED and not self._has_answered:
-                return True
-            if failure.is_timeout and (state.seconds_since_start or 0) >= self._stall_limit:
-                return True
-            if failure.code in _DISCONNECTED or (failure.delay is not None and not can_shrink):
-                return state.attempt_number >= _ATTEMPTS and (state.seconds_since_start or 0) >= self._seconds
-            if failure.code in _CONFLICTS or failure.delay is not None:
-                return state.attempt_number >= _ATTEMPTS
-            return True
+        def retry_for(error: BaseException | None) -> float | None:
+            if not isinstance(error, _Failure) or (error.code in _DISCONNECTED and not self._has_answered):
+                return None
+            if error.is_timeout and time.monotonic() - started >= self._stall_limit:
+                return None
+            if error.code in _DISCONNECTED or (error.retry_after is not None and not can_shrink):
+                return self._seconds
+            return 0 if error.code in _CONFLICTS or error.retry_after is not None else None
 
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_Failure),
-            stop=gives_up,
-            wait=lambda state: _failure(state).delay or _BACK_OFF(state),
-            before_sleep=self._log_retry,
-            reraise=True,
-        )
-        bindings = Bindings()
         try:
-            return retrying(self._send, f"g.{script(bindings)}", bindings)
+            return with_retries(partial(self._send, f"g.{script(bindings)}", bindings), retry_for, self._log_retry)
         except _Failure as failure:
-            if can_shrink and failure.delay:
-                tenacity.sleep(failure.delay)
+            if can_shrink and failure.retry_after:
+                time.sleep(failure.retry_after)
             raise self._translate(failure, can_shrink) from None
 
     def run_in_parts(
-        self, build: Callable[[Sequence[T]], Script], items: Sequence[T], known_to_fit: bool = False
+        self, build: Callable[[Sequence[T]], Script], items: Sequence[T], packed: bool = False
     ) -> list[Any]:
-        """The results of `build` on the items, or on halves of them for as long as they are too much.
+        """The results of the script that `build` makes for the items. A request that is too large is halved.
 
-        `known_to_fit` says that the script is known to be within the limits on size.
+        `packed` says that the script is known to be within the size limit, so it need not be measured.
         """
-        if len(items) < 2:
-            return self.run(build(items)) if items else []
-        script = build(items)
-        try:
-            if known_to_fit or fits(script):
-                return self.run(script, can_shrink=True)
-        except TooMuch:
-            log.debug("Cosmos DB will not take %d elements at once. Sending halves.", len(items))
-        half = len(items) // 2
-        return self.run_in_parts(build, items[:half], known_to_fit) + self.run_in_parts(
-            build, items[half:], known_to_fit
-        )
+
+        def send(part: Sequence[T]) -> list[Any]:
+            script, can_shrink = build(part), len(part) > 1
+            if can_shrink and not (packed or fits(script)):
+                raise TooLarge
+            return self.run(script, can_shrink)
+
+        return [result for results in in_parts(send, items, len(items) or 1) for result in results]
 
     def run_branches(self, branches: Sequence[Script]) -> int:
         """Run branches that do not depend on each other, in as few requests as fit. Gives the count of results."""
-        return sum(
-            count for group in pack_branches(branches) for count in self.run_in_parts(union, group, known_to_fit=True)
-        )
+        return sum(count for group in pack_branches(branches) for count in self.run_in_parts(union, group, packed=True))
 
     def run_page(self, build: Callable[[int], Script]) -> tuple[list[Any], int]:
         """The results of `build` with the greatest limit that the service copes with, and that limit."""
@@ -165,7 +145,7 @@ class CosmosClient:
         while True:
             try:
                 return self.run(build(limit), can_shrink=limit > 3), limit
-            except (TooMuch, AnswerTooLarge):
+            except (TooLarge, AnswerTooLarge):
                 if limit <= 3:
                     raise
                 limit //= 2
@@ -214,17 +194,11 @@ class CosmosClient:
         )
         return self._resources.enter_context(closing(client))
 
-    def _log_retry(self, state: tenacity.RetryCallState) -> None:
-        code = _failure(state).code
-        # Throttling is how the service paces any load, so it is no cause for a warning.
+    def _log_retry(self, error: BaseException | None, wait: float) -> None:
+        code = getattr(error, "code", None)
+        # The service throttles every large load, so throttling deserves no warning.
         level = logging.WARNING if code in _DISCONNECTED else logging.DEBUG
-        log.log(
-            level,
-            "Cosmos DB at %s: %s. Trying again in %.2f s.",
-            self._address,
-            code or "no answer",
-            state.upcoming_sleep,
-        )
+        log.log(level, "Cosmos DB at %s: %s. Trying again in %.2f s.", self._address, code or "no answer", wait)
 
     def _translate(self, failure: _Failure, can_shrink: bool) -> GraphError:
         code = failure.code
@@ -246,13 +220,13 @@ class CosmosClient:
             return GraphConfigError(
                 f"Cosmos DB at {self._address} has no graph {self._graph}. Create it, or correct the secret's username."
             )
-        if failure.delay is not None and not can_shrink:
+        if failure.retry_after is not None and not can_shrink:
             return GraphUnavailable(
                 f"Cosmos DB still throttles the smallest request after {self._seconds} s. "
                 "Raise the graph's throughput or EKG_TARGET_RETRY_SECONDS."
             )
         if code in _OVER_LIMIT:
-            return TooMuch(f"The smallest request passes a limit of Cosmos DB ({code}). Raise the graph's throughput.")
+            return TooLarge(f"The smallest request passes a limit of Cosmos DB ({code}). Raise the graph's throughput.")
         if code == 409:
             return GraphRefused(
                 "Another vertex or edge has this id in the same partition. Delete it, or change the id."
@@ -287,12 +261,6 @@ def graph_path(config: GraphTargetConfig) -> str:
             "Set EKG_TARGET_SECRET_REF to a secret whose username is /dbs/<database>/colls/<graph>."
         )
     return path
-
-
-def _failure(state: tenacity.RetryCallState) -> _Failure:
-    error = state.outcome and state.outcome.exception()
-    assert isinstance(error, _Failure)
-    return error
 
 
 def _seconds(time_span: object) -> float | None:

@@ -75,11 +75,6 @@ def add_vertex(label: str, fixed: Mapping[Any, Any], render: Render) -> str:
     return f"addV({render(label)}){set_properties(fixed, render)}"
 
 
-def add_edge(label: str, source: str, target: str, fixed: Mapping[Any, Any], render: Render) -> str:
-    """`source` and `target` are steps that find the ends. A missing end fails the script."""
-    return f"addE({render(label)}).from(__.{source}).to(__.{target}){set_properties(fixed, render)}"
-
-
 def find_edge(source: str, label: str, edge_id: str, render: Render) -> str:
     return f"{source}.outE({render(label)}).hasId({render(edge_id)})"
 

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from graph.errors import GraphBusy
@@ -28,7 +29,8 @@ class LockedFile:
     def __init__(self, path: Path, read_only: bool, wait_seconds: float) -> None:
         self.path = path
         self._kind = fcntl.LOCK_SH if read_only else fcntl.LOCK_EX
-        self._file = open(path, "rb" if read_only else "a+b", buffering=0, opener=_open_private)  # noqa: SIM115
+        opener = partial(os.open, mode=0o600)
+        self._file = open(path, "rb" if read_only else "a+b", buffering=0, opener=opener)  # noqa: SIM115
         try:
             self.lock(wait_seconds)
         except BaseException:
@@ -84,7 +86,3 @@ def private_files() -> Iterator[None]:
     finally:
         with _umask_lock:
             os.umask(_umasks.pop())  # Whichever thread leaves last gets the first entry, the user's own.
-
-
-def _open_private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

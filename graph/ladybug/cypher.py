@@ -110,13 +110,11 @@ def copy(location: Location, columns: Sequence[str]) -> str:
 
 def select(location: Location, columns: Sequence[str], condition: str = "") -> str:
     """The id and these columns of each element of `$rows` that is there, and meets the condition."""
-    values = map(_value, columns)
-    if not condition:
-        return f"{_match_rows(location)} RETURN {', '.join(['id', *values])}"
-    return f"{_match_rows(location)} WITH id, e WHERE {condition} RETURN {', '.join(['id', *values])}"
+    where = f" WITH id, e WHERE {condition}" if condition else ""
+    return f"{_match_rows(location)}{where} RETURN {', '.join(['id', *map(_value, columns)])}"
 
 
-def size_of(columns: Iterable[tuple[str, str]]) -> str:
+def size_expression(columns: Iterable[tuple[str, str]]) -> str:
     """An expression for about how many bytes an element has in these columns, given with their types, if any vary."""
     sizes = []
     for column, stored_as in columns:

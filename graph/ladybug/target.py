@@ -11,12 +11,11 @@ import pyarrow as pa
 
 from graph.base import GraphTargetConfig
 from graph.batch_target import BatchTarget
-from graph.ladybug import cypher
+from graph.ladybug import cypher, stamps
 from graph.ladybug.cypher import Location
 from graph.ladybug.file import LadybugFile
 from graph.ladybug.node_groups import make_room
 from graph.ladybug.schema import Column, Schema
-from graph.ladybug.stamps import Stamps
 from graph.ladybug.values import DECLARED, from_stored, in_utc, to_arrow
 from graph.options import MAX_SECONDS, int_option
 from graph.records import Batch, BulkRecord, Kind
@@ -39,7 +38,6 @@ class LadybugTarget(BatchTarget):
         wait_seconds = int_option(config, "retry_seconds", default=5, minimum=0, maximum=MAX_SECONDS)
         self._file = LadybugFile(config.endpoint, memory_mb, config.read_only, wait_seconds)
         self._schema = Schema(self._file)
-        self._stamps = Stamps(self._file)
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
@@ -91,10 +89,10 @@ class LadybugTarget(BatchTarget):
         return table is None or not any(self._read(cypher.any_element(location)) for location in table.locations)
 
     def read_stamps(self) -> dict[str, str]:
-        return self._file.with_enough_memory(self._stamps.read)
+        return self._file.with_enough_memory(lambda: stamps.read(self._file))
 
     def write_stamp(self, name: str, stamp: str) -> None:
-        self._file.with_enough_memory(lambda: self._stamps.write(name, stamp))
+        self._file.with_enough_memory(lambda: stamps.write(self._file, name, stamp))
 
     def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The column names and rows of one Cypher statement. One that would write is a GraphError."""
@@ -142,7 +140,7 @@ class LadybugTarget(BatchTarget):
         self, location: Location, columns: list[Column], batch: Batch
     ) -> Iterator[tuple[int, list[Any]]]:
         """The position and values of each element that is there. Large elements are read a few at a time."""
-        names, size, keys = [column.name for column in columns], cypher.size_of(columns), _keys(batch)
+        names, size, keys = [column.name for column in columns], cypher.size_expression(columns), _keys(batch)
         is_small = size and f"{size} <= {_FETCH_BYTES // len(batch)}"
         existing = {row[0]: row[1:] for row in self._read(cypher.select(location, names, is_small), keys)}
         large: deque[tuple[int, int]] = deque()

@@ -9,7 +9,8 @@ from neo4j import Record, Result
 from neo4j.exceptions import Neo4jError
 
 from graph.base import GraphTargetConfig
-from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, OutOfMemory, Page, broken_constraint, short_code
+from graph.batching import TooLarge
+from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, Page, broken_constraint, short_code
 from graph.bolt.cypher import Statement
 from graph.errors import GraphConfigError, GraphError, GraphUnavailable
 
@@ -101,7 +102,7 @@ class MemgraphClient(BoltClient):
         if short_code(error) == "Unauthenticated":
             return self._bad_login("Unauthenticated")
         if self._is_out_of_memory(error):
-            return OutOfMemory("Memgraph lacks the memory for a transaction. Raise its --memory-limit.")
+            return TooLarge("Memgraph lacks the memory for a transaction. Raise its --memory-limit.")
         if permanent := self._permanent_error(message):
             return permanent
         for text, cause, fix in _TRANSIENT:

@@ -10,7 +10,8 @@ from neo4j import Record
 from neo4j.exceptions import AuthError, Neo4jError, WriteServiceUnavailable
 
 from graph.base import GraphTargetConfig
-from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, OutOfMemory, broken_constraint, short_code
+from graph.batching import TooLarge
+from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, broken_constraint, short_code
 from graph.bolt.cypher import Statement
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 
@@ -65,7 +66,7 @@ class Neo4jClient(BoltClient):
         if isinstance(error, AuthError) or code in ("AuthenticationRateLimit", "CredentialsExpired"):
             return self._bad_login(code)
         if self._is_out_of_memory(error):
-            return OutOfMemory(
+            return TooLarge(
                 "Neo4j lacks the memory for a transaction. Raise db.memory.transaction.max or the server's heap."
             )
         if code == "ConstraintValidationFailed" and (violation := _VIOLATION.match(message)):

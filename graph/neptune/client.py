@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, suppress
-from functools import cache
+from functools import cache, partial
 from threading import Lock, Thread
 from typing import Any
 
@@ -13,16 +13,16 @@ import boto3
 import botocore.session
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
-from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
+from graph.batching import TooLarge
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.neptune.settings import NeptuneSettings
 from graph.neptune.values import from_graphson
+from graph.retries import with_retries
 from graph.watchdog import Watchdog
 
 FIRST_WAIT = 0.25
 _MAX_WAIT = 15
-_LEAST_ATTEMPTS = 3
 # Well above the cluster's own limit on a query, so that a write is never replayed while it still runs.
 _READ_SECONDS = 900
 _GRAPHSON_3 = "application/vnd.gremlin-v3.0+json"
@@ -46,7 +46,7 @@ class RequestFailed(GraphError):
         self.code = code
 
 
-class OverLimit(RequestFailed):
+class OverLimit(RequestFailed, TooLarge):
     """The request ran out of time or memory. A smaller one may not."""
 
 
@@ -93,15 +93,9 @@ class NeptuneClient:
 
     def call(self, operation: str, **parameters: Any) -> dict[str, Any]:
         """The answer to one operation of the `neptunedata` API, which must be safe to repeat."""
-        with_retries = Retrying(
-            retry=retry_if_exception(self._is_transient),
-            stop=self._gives_up,
-            wait=wait_random_exponential(FIRST_WAIT, _MAX_WAIT),
-            before_sleep=self._before_retry,
-            reraise=True,
-        )
+        request = partial(self._send, operation, parameters)
         try:
-            return with_retries(self._send, operation, parameters)
+            return with_retries(request, self._retry_for, self._before_retry, FIRST_WAIT, _MAX_WAIT)
         except exceptions.ClientError as error:
             # Neptune's own message may quote the script, and so the values.
             raise self._translate(operation, error) from None
@@ -151,33 +145,23 @@ class NeptuneClient:
         self._has_answered = True
         return answer
 
-    def _ping(self, seconds: float) -> bool:
-        try:
-            # A refusal is an answer too, so the account needs no right to this.
-            with suppress(exceptions.ClientError), closing(self._connect(seconds)) as client:
-                client.get_engine_status()
-        except exceptions.BotoCoreError:
-            return False
-        return True
+    def _ping(self, seconds: float) -> None:
+        # "Access denied" is an answer too, so the account needs no permission for this call.
+        with suppress(exceptions.ClientError), closing(self._connect(seconds)) as client:
+            client.get_engine_status()
 
     def _abort(self) -> None:
         for future in self._requests.copy():
             future.cancel()
 
-    def _is_transient(self, error: BaseException) -> bool:
-        return (
-            self._has_answered
-            if isinstance(error, _CONNECTION_ERRORS)
-            else _code(error) in _RETRIED_LONG | _RETRIED_BRIEFLY
-        )
+    def _retry_for(self, error: BaseException | None) -> float | None:
+        if _code(error) in _RETRIED_LONG or (isinstance(error, _CONNECTION_ERRORS) and self._has_answered):
+            return self._settings.retry_seconds
+        return 0 if _code(error) in _RETRIED_BRIEFLY else None
 
-    def _gives_up(self, state: RetryCallState) -> bool:
-        patience = 0 if _code(_error(state)) in _RETRIED_BRIEFLY else self._settings.retry_seconds
-        return state.attempt_number >= _LEAST_ATTEMPTS and (state.seconds_since_start or 0) >= patience
-
-    def _before_retry(self, state: RetryCallState) -> None:
-        code = _code(_error(state))
-        log.warning("A request to Neptune failed with %s. Trying again in %.2f s.", code, state.upcoming_sleep)
+    def _before_retry(self, error: BaseException | None, wait: float) -> None:
+        code = _code(error)
+        log.warning("A request to Neptune failed with %s. Trying again in %.2f s.", code, wait)
         if code == "ReadOnlyViolation":
             # After a failover the open connections lead to a replica. New ones look the writer up again.
             stale, self._api = self._api, self._connect()
@@ -203,10 +187,6 @@ class NeptuneClient:
 def _service_models() -> Any:
     """Each session would read AWS's descriptions of its services again, which takes longer than most requests."""
     return botocore.session.get_session().get_component("data_loader")
-
-
-def _error(state: RetryCallState) -> BaseException | None:
-    return state.outcome.exception() if state.outcome else None
 
 
 def _code(error: BaseException | None) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter, ValidationError
@@ -17,44 +16,21 @@ _REGION_IN_HOST = re.compile(r"\.([a-z]+(?:-[a-z]+)+-\d+)\.neptune\.amazonaws\.c
 _STAGING = re.compile(r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])(?:/(.*))?")
 
 
-@dataclass(frozen=True)
 class NeptuneSettings:
-    url: str
-    region: str | None
-    iam_auth: bool
-    retry_seconds: int
-    stall_limit: int
-    bucket: str | None
-    prefix: str
-    """Empty, or ending in a slash."""
-    iam_role: str | None
-    parallelism: str
-    fail_on_error: bool
-    load_seconds: int
-
-
-def read_settings(config: GraphTargetConfig) -> NeptuneSettings:
-    address = host_and_port(config.endpoint)
-    in_host = _REGION_IN_HOST.search(address)
-    bucket, prefix = None, ""
-    if staging := config.options.get("s3_staging"):
-        if not (found := _STAGING.fullmatch(staging)):
-            raise GraphConfigError("EKG_TARGET_S3_STAGING is not valid. Set it in the form s3://bucket/prefix.")
-        bucket, prefix = found[1], (found[2] or "").strip("/")
-    concurrency = int_option(config, "concurrency", 2, 1, 8)
-    return NeptuneSettings(
-        url=f"{urlsplit(config.endpoint).scheme}://{address}",
-        region=in_host[1] if in_host else config.region,
-        iam_auth=_bool_option(config, "iam_auth"),
-        retry_seconds=retry_seconds(config),
-        stall_limit=stall_limit(config),
-        bucket=bucket,
-        prefix=f"{prefix}/" if prefix else "",
-        iam_role=config.options.get("iam_role"),
-        parallelism=("LOW", "MEDIUM", "HIGH", "OVERSUBSCRIBE")[concurrency.bit_length() - 1],
-        fail_on_error=_bool_option(config, "fail_on_error"),
-        load_seconds=int_option(config, "load_seconds", 6 * 3600, 1, MAX_SECONDS),
-    )
+    def __init__(self, config: GraphTargetConfig) -> None:
+        address = host_and_port(config.endpoint)
+        self.url = f"{urlsplit(config.endpoint).scheme}://{address}"
+        in_host = _REGION_IN_HOST.search(address)
+        self.region = in_host[1] if in_host else config.region
+        self.bucket, self.prefix = _bucket_and_prefix(config.options.get("s3_staging"))
+        concurrency = int_option(config, "concurrency", 2, 1, 8)
+        self.parallelism = ("LOW", "MEDIUM", "HIGH", "OVERSUBSCRIBE")[concurrency.bit_length() - 1]
+        self.iam_auth = _bool_option(config, "iam_auth")
+        self.iam_role: str | None = config.options.get("iam_role")
+        self.retry_seconds = retry_seconds(config)
+        self.stall_limit = stall_limit(config)
+        self.fail_on_error = _bool_option(config, "fail_on_error")
+        self.load_seconds = int_option(config, "load_seconds", 6 * 3600, 1, MAX_SECONDS)
 
 
 def host_and_port(endpoint: str) -> str:
@@ -69,6 +45,15 @@ def host_and_port(endpoint: str) -> str:
         f"EKG_TARGET_ENDPOINT is {'not a Neptune endpoint' if endpoint else 'not set'}. "
         f"Set it in the form https://host:{_PORT}, or choose another graph with EKG_GRAPH_TARGET."
     )
+
+
+def _bucket_and_prefix(uri: str | None) -> tuple[str, str]:
+    """Both are empty if there is no URI. A prefix that is not empty ends in a slash."""
+    if not uri:
+        return "", ""
+    if not (found := _STAGING.fullmatch(uri)):
+        raise GraphConfigError("EKG_TARGET_S3_STAGING is not valid. Set it in the form s3://bucket/prefix.")
+    return found[1], f"{(found[2] or '').strip('/')}/".lstrip("/")
 
 
 def _bool_option(config: GraphTargetConfig, name: str) -> bool:

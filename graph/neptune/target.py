@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from graph import gremlin
 from graph.base import GraphTargetConfig
-from graph.batching import SizeLimitedFetch
+from graph.batching import SizeLimitedFetch, delete_in_chunks, in_parts
 from graph.errors import GraphError, GraphRefused
 from graph.gremlin import Raw, all_elements, call, literal, project, quote
 from graph.neptune import csv
 from graph.neptune import values as neptune_values
-from graph.neptune.client import NeptuneClient, OverLimit
+from graph.neptune.client import NeptuneClient
 from graph.neptune.loader import Loader
-from graph.neptune.settings import host_and_port, read_settings
+from graph.neptune.settings import NeptuneSettings, host_and_port
 from graph.neptune.staging import Staging
 from graph.neptune.values import check_names, is_text, storable
 from graph.record_target import RecordTarget, missing_end, node_scan_batches, scan_batches
 from graph.records import STAMP_LABEL, Batch, BulkRecord, Kind
 
-T = TypeVar("T")
 Element = dict[str, Any]
 """An element's `id` and `label`, an edge's `from` and `to`, and `props` if they were asked for."""
 
@@ -46,7 +45,7 @@ class NeptuneTarget(RecordTarget):
 
     def __init__(self, config: GraphTargetConfig) -> None:
         super().__init__(config)
-        settings = read_settings(config)
+        settings = NeptuneSettings(config)
         self._client = NeptuneClient(settings)
         self._loader = Loader(self._client, settings)
         self._staging: Staging | None = None
@@ -219,30 +218,13 @@ class NeptuneTarget(RecordTarget):
         self._client.read(f"g.{_by_id(ids, edges=True)}.drop()")
 
     def _drop_vertices(self, ids: Sequence[str]) -> None:
-        vertices, limit = _by_id(ids, edges=False), EDGES_PER_DELETE
-        while True:
-            try:
-                if self._client.read(f"g.{gremlin.detach(vertices, limit)}")[0] < limit:
-                    break
-            except OverLimit:
-                limit //= 2
-                if not limit:
-                    raise
+        vertices = _by_id(ids, edges=False)
+        delete_in_chunks(lambda limit: self._client.read(f"g.{gremlin.detach(vertices, limit)}")[0], EDGES_PER_DELETE)
         self._client.read(f"g.{vertices}.drop()")
 
 
-def _in_parts(act: Callable[[Sequence[Any]], T], items: Sequence[Any], size: int = _IDS_PER_REQUEST) -> list[T]:
-    """Act on `size` items at a time, and on halves of a part for as long as it is too heavy for the server."""
-    results = []
-    for start in range(0, len(items), size):
-        part = items[start : start + size]
-        try:
-            results.append(act(part))
-        except OverLimit:
-            if len(part) == 1:
-                raise
-            results += _in_parts(act, part, (len(part) + 1) // 2)
-    return results
+def _in_parts(send: Callable[[Sequence[Any]], Any], items: Sequence[Any]) -> list[Any]:
+    return in_parts(send, items, _IDS_PER_REQUEST)
 
 
 def _has_ends(found: Element, record: BulkRecord) -> bool:
@@ -255,12 +237,11 @@ def _by_id(ids: Iterable[str], edges: bool) -> str:
 
 def _upsert_steps(record: BulkRecord) -> str:
     props = {k: None if v is None else Raw(literal(v, record.types[k])) for k, v in record.props.items()}
-    fixed = {Raw("id"): record.id}
     if record.from_id is None or record.to_id is None:
-        add = gremlin.add_vertex(record.label, fixed, literal)
+        add = gremlin.add_vertex(record.label, {Raw("id"): record.id}, literal)
         return gremlin.upsert(f"V({quote(record.id)})", add, props, literal, single=True)
     source, target = f"V({quote(record.from_id)})", f"V({quote(record.to_id)})"
-    add = gremlin.add_edge(record.label, source, target, fixed, literal)
+    add = f"addE({quote(record.label)}).from(__.{source}).to(__.{target}).property(id,{quote(record.id)})"
     return gremlin.upsert(gremlin.find_edge(source, record.label, record.id, literal), add, props, literal)
 
 

@@ -15,7 +15,7 @@ from google.auth.exceptions import GoogleAuthError
 from google.cloud.spanner_v1 import Client, KeySet, _helpers, param_types
 
 from graph.base import GraphTargetConfig
-from graph.batching import PAGE_BYTES, size_of
+from graph.batching import PAGE_BYTES, TooLarge, size_of
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.options import retry_seconds, stall_limit
 from graph.spanner.sql import Statement
@@ -31,10 +31,6 @@ _VIOLATIONS = (errors.AlreadyExists, errors.FailedPrecondition, errors.OutOfRang
 
 # Even with metrics off, the client asks the metadata host for a region to label them with. It has no switch for that.
 _helpers._cloud_region = "global"
-
-
-class TooLarge(GraphError):
-    """The transaction is over a limit on one commit, and wrote nothing."""
 
 
 class SpannerClient:
@@ -112,15 +108,11 @@ class SpannerClient:
         self._database.close()
         self._database.spanner_api.transport.close()
 
-    def _ping(self, seconds: float) -> bool:
-        name = f"{self._database.name}/sessions/ping"
-        try:
-            # That there is no such session is an answer too.
-            with suppress(errors.ClientError):
-                self._database.spanner_api.get_session(name=name, retry=None, timeout=seconds)
-        except Exception:
-            return False
-        return True
+    def _ping(self, seconds: float) -> None:
+        # "No such session" is an answer too.
+        with suppress(errors.ClientError):
+            name = f"{self._database.name}/sessions/ping"
+            self._database.spanner_api.get_session(name=name, retry=None, timeout=seconds)
 
     def _abort(self) -> None:
         for api in self._database.spanner_api, self._client.database_admin_api:

@@ -77,11 +77,11 @@ def check_storable(label: str, names: Iterable[str]) -> None:
             raise GraphError(f"The property name {name!r} of {label!r} is reserved on Spanner. Rename the property.")
 
 
-def check_distinct(label: str, names: Iterable[str]) -> None:
+def check_distinct(what: str, names: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if seen.setdefault(name.lower(), name) != name:
-            raise case_conflict(f"{label!r} properties", seen[name.lower()], name)
+            raise case_conflict(what, seen[name.lower()], name)
 
 
 def case_conflict(what: str, first: str, second: str) -> GraphError:

@@ -14,12 +14,12 @@ import orjson
 from google.cloud.spanner_v1 import JsonObject, KeyRange, KeySet
 
 from graph.base import GraphTargetConfig
-from graph.batching import size_of
+from graph.batching import TooLarge, in_parts, size_of
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.record_target import RecordTarget, missing_end, scan_batches
 from graph.records import Batch, BulkRecord, Kind
 from graph.spanner import rows, sql
-from graph.spanner.client import SpannerClient, TooLarge, locate
+from graph.spanner.client import SpannerClient, locate
 from graph.spanner.rows import Row
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class SpannerTarget(RecordTarget):
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
         rows.check_storable(kind.label, types)
-        rows.check_distinct(kind.label, types)
+        rows.check_distinct(f"{kind.label!r} properties", types)
         self._set_up()
         for (recorded,) in self._client.query(sql.one_original_label(self._schema.table(kind.is_edge), kind.label)):
             if recorded != kind.label and recorded.lower() == kind.label.lower():
@@ -175,31 +175,21 @@ class SpannerTarget(RecordTarget):
             self._is_set_up = True
 
     def _write(self, records: Sequence[BulkRecord], edges: bool, new: bool = False) -> None:
-        spellings: dict[str, str] = {}
+        rows.check_distinct("labels", {record.label for record in records})
         for label, names in {(record.label, tuple(record.props)) for record in records}:
-            if spellings.setdefault(label.lower(), label) != label:
-                raise rows.case_conflict("labels", spellings[label.lower()], label)
             rows.check_storable(label, names)
             if (label, edges) not in self._checked:
                 self.prepare(Kind(label, "", "") if edges else Kind(label), {})
         for record in records:
             rows.check_key(record)
-        for start in range(0, len(records), _ROWS_PER_COMMIT):
-            self._commit(records[start : start + _ROWS_PER_COMMIT], edges, new)
+        in_parts(partial(self._commit, edges=edges, new=new), records, _ROWS_PER_COMMIT)
 
     def _commit(self, records: Sequence[BulkRecord], edges: bool, new: bool) -> None:
-        try:
-            if new:
-                # INSERT fails if a row is there after all, and then the merge below keeps what it holds.
-                with suppress(GraphRefused):
-                    return self._client.transact(partial(self._mutate, records, edges, True))
-            self._client.transact(partial(self._mutate, records, edges, False))
-        except TooLarge:
-            if len(records) == 1:
-                raise
-            middle = len(records) // 2
-            self._commit(records[:middle], edges, new)
-            self._commit(records[middle:], edges, new)
+        if new:
+            # INSERT fails if a row exists after all. The merge below then keeps that row's other properties.
+            with suppress(GraphRefused):
+                return self._client.transact(partial(self._mutate, records, edges, True))
+        self._client.transact(partial(self._mutate, records, edges, False))
 
     def _mutate(self, records: Sequence[BulkRecord], edges: bool, new: bool, transaction: Any) -> None:
         if edges:
