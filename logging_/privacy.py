@@ -11,18 +11,7 @@ from .context import FIELDS
 OWN_PACKAGES = ("ekg", "ekg_etl", "graph", "logging_", "secrets")
 
 _CODE_ERRORS = (ImportError, NameError, RecursionError)
-_COPIED = (
-    "name",
-    "levelno",
-    "levelname",
-    "pathname",
-    "module",
-    "lineno",
-    "created",
-    "process",
-    "processName",
-    "printed",
-)
+_KEPT = ("name", "levelno", "levelname", "pathname", "module", "lineno", "created", "process", "processName", "printed")
 
 
 def is_safe(record: logging.LogRecord) -> bool:
@@ -52,7 +41,7 @@ def traceback_of(record: logging.LogRecord) -> str | None:
 
 def portable_copy(record: logging.LogRecord) -> logging.LogRecord:
     """A copy of plain text and numbers, to be handled later or in another process."""
-    kept = {name: value for name, value in vars(record).items() if name in _COPIED + FIELDS}
+    kept = {name: value for name, value in vars(record).items() if name in _KEPT + FIELDS}
     return logging.makeLogRecord(kept | {"msg": record.getMessage(), "exc_text": traceback_of(record)})
 
 

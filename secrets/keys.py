@@ -39,27 +39,10 @@ _TLS_KEYS = {
     "wallet_password": "",
 }
 # What AWS writes into the secrets of its databases.
-_AWS_METADATA_KEYS = (
-    "engine",
-    "dbinstanceidentifier",
-    "dbclusteridentifier",
-    "dbiresourceid",
-    "masterarn",
-    "namespacename",
-)
+_AWS_KEYS = ("engine", "dbinstanceidentifier", "dbclusteridentifier", "dbiresourceid", "masterarn", "namespacename")
 
 _TLS_WORD = re.compile(r"(^|[^a-z])(pg)?(ssl|tls|sll|tsl|wallet)|(ssl|tls)($|[^a-z])|cert(?!ain)")
-_COMMON_TLS_KEYS = (
-    "sslmode",
-    "tlsmode",
-    "sslrootcert",
-    "sslcert",
-    "sslkey",
-    "sslca",
-    "sslcrl",
-    "encrypt",
-    "encryption",
-)
+_COMMON_KEYS = ("sslmode", "tlsmode", "sslrootcert", "sslcert", "sslkey", "sslca", "sslcrl", "encrypt", "encryption")
 _OTHER_WORD = re.compile("ssh|sql|sso|sasl")
 _MODE = re.compile(r"verify.?(ca|full|identity)")
 
@@ -86,12 +69,12 @@ def resembles_tls_key(name: str, value: object = None) -> bool:
     word = bare(name)
     if tls_key(name, value) or _TLS_WORD.search(name.lower()) or _MODE.fullmatch(str(value).lower()):
         return True
-    as_long = [key for key in _COMMON_TLS_KEYS if abs(len(key) - len(word)) <= 2]
+    as_long = [key for key in _COMMON_KEYS if abs(len(key) - len(word)) <= 2]
     return not _OTHER_WORD.match(word) and bool(get_close_matches(word, as_long, cutoff=0.8))
 
 
 def is_known(name: str, value: object = None) -> bool:
-    return name in LOGIN_KEYS + CONNECTION_KEYS or bare(name) in _AWS_METADATA_KEYS or bool(tls_key(name, value))
+    return name in LOGIN_KEYS + CONNECTION_KEYS or bare(name) in _AWS_KEYS or bool(tls_key(name, value))
 
 
 def nearest_key(name: str) -> str | None:

@@ -100,15 +100,13 @@ class BoltClient(ABC):
         return True
 
     def run_user_query(self, statement: Statement) -> Iterator[Page]:
-        """The answer to a user's statement, in one page or more. One that writes is an error, and leaves no trace."""
+        """The result of a user's statement, in one page or more. A statement that writes fails, and changes nothing."""
         require_read_only(statement.text)
-        return self._pages(
-            statement, _ROWS_PER_PAGE, True, self._require_unchanged, default_access_mode=neo4j.READ_ACCESS
-        )
+        return self._pages(statement, _ROWS_PER_PAGE, has_values=True, from_user=True)
 
     def stream(self, statement: Statement, size: int, has_values: bool = False) -> Iterator[list[tuple[Any, ...]]]:
-        """The statement's rows, `size` at a time, and fewer if it `has_values` and those are large."""
-        return (rows for _, rows in self._pages(statement, size, has_values, lambda _: None) if rows)
+        """The statement's rows, `size` at a time. With `has_values`, a page also ends at `PAGE_BYTES`."""
+        return (rows for _, rows in self._pages(statement, size, has_values) if rows)
 
     def close(self) -> None:
         self._driver.close()
@@ -127,9 +125,7 @@ class BoltClient(ABC):
     def _require_unchanged(self, result: neo4j.Result) -> None:  # noqa: B027
         """Raise if a user's statement, which ran in read mode and has given all its rows, changed the graph."""
 
-    def _pages(
-        self, statement: Statement, size: int, has_values: bool, at_end: Callable[[neo4j.Result], None], **options: Any
-    ) -> Iterator[Page]:
+    def _pages(self, statement: Statement, size: int, has_values: bool, from_user: bool = False) -> Iterator[Page]:
         """It is never committed. Once some rows are given it is not retried, as they would come twice."""
         stack, has_more = ExitStack(), True
 
@@ -141,14 +137,17 @@ class BoltClient(ABC):
                 held += size_of(row) if has_values else 0
                 if len(rows) == size or held >= PAGE_BYTES:
                     return rows
-            at_end(result)
+            if from_user:
+                self._require_unchanged(result)
             stack.close()
             has_more = False
             return rows
 
         def start() -> tuple[neo4j.Result, Page]:
             stack.close()
-            result = stack.enter_context(self._session(fetch_size=size, **options)).begin_transaction().run(*statement)
+            mode = neo4j.READ_ACCESS if from_user else neo4j.WRITE_ACCESS
+            session = stack.enter_context(self._session(fetch_size=size, default_access_mode=mode))
+            result = session.begin_transaction().run(*statement)
             return result, (list(result.keys()), read(result))
 
         try:

@@ -146,21 +146,19 @@ def labels_of(ids: Iterable[str], labels: Iterable[str], dialect: Dialect = NEO4
     return Statement(" UNION ALL ".join(seeks), {**dialect.parameters({"ids": list(ids)}), "labels": names})
 
 
-def scan(label: str, edges: bool, indexed_labels: Iterable[str], dialect: Dialect = NEO4J) -> Statement:
-    """Every id of ours. For an edge, then its ends' ids and their labels, those in `indexed_labels` by preference.
+def scan(label: str, edges: bool, preferred: Iterable[str], dialect: Dialect = NEO4J) -> Statement:
+    """Every id of ours. For an edge, then its ends' ids and their labels, those in `preferred` by preference.
 
     For a node, then its labels if it has several.
     """
     returned = [f"e.{ID_PROPERTY}"]
     if edges:
         returned += [_id_or_blank(end, dialect) for end in "ab"]
-        returned += [
-            f"coalesce([l IN labels({end}) WHERE l IN $indexed_labels][0], labels({end})[0], '')" for end in "ab"
-        ]
+        returned += [f"coalesce([l IN labels({end}) WHERE l IN $preferred][0], labels({end})[0], '')" for end in "ab"]
     else:
         returned += ["CASE WHEN size(labels(e)) > 1 THEN labels(e) END"]
     text = f"MATCH {_any_element(label, edges, dialect)} WHERE {_has_id('e', dialect)} RETURN {', '.join(returned)}"
-    return Statement(text, {"indexed_labels": list(indexed_labels)})
+    return Statement(text, {"preferred": list(preferred)})
 
 
 def count(label: str, edges: bool) -> Statement:

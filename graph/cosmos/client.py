@@ -19,9 +19,9 @@ from gremlin_python.driver.serializer import GraphSONSerializersV2d0
 
 from graph.base import GraphTargetConfig
 from graph.batching import PAGE_BYTES, TooLarge, in_parts
-from graph.cosmos.scripts import Script, fits, pack_branches, ping, union
+from graph.cosmos.scripts import fits, pack_branches, union
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
-from graph.gremlin import Bindings
+from graph.gremlin import extract_bindings
 from graph.options import retry_seconds, stall_limit
 from graph.retries import with_retries
 
@@ -94,14 +94,14 @@ class CosmosClient:
         # At DEBUG the driver logs every binding, and at ERROR each answer that a retry mends.
         logging.getLogger("gremlinpython").setLevel(logging.CRITICAL)
         try:
-            self.run(ping)
+            self.run("V().limit(1).count()")
         except GraphError:
             self.close()
             raise
 
-    def run(self, script: Script, can_shrink: bool = False) -> list[Any]:
+    def run(self, script: str, can_shrink: bool = False) -> list[Any]:
         """The script's results. With `can_shrink`, lasting throttling raises TooLarge, so the caller can send less."""
-        bindings, started = Bindings(), time.monotonic()
+        started = time.monotonic()
 
         def retry_for(error: BaseException | None) -> float | None:
             if not isinstance(error, _Failure) or (error.code in _DISCONNECTED and not self._has_answered):
@@ -113,15 +113,13 @@ class CosmosClient:
             return 0 if error.code in _CONFLICTS or error.retry_after is not None else None
 
         try:
-            return with_retries(partial(self._send, f"g.{script(bindings)}", bindings), retry_for, self._log_retry)
+            return with_retries(partial(self._send, *extract_bindings(f"g.{script}")), retry_for, self._log_retry)
         except _Failure as failure:
             if can_shrink and failure.retry_after:
                 time.sleep(failure.retry_after)
             raise self._translate(failure, can_shrink) from None
 
-    def run_in_parts(
-        self, build: Callable[[Sequence[T]], Script], items: Sequence[T], packed: bool = False
-    ) -> list[Any]:
+    def run_in_parts(self, build: Callable[[Sequence[T]], str], items: Sequence[T], packed: bool = False) -> list[Any]:
         """The results of the script that `build` makes for the items. A request that is too large is halved.
 
         `packed` says that the script is known to be within the size limit, so it need not be measured.
@@ -135,11 +133,11 @@ class CosmosClient:
 
         return [result for results in in_parts(send, items, len(items) or 1) for result in results]
 
-    def run_branches(self, branches: Sequence[Script]) -> int:
+    def run_branches(self, branches: Sequence[str]) -> int:
         """Run branches that do not depend on each other, in as few requests as fit. Gives the count of results."""
         return sum(count for group in pack_branches(branches) for count in self.run_in_parts(union, group, packed=True))
 
-    def run_page(self, build: Callable[[int], Script]) -> tuple[list[Any], int]:
+    def run_page(self, build: Callable[[int], str]) -> tuple[list[Any], int]:
         """The results of `build` with the greatest limit that the service copes with, and that limit."""
         limit = _PAGE
         while True:
@@ -154,11 +152,11 @@ class CosmosClient:
         self._driver = None
         self._resources.close()
 
-    def _send(self, text: str, bindings: Bindings) -> list[Any]:
+    def _send(self, text: str, bindings: dict[str, Any]) -> list[Any]:
         client = self._driver = self._driver or self._connect()
         self._serializer.received = 0
         try:
-            results: list[Any] = client.submit(text, dict(bindings)).all().result()
+            results: list[Any] = client.submit(text, bindings).all().result()
         except GremlinServerError as error:
             attributes = error.status_attributes or {}
             code = attributes.get("x-ms-status-code", 401 if error.status_code == 401 else None)

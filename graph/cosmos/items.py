@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
+from graph import gremlin
 from graph.cosmos import scripts
 from graph.cosmos.client import WRONG_PARTITION_KEY, CosmosClient
-from graph.cosmos.scripts import EdgeKey, Script, Values, VertexKey
+from graph.cosmos.scripts import EdgeKey, Values, VertexKey
 from graph.cosmos.values import MOVES_TO, item_id
 from graph.errors import GraphConfigError, GraphError
 from graph.records import ID_PROPERTY
@@ -78,57 +80,54 @@ class Items:
 
     def add_edges(self, edges: Sequence[tuple[EdgeKey, Props]]) -> None:
         """Add those that are not there."""
-        chunked = [(edge_key, scripts.split_properties(props)) for edge_key, props in edges]
-        self._apply_all([scripts.add_edge(edge_key, chunks[0]) for edge_key, chunks in chunked])
-        self.update([(scripts.edge(edge_key), chunk) for edge_key, chunks in chunked for chunk in chunks[1:]])
+        chunked = [(key, scripts.split_properties(props)) for key, props in edges]
+        self._apply_all([scripts.add_edge(key, chunks[0]) for key, chunks in chunked])
+        self.update([(scripts.edge(key), chunk) for key, chunks in chunked for chunk in chunks[1:]])
 
-    def update(self, changes: Sequence[tuple[Script, Props]]) -> None:
+    def update(self, changes: Sequence[tuple[str, Props]]) -> None:
         """Set the properties of each element. `None` removes one."""
         chunked = [(element, scripts.split_properties(props)) for element, props in changes if props]
         # In rounds, since two changes to one item in one request would race.
         for turn in range(max((len(chunks) for _, chunks in chunked), default=0)):
             self._apply_all(
-                [scripts.update(element, chunks[turn]) for element, chunks in chunked if turn < len(chunks)]
+                [element + scripts.set_properties(chunks[turn]) for element, chunks in chunked if turn < len(chunks)]
             )
 
-    def drop_edges(self, edge_keys: Iterable[EdgeKey]) -> None:
-        self.client.run_branches([scripts.drop(scripts.edge(edge_key)) for edge_key in edge_keys])
+    def drop_edges(self, keys: Iterable[EdgeKey]) -> None:
+        self.client.run_branches([f"{scripts.edge(key)}.drop()" for key in keys])
 
     def drop_vertices(self, keys: Sequence[VertexKey]) -> None:
         """Their edges go first, a page at a time: a hub's would not all go within one request's time."""
         for group in scripts.key_groups(keys):
             while True:
-                (count,), limit = self.client.run_page(partial(scripts.detach, group))
+                (count,), limit = self.client.run_page(partial(gremlin.detach, scripts.vertices_at(group)))
                 if count < limit:
                     break
-            self.client.run_in_parts(lambda some: scripts.drop(scripts.vertices_at(some)), group)
+            self.client.run_in_parts(lambda some: f"{scripts.vertices_at(some)}.drop()", group)
 
     def drop_unconnected(self, keys: Sequence[VertexKey]) -> None:
         """Drop those of the vertices that have no edge."""
         for group in scripts.key_groups(keys):
-            self.client.run_in_parts(lambda some: scripts.drop(scripts.unconnected(some)), group)
+            self.client.run_in_parts(lambda some: f"{scripts.vertices_at(some)}.not(__.bothE()).drop()", group)
 
-    def _apply_all(self, branches: Sequence[Script]) -> None:
+    def _apply_all(self, branches: Sequence[str]) -> None:
         if self.client.run_branches(branches) < len(branches):
             raise GraphError(
                 "An element left the graph while it was being written. "
                 "Run again; `verify --repair` restores one that another program deleted."
             )
 
-    def _check_partition_key(self, key: VertexKey, add: Script) -> None:
+    def _check_partition_key(self, key: VertexKey, add: str) -> None:
         """The service takes a vertex that has the true key among its other properties, but then cannot find it."""
         self.client.run_branches([add])
         if not self.client.run(scripts.vertex(key)):
-            self.client.run(scripts.drop(scripts.misplaced(key, self.key_name)))
+            self.client.run(f"{scripts.misplaced(key, self.key_name)}.drop()")
             raise GraphConfigError(WRONG_PARTITION_KEY)
         self._key_is_checked = True
 
     def _vertex(self, item: Props) -> Vertex:
         values = {
-            name: Values(
-                (entry["value"], *(x for pair in entry.get("properties", {}).items() for x in pair))
-                for entry in entries
-            )
+            name: Values((entry["value"], *chain(*entry.get("properties", {}).items())) for entry in entries)
             for name, entries in item.get("properties", {}).items()
         }
         if self.key_name not in values:
@@ -144,7 +143,5 @@ def by_our_id(vertices: Iterable[Vertex]) -> dict[str, Vertex]:
 def parse_edge(row: Props) -> tuple[EdgeKey, dict[str, Any]]:
     """The edge and its properties, from a row of `edges_at`."""
     edge = row["edge"]
-    edge_key = EdgeKey(
-        edge["id"], edge["label"], VertexKey(row["source"], edge["outV"]), VertexKey(row["sink"], edge["inV"])
-    )
-    return edge_key, edge.get("properties", {})
+    source, sink = VertexKey(row["source"], edge["outV"]), VertexKey(row["sink"], edge["inV"])
+    return EdgeKey(edge["id"], edge["label"], source, sink), edge.get("properties", {})

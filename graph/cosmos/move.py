@@ -15,17 +15,12 @@ from typing import Any
 from graph.cosmos import scripts
 from graph.cosmos.items import Items, Vertex, parse_edge
 from graph.cosmos.scripts import EdgeKey, VertexKey
-from graph.cosmos.values import MOVES_TO, PLACEHOLDER_FOR, Scalar, placeholder_id
+from graph.cosmos.values import MOVES_TO, PLACEHOLDER_FOR, placeholder_id
 from graph.errors import GraphError
 
 Edges = list[tuple[EdgeKey, dict[str, Any]]]
 
 _MAX_ROUNDS = 10
-
-
-def mark(items: Items, moves: Sequence[tuple[Vertex, Scalar]]) -> None:
-    """Begin to move each vertex to the partition beside it."""
-    items.update([(scripts.vertex(vertex.key), {MOVES_TO: partition}) for vertex, partition in moves])
 
 
 def finish(items: Items, marked: Sequence[Vertex]) -> None:
@@ -64,33 +59,26 @@ def _refresh_copies(
 def _move_edges(items: Items, new_keys: Mapping[VertexKey, VertexKey], is_resumed: bool) -> None:
     swap = partial(_replace, items, is_resumed=is_resumed)
     for edges in _pages(items, list(new_keys), "outE"):
-        swap(edges, [(replace(edge_key, source=new_keys[edge_key.source]), props) for edge_key, props in edges])
+        swap(edges, [(replace(key, source=new_keys[key.source]), props) for key, props in edges])
 
     # An incoming edge stays in its partition, where its id cannot be twice. A stand-in holds it in the meantime.
     for edges in _pages(items, list(new_keys), "inE"):
         placeholders = [
-            (
-                replace(edge_key, id=placeholder_id(edge_key.id), sink=new_keys[edge_key.sink]),
-                {PLACEHOLDER_FOR: edge_key.id, **props},
-            )
-            for edge_key, props in edges
+            (replace(key, id=placeholder_id(key.id), sink=new_keys[key.sink]), {PLACEHOLDER_FOR: key.id, **props})
+            for key, props in edges
         ]
         swap(edges, placeholders)
     for edges in _pages(items, list(new_keys.values()), "inE", placeholders=True):
         swap(
-            edges,
-            [
-                (replace(edge_key, id=props[PLACEHOLDER_FOR]), _without(PLACEHOLDER_FOR, props))
-                for edge_key, props in edges
-            ],
+            edges, [(replace(key, id=props[PLACEHOLDER_FOR]), _without(PLACEHOLDER_FOR, props)) for key, props in edges]
         )
 
 
 def _replace(items: Items, edges: Edges, copies: Edges, is_resumed: bool) -> None:
     items.add_edges(copies)
     # An interrupted move may have left a copy, and another program may have written to the edge since.
-    items.update([(scripts.edge(edge_key), props) for edge_key, props in copies if is_resumed])
-    items.drop_edges(edge_key for edge_key, _ in edges)
+    items.update([(scripts.edge(key), props) for key, props in copies if is_resumed])
+    items.drop_edges(key for key, _ in edges)
 
 
 def _pages(items: Items, keys: Sequence[VertexKey], step: str, placeholders: bool = False) -> Iterator[Edges]:

@@ -89,7 +89,7 @@ class CosmosTarget(RecordTarget):
         return [label for label in known if label != STAMP_LABEL]
 
     def is_empty(self, label: str, edges: bool) -> bool:
-        return not self._client.run(scripts.any_element(label, edges))
+        return not self._client.run(f"{scripts.labelled(label, edges)}.limit(1).id()")
 
     def stored_form(self, value: Any, data_type: str) -> Any:
         try:
@@ -178,7 +178,7 @@ class CosmosTarget(RecordTarget):
                 updates.append((scripts.vertex(key), changes))
 
         if moves:
-            move.mark(self._items, moves)
+            self._items.update([(scripts.vertex(vertex.key), {MOVES_TO: partition}) for vertex, partition in moves])
             self._read_after_moves([vertex.props[ID_PROPERTY] for vertex, _ in moves])
         self._items.add_vertices(adds)
         self._items.update(updates)
@@ -198,17 +198,15 @@ class CosmosTarget(RecordTarget):
             source, sink = ends.get(record.from_id or ""), ends.get(record.to_id or "")
             if source is None or sink is None:
                 raise missing_end(record.label)
-            edge_key, props = EdgeKey(item_id(record.id), record.label, source, sink), wanted[record.id]
-            place = (edge_key.label, edge_key.source.id, edge_key.sink.id)
-            matches = [
-                e.get("properties", {}) for e in existing[edge_key.id] if (e["label"], e["outV"], e["inV"]) == place
-            ]
+            key, props = EdgeKey(item_id(record.id), record.label, source, sink), wanted[record.id]
+            place = (key.label, key.source.id, key.sink.id)
+            matches = [e.get("properties", {}) for e in existing[key.id] if (e["label"], e["outV"], e["inV"]) == place]
             if matches:
                 check_item(record.id, matches[0] | props, None)
-                updates.append((scripts.edge(edge_key), _changes(matches[0], props)))
+                updates.append((scripts.edge(key), _changes(matches[0], props)))
             else:
-                adds.append((edge_key, _changes({}, props)))
-                moved += [record.id] if existing[edge_key.id] else []
+                adds.append((key, _changes({}, props)))
+                moved += [record.id] if existing[key.id] else []
         self._delete_edges(moved, lambda _: True)
         self._items.add_edges(adds)
         self._items.update(updates)
@@ -220,9 +218,9 @@ class CosmosTarget(RecordTarget):
         """By our id and not the item's, which also finds the copies that an unfinished move has made."""
         rows = self._client.run_in_parts(partial(scripts.edges_by_our_id, key_name=self._key_name), ids)
         self._items.drop_edges(
-            edge_key
-            for row, (edge_key, props) in zip(rows, map(parse_edge, rows), strict=True)
-            if should_delete((edge_key.label, props[ID_PROPERTY], row["from"], row["to"]))
+            key
+            for row, (key, props) in zip(rows, map(parse_edge, rows), strict=True)
+            if should_delete((key.label, props[ID_PROPERTY], row["from"], row["to"]))
         )
 
     def _fetch_nodes(self, batch: Batch) -> Iterator[BulkRecord]:
@@ -235,7 +233,7 @@ class CosmosTarget(RecordTarget):
             yield BulkRecord(node_id, vertex.label, _as_written(props, self._node_names))
 
     def _fetch_edges(self, batch: Batch) -> Iterator[BulkRecord]:
-        def read(records: Sequence[BulkRecord]) -> scripts.Script:
+        def read(records: Sequence[BulkRecord]) -> str:
             sources = [item_id(record.from_id or "") for record in records]
             return scripts.edges_from(sources, batch.kind.label, [record.id for record in records])
 

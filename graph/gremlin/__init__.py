@@ -6,6 +6,7 @@ A builder returns steps with no source in front, so `g.` or a nesting step can t
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -17,28 +18,24 @@ Render = Callable[[Any], str]
 _NEEDS_ESCAPE = re.compile(r"[\\'\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _SUFFIXES = {"Byte": "b", "Short": "s", "Int": "", "Long": "L", "Float": "f", "Double": "d"}
-_QUOTED = re.compile(r"'[^'\\]*(?:\\.[^'\\]*)*'")
+_VALUE = re.compile(r"'[^'\\]*(?:\\.[^'\\]*)*'|\x00[^\x00]*\x00")
 
 
 class Raw(str):
     """Gremlin text, which a `Render` passes on as it is."""
 
 
-class Bindings(dict[str, Any]):
-    """A `Render` that collects the values, to be sent beside the script. Equal values share a name."""
+def bound(value: Any) -> str:
+    """A `Render` that marks the value for `extract_bindings`: its JSON between two NULs, which JSON never contains."""
+    return value if isinstance(value, Raw) else f"\0{json.dumps(value)}\0"
 
-    def __init__(self) -> None:
-        self._names: dict[object, str] = {}
 
-    def __call__(self, value: Any) -> str:
-        if isinstance(value, Raw):
-            return value
-        # Python holds 1, 1.0 and True to be equal.
-        key = value if isinstance(value, str) else (type(value), repr(value))
-        if (name := self._names.get(key)) is None:
-            name = self._names[key] = f"p{len(self)}"
-            self[name] = value
-        return name
+def extract_bindings(script: str) -> tuple[str, dict[str, Any]]:
+    """The script with a name in place of each `bound` value, and the values by name. Equal values share a name."""
+    parts = script.split("\0")
+    names: dict[str, str] = {}
+    parts[1::2] = [names.setdefault(text, f"p{len(names)}") for text in parts[1::2]]
+    return "".join(parts), {name: json.loads(text) for text, name in names.items()}
 
 
 def quote(text: str) -> str:
@@ -109,7 +106,7 @@ def all_elements(edges: bool) -> str:
 
 def count_steps(script: str) -> int:
     """At least as many as the script has, nested ones included."""
-    return _QUOTED.sub("", script).count("(")
+    return _VALUE.sub("", script).count("(")
 
 
 def pack(items: Iterable[T], text: Callable[[T], str], steps: int, size: int) -> Iterator[list[T]]:

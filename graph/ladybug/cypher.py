@@ -148,9 +148,8 @@ def delete_strays(location: Location, ends_have_id: Sequence[bool]) -> str:
 
 def scan(location: Location, ends_have_id: Sequence[bool] = ()) -> str:
     """Every id of ours. `ends_have_id` says of each end's table whether it has our id column."""
-    returned = ", ".join(
-        f"{item} AS c{index}" for index, item in enumerate([f"e.{ID_PROPERTY}", *_end_ids(ends_have_id)])
-    )
+    ids = [f"e.{ID_PROPERTY}", *_end_ids(ends_have_id)]
+    returned = ", ".join(f"{item} AS c{index}" for index, item in enumerate(ids))
     return f"MATCH {_pattern(location)} WHERE e.{ID_PROPERTY} IS NOT NULL RETURN {returned}"
 
 
@@ -178,8 +177,8 @@ def _value(column: str) -> str:
 
 def _end_ids(ends_have_id: Sequence[bool]) -> list[str]:
     return [
-        f"coalesce({end}.{ID_PROPERTY}, '')" if has_id_column else "''"
-        for end, has_id_column in zip("ab", ends_have_id, strict=False)
+        f"coalesce({end}.{ID_PROPERTY}, '')" if has_id else "''"
+        for end, has_id in zip("ab", ends_have_id, strict=False)
     ]
 
 

@@ -30,10 +30,8 @@ def storable(record: BulkRecord) -> BulkRecord:
         declared = record.types.get(name, "Any")
         types[name] = _type_of(value, declared)
         props[name] = stored_form(value, declared)
-        if problem := _problem(props[name], types[name]):
-            raise GraphRefused(
-                f"Property {name!r} holds {problem}, which Neptune refuses. Change it in transform_expr."
-            )
+        if fault := _fault(props[name], types[name]):
+            raise GraphRefused(f"Property {name!r} holds {fault}, which Neptune refuses. Change it in transform_expr.")
     return BulkRecord(record.id, record.label, props, record.from_id, record.to_id, types)
 
 
@@ -105,7 +103,7 @@ def _type_of(value: Any, declared: str) -> str:
     return "String"
 
 
-def _problem(value: Any, data_type: str) -> str | None:
+def _fault(value: Any, data_type: str) -> str | None:
     match value:
         case None | bool() | datetime():
             return None

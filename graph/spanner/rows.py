@@ -110,11 +110,9 @@ def merge(existing: Row | None, record: BulkRecord) -> Row:
         )
     if existing:
         # Another program may have changed the label that we wrote. It is still this element.
-        labels = (
-            existing.label.lower(),
-            str(_object(existing.document.get(METADATA)).get("label", existing.label)).lower(),
-        )
-        if record.label.lower() not in labels or (existing.from_id, existing.to_id) != (record.from_id, record.to_id):
+        written = str(_object(existing.document.get(METADATA)).get("label", existing.label))
+        same_label = record.label.lower() in (existing.label.lower(), written.lower())
+        if not same_label or (existing.from_id, existing.to_id) != (record.from_id, record.to_id):
             existing = None
     document, names = (dict(existing.document), dict(existing.names)) if existing else ({}, {})
     spellings = {name.lower(): name for name in names}

@@ -83,16 +83,12 @@ class SpannerTarget(RecordTarget):
             page = self._client.query(sql.page(self._schema.table(edges), edges, label, after, _ROWS_PER_PAGE))
             if more := len(page) == _ROWS_PER_PAGE:
                 after = page[-1][0]
-            ours = [
-                (key, *ends) for key, stored, recorded, *ends in page if rows.original_label(stored, recorded) == label
-            ]
+            ours = [(row[0], *row[3:]) for row in page if rows.original_label(*row[1:3]) == label]
             yield from scan_batches(label, self._with_end_labels(ours) if edges and ours else ours)
 
     def labels(self, edges: bool) -> list[str]:
         found = self._client.query(sql.all_labels(self._schema.table(edges))) if self._has_table(edges) else []
-        return sorted(
-            {label for stored, recorded in found if (label := rows.original_label(stored, recorded)) is not None}
-        )
+        return sorted({label for row in found if (label := rows.original_label(*row)) is not None})
 
     def is_empty(self, label: str, edges: bool) -> bool:
         return not (self._has_table(edges) and self._client.query(sql.any_row(self._schema.table(edges), label)))
