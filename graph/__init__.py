@@ -22,15 +22,15 @@ _REGISTRY: dict[str, str | type[GraphTarget]] = {
     "spanner": "graph.spanner:SpannerTarget",
 }
 
-# The extra that holds a target's driver. A target that is not listed comes with the smallest install.
+# The pip extra that installs a target's driver. The drivers of the other targets are always installed.
 _EXTRAS = {"cosmos": "azure", "neptune": "aws", "spanner": "gcp"}
 
 
 def target_class(name: str) -> type[GraphTarget]:
-    """The class registered under this name, in any case. `_REGISTRY` outranks an outside package."""
+    """The class registered under this name, ignoring case. `_REGISTRY` wins over another package's entry point."""
     key = name.strip().lower()
     known = {registered.lower(): entry for registered, entry in _REGISTRY.items()}
-    if key not in known:  # Only then, since it reads the metadata of every installed package.
+    if key not in known:  # Reading entry points is slow: it opens the metadata of every installed package.
         points = entry_points(group=ENTRY_POINT_GROUP)
         known |= {point.name.lower(): f"{point.module}:{point.attr}" for point in points}
     if key not in known:

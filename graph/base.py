@@ -17,7 +17,7 @@ __all__ = ["Batch", "BulkRecord", "GraphTarget", "GraphTargetConfig", "Kind"]
 class GraphTargetConfig:
     """Where the graph is and how to log in.
 
-    `options` holds the secret's further keys and every `EKG_TARGET_*` variable, in lower case and without
+    `options` holds the secret's other keys and every `EKG_TARGET_*` variable, in lower case and without
     that prefix, so a new target can have settings of its own.
     """
 
@@ -49,7 +49,7 @@ class GraphTarget(ABC):
     """Whether a run stops if `EKG_TARGET_SECRET_REF` is set and no provider knows it."""
 
     marks_own: ClassVar[bool] = True
-    """Whether `scan` can leave out what other programs wrote. If not, an id must show that it is ours."""
+    """Whether `scan` leaves out what other programs wrote. If not, we know our elements by how their ids start."""
 
     is_file: ClassVar[bool] = False
     """Whether the endpoint is a path on this machine, which only one process may open."""
@@ -58,10 +58,10 @@ class GraphTarget(ABC):
     """Whether `write_batch` may be called from several threads, or processes, at once."""
 
     has_bulk_loader: ClassVar[bool] = False
-    """Whether the bulk path is other than `write_batch`. A full run then keeps it, though it has workers."""
+    """Whether bulk loads use a loader instead of `write_batch`. A full run then uses it even if it has workers."""
 
     batch_size: ClassVar[int] = 50
-    """Elements per batch where neither `EKG_BATCH_SIZE` nor `EKG_TARGET_BULK_BATCH` says."""
+    """Elements per batch, unless `EKG_BATCH_SIZE` or `EKG_TARGET_BULK_BATCH` is set."""
 
     _stamp_property = "stamp"
 
@@ -108,31 +108,32 @@ class GraphTarget(ABC):
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
-        """What tells this graph from others of its kind. The ledger is kept under it, so it must not change."""
+        """A text that identifies this graph. The ledger is stored under it, so its format must never change."""
         url = urlsplit(config.endpoint)
         place = url.netloc.rpartition("@")[2].lower() or config.endpoint
         return f"{place}/{config.database or ''}"
 
     def join_run(self, writer: str, note_job: Callable[[str], None]) -> None:  # noqa: B027
-        """Called when a run that writes has its lock, before it reads or writes the graph.
+        """Called once a writing run holds its lock, before it reads or writes the graph.
 
-        `writer` names the tenant and graph, in hex. Await or cancel any bulk job that an earlier run of that name
-        left. Call `note_job` with a new job's id as soon as it is known, so that it is stored even if the job fails.
+        `writer` is a hex string that identifies the tenant and graph. Wait for or cancel any bulk job left by an
+        earlier run of that writer. Call `note_job` as soon as a new job has an id, so that it is stored even if the job
+        fails.
         """
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:  # noqa: B027
         """Make the tables, constraints and indexes for elements of this kind, with properties of these types.
 
-        The engine calls it before it writes a kind, and for an edge only after it has for both ends.
+        The engine calls it before it writes a kind. It prepares both ends' labels before it prepares an edge.
         """
 
     def make_unique(self, label: str, name: str) -> None:  # noqa: B027
         """Index a property that other programs find this label's nodes by, and keep it unique, if the graph can."""
 
     def adopt(self, label: str, edges: bool, name: str) -> None:  # noqa: B027
-        """Give an id of ours to each element of this label that another program wrote, if the graph can hold such.
+        """Give our ids to the elements of this label that another program wrote, if the graph can contain such.
 
-        A node's id is the text in its property `name`. An edge's is the `link_id` of its ends' texts.
+        A node's id is the text in its property `name`. An edge's id is the `link_id` of that property at its two ends.
         """
 
     def write_batch(self, batch: Batch) -> None:
@@ -161,15 +162,15 @@ class GraphTarget(ABC):
             delete(element_id)
 
     def fetch(self, batch: Batch) -> Iterator[BulkRecord]:
-        """Those of the elements that the graph holds, edges between the given ends, with every property that is set."""
+        """The batch's elements that exist, with all their properties. An edge must also have the given ends."""
         raise NotImplementedError
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
         """Stream the ids, and for edges the ends, of all elements of a label that carry an id of ours.
 
-        An edge that is there twice comes twice, here alone. An end that another program made has the id "".
+        A duplicated edge is returned twice (`fetch` returns it once). An end that another program made has the id "".
         If a node of a batch has several labels, the batch's column `ALL_LABELS` lists those of each node.
-        An end that has several labels comes under any one of them, which need not be the one that we gave it.
+        An end that has several labels is reported under any one of them, not always the one that we gave it.
         """
         raise NotImplementedError
 
@@ -184,13 +185,13 @@ class GraphTarget(ABC):
     def read_stamps(self) -> dict[str, str]:
         """Each writer's stamp by its name: a text that says who writes this graph, and how far it has got.
 
-        This keeps each in a node of `STAMP_LABEL`. Override both methods where the graph has a place outside its data.
+        By default each is a `STAMP_LABEL` node. Override this and `write_stamp` to store them outside the graph's data.
         """
         nodes = [node for batch in list(self.scan(STAMP_LABEL, edges=False)) for node in self.fetch(batch)]
         return {node.id: str(node.props.get(self._stamp_property, "")) for node in nodes}
 
     def write_stamp(self, name: str, stamp: str) -> None:
-        """Replace one writer's stamp, at one stroke. A backup of the graph must hold it as it was at that moment."""
+        """Replace one writer's stamp atomically, in a place that is backed up and restored together with the data."""
         kind, types = Kind(STAMP_LABEL), {self._stamp_property: "String"}
         self.prepare(kind, types)
         self.write_batch(Batch(kind, [name], columns={self._stamp_property: [stamp]}, types=types))

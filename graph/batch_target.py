@@ -1,4 +1,4 @@
-"""The base of the targets that find an element by its label and id, so that all their writes are batches."""
+"""The base class for targets that need an element's label to find it, and so write only whole batches."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from graph.records import Batch, BulkRecord, Kind
 
 
 class BatchTarget(RecordTarget):
-    """Turns single records into batches. A record does not name the labels of its ends, so the graph is asked."""
+    """Turns single records into batches. A record lacks its ends' labels, so they are looked up in the graph."""
 
     @abstractmethod
     def write_batch(self, batch: Batch) -> None: ...
@@ -21,7 +21,7 @@ class BatchTarget(RecordTarget):
 
     @abstractmethod
     def _labels_of(self, ids: set[str]) -> dict[str, str]:
-        """The label of each of these nodes that is there."""
+        """The label of each of these nodes, by id. Nodes that do not exist are left out."""
 
     def delete_vertex(self, node_id: str) -> None:
         if label := self._labels_of({node_id}).get(node_id):

@@ -1,4 +1,4 @@
-"""Keeps what is read from a graph, or held for it, within a bound in bytes."""
+"""Keeps requests to a graph server, and its answers, within limits on size."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def delete_in_chunks(delete: Callable[[int], int], limit: int) -> None:
 
 
 def size_of(value: Any) -> int:
-    """About how many bytes a value takes. It goes by characters, as encoding each text would cost too much."""
+    """Roughly how many bytes a value takes. Text is counted in characters, since encoding it would be too slow."""
     if isinstance(value, str | bytes):
         return len(value)
     if isinstance(value, list | tuple):
@@ -55,9 +55,9 @@ def size_of(value: Any) -> int:
 
 
 class SizeLimitedFetch:
-    """Fetches a batch in parts of at most `max_elements` elements, sized by the elements of that label that came last.
+    """Fetches a batch in parts of about `PAGE_BYTES`, for a target that holds each whole answer in memory.
 
-    It is for a fetch that holds its whole answer in memory, and cannot know the size beforehand.
+    A part's size is estimated from the last elements fetched for that label, and is at most `max_elements`.
     """
 
     def __init__(self, fetch: Callable[[Batch], Iterable[BulkRecord]], max_elements: int) -> None:

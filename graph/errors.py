@@ -5,7 +5,7 @@ A message gives the fact, then the fix. It never holds a password or a property'
 
 
 class GraphError(RuntimeError):
-    """A write or a read failed. The mapping at hand fails, and independent ones go on."""
+    """A write or a read failed. The current mapping fails, and mappings that do not depend on it go on."""
 
 
 class GraphConfigError(GraphError, ValueError):
@@ -13,7 +13,7 @@ class GraphConfigError(GraphError, ValueError):
 
 
 class GraphUnavailable(GraphError):
-    """The server cannot be reached, even after retries, or turns the login down. The run ends."""
+    """The server cannot be reached, even after retries, or rejects the login. The run ends."""
 
 
 class GraphBusy(GraphUnavailable):
@@ -21,7 +21,7 @@ class GraphBusy(GraphUnavailable):
 
 
 class GraphRefused(GraphError):
-    """The graph will not take some element of a batch, for what that element holds.
+    """The graph rejects some element of a batch because of its id or values.
 
     The engine halves the batch until it finds the elements at fault, and stores those as rejects.
     """

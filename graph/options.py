@@ -20,10 +20,10 @@ def int_option(config: GraphTargetConfig, name: str, default: int, minimum: int,
 
 
 def retry_seconds(config: GraphTargetConfig) -> int:
-    """How long a failure that may pass is retried."""
+    """For how many seconds a transient failure is retried."""
     return int_option(config, "retry_seconds", 120, 0, MAX_SECONDS)
 
 
 def stall_limit(config: GraphTargetConfig) -> int:
-    """How long the server may give no sign of life. The engine passes on EKG_STALL_LIMIT."""
+    """For how many seconds the server may stay silent before the run ends. The engine sets it from EKG_STALL_LIMIT."""
     return int_option(config, "stall_limit", 300, 1, MAX_SECONDS)

@@ -1,4 +1,4 @@
-"""The base of the targets that make all their writes through one method, which takes records."""
+"""The base class for targets whose writes all go through one method, which takes a list of records."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from graph.records import (
 
 
 class RecordTarget(GraphTarget):
-    """Gives the single writes, and a bulk load that is a series of batches."""
+    """Implements the single upserts with `_write`, and a bulk load as a series of ordinary batches."""
 
     def __init__(self, config: GraphTargetConfig) -> None:
         super().__init__(config)
@@ -36,7 +36,7 @@ class RecordTarget(GraphTarget):
 
     @abstractmethod
     def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
-        """Upsert nodes, or edges. They may have several labels, and no id comes twice."""
+        """Upsert nodes, or edges. The records may differ in label, and no id occurs twice."""
 
     def _write_bulk(self, records: Sequence[BulkRecord], edges: bool) -> None:
         self._write(records, edges)
@@ -77,7 +77,7 @@ class RecordTarget(GraphTarget):
         return ""
 
     def _buffer(self, record: BulkRecord) -> None:
-        """Keep the record for the next batch. It is merged into an earlier one of the same element."""
+        """Keep the record for the next batch, merged with any buffered record of the same element."""
         key = record.from_id is not None, record.id
         with self._lock:
             earlier = self._pending.get(key, record)
@@ -104,7 +104,7 @@ def missing_end(label: str) -> GraphError:
 
 
 def scan_batches(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
-    """A batch for each kind among the rows. A row is a node's id, or an edge's id, ends and ends' labels."""
+    """Group `scan`'s rows into one batch per kind. A row is (id), or (id, from_id, to_id, from_label, to_label)."""
     by_end_labels = defaultdict(list)
     for row in rows:
         by_end_labels[tuple(row[3:])].append(row[:3])
@@ -114,8 +114,8 @@ def scan_batches(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
 
 
 def node_scan_batches(label: str, rows: Iterable[Sequence[Any]]) -> Iterator[Batch]:
-    """One batch of the rows, or none. A row is a node's id and its labels, or None if it has only this one."""
-    # Another program may have put its label on every node, and so on a stamp.
+    """`scan`'s rows as at most one batch. A row is (id, labels), where labels may be None if it has only this one."""
+    # Stamps are left out: another program may have added its own label to every node, stamps included.
     nodes = [row for row in rows if not row[1] or label == STAMP_LABEL or STAMP_LABEL not in row[1]]
     if nodes:
         several = any(row[1] and len(row[1]) > 1 for row in nodes)

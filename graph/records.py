@@ -53,7 +53,7 @@ class Kind:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Elements of one kind, by column. No id comes twice.
+    """Elements of one kind, stored by column. No id occurs twice.
 
     `types` gives each column's data type. `new` says that the graph is known to lack every one of the
     elements, so a target may create them without looking first.

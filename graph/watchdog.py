@@ -1,4 +1,4 @@
-"""Ends the wait for a graph server that has stopped answering, and lets a long statement on a healthy one run.
+"""Aborts requests to a graph server that has stopped answering, without limiting long statements on a healthy one.
 
 While a request is slow, the server is pinged on another connection. TCP keepalives would not do: the kernel answers
 them for a process that is frozen.
@@ -17,10 +17,10 @@ _MIN_PING_SECONDS = 5
 
 
 class Watchdog:
-    """Threads may share it. Once the server has stalled, every later request fails at once.
+    """Thread-safe. Once the server has stalled, every later request fails at once.
 
-    `ping` says whether the server gave any answer within so many seconds. `abort` makes all open requests fail.
-    Both are called from another thread, and must not raise.
+    `ping` raises unless the server gives some answer within the given seconds. `abort` makes all open requests fail,
+    and must not raise. Both are called from another thread.
     """
 
     def __init__(self, server: str, limit: int, ping: Callable[[float], None], abort: Callable[[], None]) -> None:
@@ -32,7 +32,7 @@ class Watchdog:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Around a request. If the server stalls, what the request raises is replaced by GraphUnavailable."""
+        """Wrap a request in this. If the server stalls, the request's error is replaced by GraphUnavailable."""
         self._check()
         request = object()
         with self._lock:
@@ -57,7 +57,7 @@ class Watchdog:
             ) from None
 
     def _watch(self) -> None:
-        """Runs for as long as requests are open, since a thread for each would slow the many short ones."""
+        """One thread watches all open requests, and ends when there are none. A thread for each would be too slow."""
         pause, answered = self._limit / 4, 0.0
         while True:
             time.sleep(min(pause, 1))

@@ -39,7 +39,7 @@ class AzureMonitor:
         except ValueError:
             raise TargetUnavailable(f"{_VARIABLE} is not valid. Copy it from the resource's Overview page") from None
         self._exporter.options.endpoint = self._exporter.options.endpoint.rstrip("/")
-        self._exporter.close()  # Ends its own thread, which cannot tell of a failure.
+        self._exporter.close()  # Stops its background thread, which cannot report a failure to us.
 
     def send(self, records: Sequence[logging.LogRecord]) -> None:
         for record in records:

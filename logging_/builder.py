@@ -36,7 +36,7 @@ class LoggingConfigError(ValueError):
 class LoggingBuilder:
     """The handlers for some targets, given as names or as one comma-separated text.
 
-    Each of `settings` stands for the variable of that name in upper case, as `aws_region="eu-central-1"` does.
+    Each keyword in `settings` overrides an environment variable: `aws_region="eu-central-1"` overrides AWS_REGION.
     """
 
     def __init__(
@@ -112,7 +112,7 @@ class LoggingBuilder:
         return True
 
     def _warn(self, message: str) -> None:
-        """On the console, whether or not it is a target."""
+        """Write a warning to the console, even if the console is not a log target."""
         self.console.handle(logging.LogRecord(__name__, logging.WARNING, __file__, 0, message, None, None))
 
 
@@ -128,7 +128,7 @@ def configure_logging(
 
 @atexit.register
 def close_logging() -> None:
-    """Deliver what the services still lack, within one grace period for them all. Later records go to the console."""
+    """Send the queued records, waiting one grace period at most for all services. Later records go to the console."""
     deadline = monotonic() + shipping.GRACE_SECONDS
     for handler in _installed:
         if isinstance(handler, Shipper):

@@ -53,7 +53,7 @@ class CloudWatch:
 
 
 class _Handler(CloudWatchLogHandler):
-    # The client's time-outs end the wait. An earlier end would credit this batch's outcome to the next.
+    # Rely on the client's timeouts instead. If flush gave up first, this batch's result would count for the next.
     FLUSH_TIMEOUT = 24 * 3600
 
     def deliver(self, records: Sequence[logging.LogRecord]) -> None:
@@ -62,7 +62,7 @@ class _Handler(CloudWatchLogHandler):
         super().flush()  # type: ignore[no-untyped-call]
 
     def handleError(self, record: logging.LogRecord) -> None:
-        """The batch fails, and nothing is printed."""
+        """Fail the batch, instead of printing a traceback as `logging` would."""
         raise TargetUnavailable("watchtower cannot queue a record")
 
     def flush(self) -> None:
@@ -73,7 +73,7 @@ class _Handler(CloudWatchLogHandler):
 
 
 class _RecordingClient:
-    """The boto3 client as watchtower sees it. It records what became of a batch, of which watchtower only warns."""
+    """Wraps the boto3 client to record whether each batch was accepted, since watchtower only warns of a failure."""
 
     def __init__(self, session: boto3.Session) -> None:
         self._session = session
@@ -89,7 +89,7 @@ class _RecordingClient:
         return self._logs.exceptions
 
     def put_log_events(self, **request: Any) -> dict[str, Any]:
-        """It raises only for a missing stream, and once: watchtower then creates the stream and tries again."""
+        """Raises only the first time that the stream is missing. Watchtower then creates the stream and retries."""
         mark_shipping_thread()
         if self.problem:
             return {}
@@ -106,7 +106,7 @@ class _RecordingClient:
         return {}
 
     def create_log_stream(self, **names: str) -> None:
-        """The group is created only if it is missing, so no right is used without need."""
+        """Creates the group only if it is missing, so an account with an existing group needs no such permission."""
         try:
             try:
                 self._create(self._logs.create_log_stream, **names)

@@ -14,7 +14,7 @@ _by_thread: dict[threading.Thread, dict[str, Any]] = {}
 
 
 def current_context() -> dict[str, Any]:
-    """A thread with no context of its own, such as one of a driver's pool, works for the main thread."""
+    """This thread's context. A thread that has none, such as one in a driver's pool, uses the main thread's."""
     return _by_thread.get(threading.current_thread()) or _by_thread.get(threading.main_thread()) or {}
 
 
@@ -37,7 +37,7 @@ def log_context(**fields: Any) -> Iterator[None]:
 
 
 def context_of(error: BaseException | None) -> dict[str, Any]:
-    """The context that an error was raised in, or that of the one it replaced."""
+    """The log context in which the error was raised, or else that of the error it was raised while handling."""
     while error and "log_context" not in vars(error):
         error = error.__context__
     return vars(error)["log_context"] if error else {}

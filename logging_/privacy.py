@@ -32,7 +32,7 @@ def safe_traceback(error: BaseException) -> str:
 
 
 def traceback_of(record: logging.LogRecord) -> str | None:
-    # Beside exc_info, exc_text is what another handler's formatter left there, with every message in it.
+    # If exc_info is set, ignore exc_text: another handler's formatter may have cached the full messages there.
     if record.exc_info:
         error = record.exc_info[1]
         return None if error is None else safe_traceback(error)
@@ -40,7 +40,7 @@ def traceback_of(record: logging.LogRecord) -> str | None:
 
 
 def portable_copy(record: logging.LogRecord) -> logging.LogRecord:
-    """A copy of plain text and numbers, to be handled later or in another process."""
+    """A copy of the record with only plain text and numbers, to be handled later or in another process."""
     kept = {name: value for name, value in vars(record).items() if name in _KEPT + FIELDS}
     return logging.makeLogRecord(kept | {"msg": record.getMessage(), "exc_text": traceback_of(record)})
 

@@ -1,4 +1,4 @@
-"""Brings the log of a task in another process home, so that only the run itself talks to the log targets."""
+"""Returns a worker's log records to the main process, so that only that process talks to the log targets."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Relayed(Generic[T]):
-    """How a task ended, and what it logged."""
+    """A task's result or error, and the records that it logged."""
 
     records: list[logging.LogRecord] = field(default_factory=list)
     value: T | None = None
@@ -39,7 +39,7 @@ class Relayed(Generic[T]):
 
 
 def relaying(task: Callable[[], T]) -> Callable[[], Relayed[T]]:
-    """The task, to be run elsewhere with the caller's context and log levels."""
+    """Wrap a task so that a worker runs it with the caller's log context and levels, and returns its records."""
     levels = {name: logging.getLogger(name).getEffectiveLevel() for name in OWN_PACKAGES}
     return partial(_run, task, current_context(), levels)
 

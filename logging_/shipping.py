@@ -1,4 +1,4 @@
-"""Takes records to a log service in a thread of its own, so that the service can neither fail nor hold up a run."""
+"""Sends records to a log service from a background thread, so that the service can neither fail nor delay a run."""
 
 from __future__ import annotations
 
@@ -24,28 +24,28 @@ _is_shipping = ContextVar("is_shipping", default=False)
 
 
 class TargetUnavailable(RuntimeError):
-    """A log target cannot be used. The message is fit to show, and the run goes on without the target."""
+    """A log target cannot be used. The message is safe to show, and the run goes on without the target."""
 
 
 class LogService(Protocol):
-    """Making one uses no network, and raises `TargetUnavailable` if it is not set up."""
+    """The constructor makes no network call, and raises `TargetUnavailable` if the service is not configured."""
 
     def send(self, records: Sequence[logging.LogRecord]) -> None:
         """Deliver the records, or raise."""
 
 
 def mark_shipping_thread() -> None:
-    """Say that the calling thread takes records to a service."""
+    """Mark the calling thread as one that sends records, for `is_not_about_shipping`."""
     _is_shipping.set(True)
 
 
 def is_not_about_shipping(record: logging.LogRecord) -> bool:
-    """A client's own complaints would come round again with each batch that fails."""
+    """A filter that drops a service client's own records. Otherwise each failed batch would queue more of them."""
     return not _is_shipping.get() or record.name.startswith(f"{__package__}.")
 
 
 class Shipper(logging.Handler):
-    """Sends records as they come. Those that it cannot deliver go to `fallback`, and `warn` is told once an outage."""
+    """Sends records as they come. Undeliverable ones go to `fallback`, and `warn` is called once per outage."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Shipper(logging.Handler):
     ) -> None:
         super().__init__()
         self._target, self._service, self._warn, self._fallback = target, service, warn, fallback
-        self._queue: deque[logging.LogRecord] = deque()  # With those that are under way.
+        self._queue: deque[logging.LogRecord] = deque()  # Includes the batch that is being sent.
         self._condition = threading.Condition()
         self._is_failing = self._has_ended = False
         threading.Thread(target=self._deliver, name=f"log to {target}", daemon=True).start()
@@ -78,7 +78,7 @@ class Shipper(logging.Handler):
                 self._condition.notify_all()
 
     def finish(self, deadline: float) -> None:
-        """Wait, until that monotonic time at most, for what is unsent. Then send no more."""
+        """Wait for the queue to empty, at most until `deadline` in `time.monotonic()`. Nothing is sent after this."""
         with self._condition:
             if not self._condition.wait_for(lambda: not self._queue, deadline - monotonic()):
                 self._fail(self._queue, "it did not answer in time")
@@ -129,6 +129,6 @@ class Shipper(logging.Handler):
 
 
 def _truncate(text: str) -> str:
-    """Valid Unicode, of a length that the services take. A traceback's end matters as much as its start."""
+    """Valid Unicode within the services' length limit. It cuts the middle, since a traceback's end matters too."""
     text, half = text.encode(errors="backslashreplace").decode(), MAX_TEXT_LENGTH // 2
     return text if len(text) <= MAX_TEXT_LENGTH else f"{text[: half - 5]} ... {text[-half:]}"

@@ -1,6 +1,6 @@
 """Secret providers, and everything that the standard module of this name offers.
 
-Where the checkout leads `sys.path` this package hides the standard `secrets`, which numpy and others import.
+When the checkout is first on `sys.path`, this package hides the standard `secrets`, which numpy and others import.
 """
 
 import sysconfig

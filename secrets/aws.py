@@ -28,7 +28,7 @@ class AwsSecretsProvider(RemoteSecretsProvider):
     def _fetch(self, ref: str) -> bytes:
         arn = _ARN.match(ref)
         region = arn[1] if arn else self._setting("AWS_REGION") or self._setting("AWS_DEFAULT_REGION")
-        # This provider leads the default chain, so a machine without AWS must not pay for boto3 or its probes.
+        # This provider is first in the default chain. On a machine without AWS, skip boto3's slow import and probes.
         if not region and not os.path.isfile(os.path.expanduser(self._setting("AWS_CONFIG_FILE") or "~/.aws/config")):
             raise ProviderUnavailable(_NO_REGION)
         with importing("aws", ProviderUnavailable):

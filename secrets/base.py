@@ -26,7 +26,7 @@ class ProviderUnavailable(SecretsError):
 
 
 class AccessDenied(ProviderUnavailable):
-    """The store turned down the login or the request. The chain warns, and asks the next provider."""
+    """The store rejected the login or the request. The chain warns, and asks the next provider."""
 
     outcome = "denied"
 
@@ -63,12 +63,12 @@ class SecretsProvider(ABC):
         """The secret, as `username`, `password` and any further keys, or None if this store lacks it."""
 
     def explain_miss(self, ref: str) -> str:
-        """A few words on why `resolve` gave None, for the lookup trace."""
+        """A few words on why `resolve` returned None, for the error that lists what each provider tried."""
         return "has no such secret"
 
 
 class ChainedSecretsProvider(SecretsProvider):
-    """Asks providers in order; the first answer wins. A provider is made only when its turn first comes."""
+    """Asks providers in order; the first answer wins. A provider is created only when it is first asked."""
 
     def __init__(self, factories: Mapping[str, Callable[[], SecretsProvider]]) -> None:
         super().__init__()
@@ -89,7 +89,7 @@ class ChainedSecretsProvider(SecretsProvider):
         raise Unresolved(ref, misses)
 
     def find(self, ref: str) -> dict[str, Any] | None:
-        """The secret, or None if no provider has it. One that is unreachable may have it, so that is still an error."""
+        """The secret, or None if no provider has it. Still raises if a provider was unreachable, as it may have it."""
         try:
             return self.resolve(ref)
         except Unresolved as error:

@@ -21,7 +21,8 @@ class EnvSecretsProvider(SecretsProvider):
         given = {
             name.removeprefix(prefix).lower(): v for name, v in os.environ.items() if name.startswith(prefix) and v
         }
-        # Settings share the prefix, and so do the variables of the ref `prod/meta-db-admin`.
+        # Not every variable with this prefix belongs to the secret: it may be a setting, or part of a longer ref such
+        # as `prod/meta-db-admin`.
         longer_refs = tuple(match[1] for match in map(_LOGIN_OF_LONGER_REF.fullmatch, given) if match)
         secret = {key: value for key, value in given.items() if not key.startswith(longer_refs) and _is_key(key, value)}
         # A host or a port alone may be there by chance, as container platforms export them for every service.
@@ -32,7 +33,7 @@ class EnvSecretsProvider(SecretsProvider):
 
 
 def _is_key(name: str, value: str) -> bool:
-    """A misspelt key counts too, so that it is reported."""
+    """Whether a variable's suffix is a key of a secret. A misspelt key counts too, so that it can be reported."""
     return resembles_tls_key(name, value) or bool(get_close_matches(name, LOGIN_KEYS + CONNECTION_KEYS, cutoff=0.85))
 
 

@@ -72,7 +72,7 @@ class IniSecretsProvider(SecretsProvider):
 
 
 def _can_strip(key: str, value: str) -> bool:
-    """Whether quotes at both ends and a trailing comment cannot be meant as part of the value, as in a password."""
+    """Whether surrounding quotes and a trailing comment may be removed. In a password they may be part of it."""
     return key in ("username", *CONNECTION_KEYS) or not (tls_key(key, value) or "password").endswith("password")
 
 

@@ -1,4 +1,4 @@
-"""The keys that a secret may have. Neither case nor punctuation counts in a TLS key: `SSL-Mode` is `sslmode`."""
+"""The keys that a secret may have. TLS keys ignore case and punctuation: `SSL-Mode` is the same as `sslmode`."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ _SPELLINGS = {bare(name): key for key, others in _TLS_KEYS.items() for name in (
 
 
 def tls_key(name: str, value: object = None) -> str | None:
-    """The usual name of the TLS key that this spells, if it spells one."""
+    """The standard name of the TLS key that `name` stands for, or None if it is no TLS key."""
     if (bare(name), bare(value)) == ("protocol", "tcps"):
         return "protocol"
     return _SPELLINGS.get(bare(name))

@@ -16,7 +16,7 @@ TIMEOUT_SECONDS = 5
 
 
 class NotFound(Exception):
-    """The server has no such secret. The message is a few words for the lookup trace."""
+    """The server has no such secret. The message says why in a few words, and is returned by `explain_miss`."""
 
 
 class RemoteSecretsProvider(SecretsProvider):
@@ -40,10 +40,10 @@ class RemoteSecretsProvider(SecretsProvider):
 
     @abstractmethod
     def _fetch(self, ref: str) -> bytes:
-        """The secret's JSON. Raises `NotFound`, or one of the errors that the chain knows."""
+        """The secret's JSON. Raises `NotFound`, or a `SecretsError` such as `AccessDenied`."""
 
     def _setting(self, variable: str) -> str:
-        """The option of that name in lower case, else the variable, else nothing."""
+        """The constructor option with this name in lower case, else the environment variable, else ""."""
         return str(self.options.get(variable.lower()) or os.environ.get(variable, "")).strip()
 
     def _required(self, variable: str) -> str:

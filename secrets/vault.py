@@ -44,7 +44,7 @@ class VaultSecretsProvider(RemoteSecretsProvider):
         try:
             return self._read(ref)
         except AccessDenied:
-            # A source may first be opened hours into a run, when the role's token has lapsed.
+            # A source may first be opened hours into a run, when the AppRole's token has expired.
             with _translating_errors("the token cannot be looked up"):
                 if not self._role_id or self._client.is_authenticated():
                     raise

@@ -1,4 +1,4 @@
-"""The connection to a server that speaks Bolt: its address, transactions, retries, and errors put in our words."""
+"""The client for a server that speaks Bolt: its address, transactions, retries and error messages."""
 
 from __future__ import annotations
 
@@ -36,16 +36,16 @@ _DEFAULT_PORT = 7687
 _CONNECT_SECONDS = 10
 _ROWS_PER_PAGE = 10_000
 
-# The driver raises these while it packs a value.
+# The driver raises these for a value that it cannot encode.
 _ENCODING_ERRORS = (OverflowError, TypeError, ValueError)
 
-# Faults that each server reports in its own way.
+# Messages for errors that Neo4j and Memgraph report in different ways.
 DUPLICATE_IDS = f"Nodes of this label share an {ID_PROPERTY} or another unique key. Delete the copies, then run again."
 READ_ONLY = "A query may only read the graph. Change the sources or the mappings instead."
 
 
 class BoltClient(ABC):
-    """The driver, with retries, and with errors that hold no value. None is chained, for the same reason."""
+    """Wraps the driver, with retries. Its errors are never chained to the driver's, which may quote a value."""
 
     product: ClassVar[str]
 
@@ -58,7 +58,7 @@ class BoltClient(ABC):
                 "Add the key username to the secret that EKG_TARGET_SECRET_REF names."
             )
         self._retry_seconds = retry_seconds(config)
-        # At DEBUG the driver logs every parameter, and at ERROR each lost connection that a retry mends.
+        # At DEBUG the driver logs every parameter, and at ERROR every lost connection, even if the retry succeeds.
         logging.getLogger("neo4j").setLevel(logging.CRITICAL)
         self._config = config
         self._watchdog = Watchdog(f"{self.product} at {self._address}", stall_limit(config), self._ping, self._abort)
@@ -81,15 +81,15 @@ class BoltClient(ABC):
     def database_name(config: GraphTargetConfig) -> str: ...
 
     def run(self, statement: Statement) -> list[neo4j.Record]:
-        """The rows of a statement that is safe to repeat. It commits by itself, in one round trip."""
+        """Run an idempotent statement and return its rows. It auto-commits, which takes one round trip."""
         return self._with_retries(partial(self._auto_commit, statement))
 
     def run_checked(self, statement: Statement, check: Check) -> None:
-        """Run a statement that is safe to repeat. If `check` raises on its rows, nothing is committed."""
+        """Run an idempotent statement in a transaction. If `check` raises on its rows, nothing is committed."""
         self._with_retries(partial(self._transact, statement, check))
 
     def try_once(self, statement: Statement, check: Check) -> bool:
-        """Whether the statement is known to be committed. Lack of memory is raised, as a repeat would not help."""
+        """Whether one attempt is known to have committed. Out of memory raises TooLarge, as a retry would not help."""
         try:
             with self._watchdog.watching():
                 self._transact(statement, check)
@@ -120,13 +120,13 @@ class BoltClient(ABC):
 
     @abstractmethod
     def _translate_server_error(self, error: Neo4jError) -> GraphError:
-        """The server's error in our words."""
+        """The error to raise for one that the server sent."""
 
     def _require_unchanged(self, result: neo4j.Result) -> None:  # noqa: B027
-        """Raise if a user's statement, which ran in read mode and has given all its rows, changed the graph."""
+        """Raise if a user's statement changed the graph. It ran in read mode, and all its rows have been read."""
 
     def _pages(self, statement: Statement, size: int, has_values: bool, from_user: bool = False) -> Iterator[Page]:
-        """It is never committed. Once some rows are given it is not retried, as they would come twice."""
+        """Read in a transaction that is never committed. Only the first page is retried, or rows would come twice."""
         stack, has_more = ExitStack(), True
 
         def read(result: neo4j.Result) -> list[tuple[Any, ...]]:
@@ -173,7 +173,7 @@ class BoltClient(ABC):
             # The driver's own 30 s would cut off a large batch on a slow line.
             connection_write_timeout=MAX_SECONDS,
             telemetry_disabled=True,
-            # Only on our side: a server before Bolt 5.2 cannot be asked to send no notifications.
+            # Filtered in the driver, since a server before Bolt 5.2 cannot be told to send no notifications.
             warn_notification_severity="OFF",
         )
 
@@ -182,7 +182,7 @@ class BoltClient(ABC):
             driver.verify_connectivity()
 
     def _abort(self) -> None:
-        # The driver has no way to end a request from another thread, and its `close` writes to the sockets.
+        # The driver cannot cancel a request from another thread, and its `close` would write to the stalled sockets.
         pool: Any = self._driver._pool
         for connections in list(pool.connections.values()):
             for connection in list(connections):
@@ -216,7 +216,7 @@ class BoltClient(ABC):
         log.log(level, "%s at %s: %s. Trying again.", self.product, self._address, short_code(error))
 
     def _is_transient(self, error: BaseException) -> bool:
-        """Whether a repeat may succeed. Unlike the driver's own rule, this includes a commit of unknown outcome."""
+        """Whether a retry may succeed. Unlike the driver's own rule, this includes a commit of unknown outcome."""
         if isinstance(error, Neo4jError):
             return error.is_retryable() and not self._is_out_of_memory(error)
         return isinstance(error, DriverError) and (error.is_retryable() or isinstance(error, ServiceUnavailable))
@@ -251,7 +251,7 @@ class BoltClient(ABC):
 
 
 def broken_constraint(constraint: str) -> GraphRefused:
-    """`constraint` describes it by names from the schema, and never by a value."""
+    """`constraint` must describe the constraint by schema names only, and never quote a value."""
     return GraphRefused(f"An element breaks {constraint}. Correct the row, or drop that constraint.")
 
 

@@ -22,22 +22,22 @@ class Statement(NamedTuple):
 
 @dataclass(frozen=True)
 class Dialect:
-    """Where servers differ in the statements that they share."""
+    """The differences between Neo4j's and Memgraph's Cypher that these statements meet."""
 
     backslash: str
     """How a backslash is written between backticks."""
 
     is_text: str
-    """A test that `{}` is text, which must not fail on another type."""
+    """A condition that is true if `{}` is a string, and that raises no error for another type."""
 
     temporal: Mapping[str, tuple[type, str]]
-    """By data type, the class that is sent as ISO text, and the function that parses it."""
+    """For each data type that is sent as ISO text: its Python class, and the Cypher function that parses it."""
 
     by_column: bool
     """Whether each column is a parameter and `i` a position in them. Otherwise `i` is a map from `$rows`."""
 
     def quote(self, name: str) -> str:
-        """A label or property name as Cypher must be given it."""
+        """A label or property name in backticks, escaped."""
         if not name or "\0" in name:
             raise GraphError(f"The label or property name {name!r} is empty or holds a NUL. Rename it in the mapping.")
         return "`" + name.replace("\\", self.backslash).replace("`", "``") + "`"
@@ -64,12 +64,12 @@ NEO4J = Dialect(
     # The server decodes \uXXXX before it parses, even between backticks.
     backslash="\\u005C",
     is_text="{} STARTS WITH ''",
-    # The driver packs a date in Python, many times slower than text, so the server makes it from ISO text.
+    # The driver encodes dates in pure Python, many times slower than text, so they are sent as ISO text.
     temporal={"Date": (date, "date"), "DateTime": (datetime, "datetime")},
     by_column=True,
 )
 
-# Its STARTS WITH fails on a number, its parsers of dates are not Neo4j's, and its manual batches by row.
+# Memgraph's STARTS WITH fails on a number, it parses dates differently, and its manual recommends a list of rows.
 MEMGRAPH = Dialect(backslash="\\", is_text="valueType({}) = 'STRING'", temporal={}, by_column=False)
 
 
@@ -89,7 +89,7 @@ def merge(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
 
 
 def select(batch: Batch, dialect: Dialect = NEO4J) -> Statement:
-    """The row number and properties of each element that is there."""
+    """The position in the batch, and the properties, of each element that exists."""
     return _on_matches(batch, dialect, f"RETURN {dialect.position}, properties(e)")
 
 
@@ -147,9 +147,9 @@ def labels_of(ids: Iterable[str], labels: Iterable[str], dialect: Dialect = NEO4
 
 
 def scan(label: str, edges: bool, preferred: Iterable[str], dialect: Dialect = NEO4J) -> Statement:
-    """Every id of ours. For an edge, then its ends' ids and their labels, those in `preferred` by preference.
+    """Every id of ours under this label. A node's row also has its labels, if it has several.
 
-    For a node, then its labels if it has several.
+    An edge's row also has its ends' ids and one label for each end, taken from `preferred` if possible.
     """
     returned = [f"e.{ID_PROPERTY}"]
     if edges:
@@ -167,7 +167,7 @@ def count(label: str, edges: bool) -> Statement:
 
 
 def first(label: str, edges: bool) -> Statement:
-    """One row if there is such an element. Memgraph would count by reading them all."""
+    """One row if the label has an element. It is for Memgraph, where `count` would read every element."""
     return Statement(f"MATCH {_any_element(label, edges, MEMGRAPH)} RETURN 1 LIMIT 1", {})
 
 
@@ -193,8 +193,8 @@ def _pattern(kind: Kind, dialect: Dialect, *props: str) -> str:
 def _rows(kind: Kind, dialect: Dialect) -> str:
     if kind.from_label is None or kind.to_label is None:
         return dialect.unwind
-    # With both ends found first, Neo4j walks the edges of the end that has fewer. It plans across a plain WITH, and
-    # may then walk a hub for each row. It cannot plan across a SKIP.
+    # If both ends are matched first, Neo4j walks the edges of the end that has fewer. Its planner reorders across a
+    # plain WITH, and may then walk a hub's edges for each row. SKIP 0 prevents that reordering.
     return (
         f"{dialect.unwind} "
         f"MATCH (a:{dialect.quote(kind.from_label)} {{{ID_PROPERTY}: {dialect.cell('from_ids')}}}) WITH i, a "

@@ -1,6 +1,6 @@
 """Which of a user's statements may run on Neo4j and Memgraph.
 
-A transaction that is never committed guards the graph, but not the server's files or its network. Any plug-in's
+A transaction that is never committed protects the graph, but not the server's files or its network. A plug-in's
 procedure or function may reach those, or run text as Cypher, so only the ones listed here may be called.
 """
 
@@ -87,7 +87,7 @@ def _check(tokens: Sequence[str]) -> None:
 
 
 def _names(tokens: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Where each name starts and ends, with all its parts that dots join."""
+    """The start and end position of each name among the tokens. A dotted name such as `db.labels` counts as one."""
 
     def is_name(at: int) -> bool:
         return at < len(tokens) and re.match(r"`|[^\W0-9]", tokens[at]) is not None

@@ -50,7 +50,8 @@ class BoltTarget(BatchTarget):
         return f"{host_and_port(config.endpoint)}/{cls._client_class.database_name(config)}"
 
     def prepare(self, kind: Kind, types: Mapping[str, str]) -> None:
-        # A stamp is written several times in a run, and a schema statement waits for other transactions.
+        # The stamp's label is prepared only once: a run writes its stamp several times, and a schema statement has to
+        # wait for other transactions.
         if not kind.is_edge and not (kind.label == STAMP_LABEL and kind.label in self._indexed_labels):
             with self._lock:
                 self.make_unique(kind.label, ID_PROPERTY)
@@ -101,12 +102,12 @@ class BoltTarget(BatchTarget):
         return pages[0][0], [row for _, rows in pages for row in rows]
 
     def query_pages(self, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Page]:
-        """The same in one page or more, so that the whole answer need not fit in memory."""
+        """As `query`, but in one page or more, so that the whole result need not fit in memory."""
         for names, rows in self._client.run_user_query(Statement(text, dict(parameters or {}))):
             yield names, [tuple(map(_native, row)) for row in rows]
 
     def delete_edge(self, edge_id: str) -> None:
-        """This reads every edge of the graph. `delete_batch` is told the ends, and does not."""
+        """This scans every edge in the graph. Prefer `delete_batch`, which finds an edge from its ends."""
         self._client.run(cypher.delete_edge_by_id(edge_id))
 
     def close(self) -> None:
@@ -120,7 +121,7 @@ class BoltTarget(BatchTarget):
         """The node labels whose ids the server has indexed."""
 
     def _in_parts(self, act: Callable[[Batch], None], batch: Batch) -> None:
-        """Act on the batch, in parts once the server has lacked the memory for its kind."""
+        """Call `act` on the whole batch, or on parts of it if the server has run out of memory for this kind."""
         start = 0
         while start < len(batch):
             size = self._part_sizes.get(batch.kind, len(batch))
@@ -131,7 +132,8 @@ class BoltTarget(BatchTarget):
                 if isinstance(error, TooLarge) and len(part) > 1:
                     self._part_sizes[batch.kind] = len(part) // 2
                     continue
-                # What is in the graph now may come again as new, while the engine looks for the refused element.
+                # Earlier parts are committed. The engine resends them, still marked new, while it looks for the refused
+                # element, so CREATE would duplicate them.
                 if start:
                     self._may_create = False
                 raise
@@ -145,14 +147,14 @@ class BoltTarget(BatchTarget):
             if rows[0][0] < len(batch):
                 raise missing_end(batch.kind.label)
 
-        # An attempt that seemed to fail may have been committed, so only the first one creates.
+        # CREATE is tried only once: an attempt that seemed to fail may have committed. Retries use MERGE.
         creates = batch.new and self._may_create
         if creates and self._client.try_once(cypher.create(batch, self._dialect), require_all):
             return
         try:
             self._client.run_checked(cypher.merge(batch, self._dialect), require_all)
         except TooLarge:
-            if creates:  # Nor may the halves of this batch create.
+            if creates:  # The CREATE may have committed, so the halves of this batch must use MERGE too.
                 self._may_create = False
             raise
 
@@ -166,7 +168,7 @@ class BoltTarget(BatchTarget):
         self._client.run(cypher.delete_strays(batch, self._dialect) if stray else cypher.delete(batch, self._dialect))
 
     def _labels_of(self, ids: set[str]) -> dict[str, str]:
-        """By one index seek per label."""
+        """Takes one index seek per label."""
         seek = partial(cypher.labels_of, ids, dialect=self._dialect)
         known = self._indexed_labels
         found = {row[0]: row[1] for row in self._client.run(seek(known))} if known else {}

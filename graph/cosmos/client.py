@@ -1,4 +1,4 @@
-"""The connection to Cosmos DB: its address, retries, splitting, and errors put in our words."""
+"""The client for Cosmos DB: its address, retries, request splitting and error messages."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _PORTS = {"wss": 443, "ws": 80}
-# The service ends a request after 30 s, so no healthy one is silent for longer than the least of these.
+# The service ends every request after 30 s, so a healthy one always answers within the minimum.
 MIN_ANSWER_SECONDS, _MAX_ANSWER_SECONDS = 35, 90
 _ANSWER_BYTES = 2 * PAGE_BYTES
 _FRAME_BYTES = 256 * 2**20
@@ -63,7 +63,7 @@ class _Failure(Exception):
 
 
 class _Serializer(GraphSONSerializersV2d0):  # type: ignore[misc]
-    """The service answers in plain JSON, which the driver would rebuild value by value in search of types."""
+    """Skips the driver's slow search for typed values when the answer is plain JSON, and limits the answer's size."""
 
     received = 0
     """The bytes of the answer so far. The driver keeps them all."""
@@ -76,7 +76,7 @@ class _Serializer(GraphSONSerializersV2d0):  # type: ignore[misc]
 
 
 class CosmosClient:
-    """Runs scripts that are safe to repeat, one at a time. No error holds a value, and so none is chained."""
+    """Runs idempotent scripts, one at a time. Its errors are never chained to the driver's, which may quote a value."""
 
     def __init__(self, config: GraphTargetConfig) -> None:
         self._address = host_and_port(config.endpoint)
@@ -91,7 +91,7 @@ class CosmosClient:
         self._driver: Client | None = None
         self._resources = ExitStack()
         self._has_answered = False
-        # At DEBUG the driver logs every binding, and at ERROR each answer that a retry mends.
+        # At DEBUG the driver logs every binding, and at ERROR every failure, even if the retry succeeds.
         logging.getLogger("gremlinpython").setLevel(logging.CRITICAL)
         try:
             self.run("V().limit(1).count()")
@@ -134,11 +134,11 @@ class CosmosClient:
         return [result for results in in_parts(send, items, len(items) or 1) for result in results]
 
     def run_branches(self, branches: Sequence[str]) -> int:
-        """Run branches that do not depend on each other, in as few requests as fit. Gives the count of results."""
+        """Run independent traversals in as few requests as possible. Returns how many results they had in all."""
         return sum(count for group in pack_branches(branches) for count in self.run_in_parts(union, group, packed=True))
 
     def run_page(self, build: Callable[[int], str]) -> tuple[list[Any], int]:
-        """The results of `build` with the greatest limit that the service copes with, and that limit."""
+        """Run `build(limit)`, halving the limit until the service can answer. Returns the results and that limit."""
         limit = _PAGE
         while True:
             try:

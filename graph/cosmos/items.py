@@ -1,4 +1,4 @@
-"""Vertices and edges as Cosmos DB holds them, and the writes that make and change them."""
+"""Reads and writes Cosmos DB's items, which is its word for stored vertices and edges."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Vertex:
 
 
 class Items:
-    """Each write is safe to repeat. The elements of one call must not depend on each other."""
+    """Every write is idempotent. The elements given to one call must not depend on each other."""
 
     def __init__(self, client: CosmosClient, key_name: str) -> None:
         self.client = client
@@ -54,7 +54,7 @@ class Items:
         return [self._vertex(item) for group in groups for item in self.client.run_in_parts(scripts.vertices_at, group)]
 
     def locate(self, node_ids: Iterable[str]) -> tuple[dict[str, VertexKey], list[str]]:
-        """Where each of our vertices is, by its id, and the ids of those that are moving."""
+        """The key of each of our vertices by its id, and the ids of those that are moving to another partition."""
         ids = [item_id(node_id) for node_id in dict.fromkeys(node_ids)]
         keys: dict[str, VertexKey] = {}
         moving: list[str] = []
@@ -67,7 +67,7 @@ class Items:
         return keys, moving
 
     def add_vertices(self, vertices: Sequence[tuple[VertexKey, str, Props]]) -> None:
-        """Add those that are not there, given each one's key, label and properties."""
+        """Add the vertices that do not exist yet. Each is given as (key, label, properties)."""
         adds, rest = [], []
         for key, label, props in vertices:
             first, *others = scripts.split_properties(props)
@@ -79,13 +79,13 @@ class Items:
         self.update(rest)
 
     def add_edges(self, edges: Sequence[tuple[EdgeKey, Props]]) -> None:
-        """Add those that are not there."""
+        """Add the edges that do not exist yet."""
         chunked = [(key, scripts.split_properties(props)) for key, props in edges]
         self._apply_all([scripts.add_edge(key, chunks[0]) for key, chunks in chunked])
         self.update([(scripts.edge(key), chunk) for key, chunks in chunked for chunk in chunks[1:]])
 
     def update(self, changes: Sequence[tuple[str, Props]]) -> None:
-        """Set the properties of each element. `None` removes one."""
+        """Set properties. Each change is (script that finds the element, properties), and `None` removes a property."""
         chunked = [(element, scripts.split_properties(props)) for element, props in changes if props]
         # In rounds, since two changes to one item in one request would race.
         for turn in range(max((len(chunks) for _, chunks in chunked), default=0)):
@@ -97,7 +97,7 @@ class Items:
         self.client.run_branches([f"{scripts.edge(key)}.drop()" for key in keys])
 
     def drop_vertices(self, keys: Sequence[VertexKey]) -> None:
-        """Their edges go first, a page at a time: a hub's would not all go within one request's time."""
+        """Drops their edges first, a page at a time: dropping all of a hub's edges in one request would time out."""
         for group in scripts.key_groups(keys):
             while True:
                 (count,), limit = self.client.run_page(partial(gremlin.detach, scripts.vertices_at(group)))
@@ -118,7 +118,7 @@ class Items:
             )
 
     def _check_partition_key(self, key: VertexKey, add: str) -> None:
-        """The service takes a vertex that has the true key among its other properties, but then cannot find it."""
+        """Add one vertex and read it back. With a wrong key name the add can succeed, but the read finds nothing."""
         self.client.run_branches([add])
         if not self.client.run(scripts.vertex(key)):
             self.client.run(f"{scripts.misplaced(key, self.key_name)}.drop()")

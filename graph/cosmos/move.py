@@ -24,7 +24,10 @@ _MAX_ROUNDS = 10
 
 
 def finish(items: Items, marked: Sequence[Vertex]) -> None:
-    """Other programs may write to the old vertices meanwhile, so each is read again just before it is dropped."""
+    """Complete the move of vertices that have the `MOVES_TO` property.
+
+    Other programs may write to the old vertices meanwhile, so each is read again just before it is dropped.
+    """
     new_keys = {vertex.key: VertexKey(vertex.props[MOVES_TO], vertex.key.id) for vertex in marked}
     is_resumed = bool(items.at(list(new_keys.values())))
     items.add_vertices([(new_keys[v.key], v.label, _without(MOVES_TO, v.values)) for v in marked])
@@ -48,7 +51,7 @@ def _refresh_copies(
     copied: Mapping[VertexKey, Vertex],
     new_keys: Mapping[VertexKey, VertexKey],
 ) -> None:
-    """A copy that is there may be out of date, so it is given the values again."""
+    """Write the values to the copies again, since the old vertices may have changed after they were copied."""
     changes = []
     for vertex in vertices:
         removed = dict.fromkeys(copied[vertex.key].values) if vertex.key in copied else {}
@@ -61,7 +64,8 @@ def _move_edges(items: Items, new_keys: Mapping[VertexKey, VertexKey], is_resume
     for edges in _pages(items, list(new_keys), "outE"):
         swap(edges, [(replace(key, source=new_keys[key.source]), props) for key, props in edges])
 
-    # An incoming edge stays in its partition, where its id cannot be twice. A stand-in holds it in the meantime.
+    # An incoming edge stays in its partition, where ids are unique, so its copy cannot have the same id. It is first
+    # replaced by a placeholder edge with another id, which is then replaced by the final edge.
     for edges in _pages(items, list(new_keys), "inE"):
         placeholders = [
             (replace(key, id=placeholder_id(key.id), sink=new_keys[key.sink]), {PLACEHOLDER_FOR: key.id, **props})
@@ -82,7 +86,7 @@ def _replace(items: Items, edges: Edges, copies: Edges, is_resumed: bool) -> Non
 
 
 def _pages(items: Items, keys: Sequence[VertexKey], step: str, placeholders: bool = False) -> Iterator[Edges]:
-    """The vertices' edges. The caller drops each page before it asks for the next."""
+    """The vertices' edges, in pages. The caller must drop each page's edges before it asks for the next page."""
     for group in scripts.key_groups(keys):
         while True:
             rows, limit = items.client.run_page(partial(scripts.edges_at, group, step, items.key_name, placeholders))

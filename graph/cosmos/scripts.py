@@ -1,4 +1,4 @@
-"""The Gremlin that Cosmos DB gets. Every script is safe to repeat, and every value travels as a binding."""
+"""Builds the Gremlin for Cosmos DB, without the leading `g.`. Every script is idempotent, and every value is bound."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _END_IDS = {"from": f"outV().{_OUR_ID}", "to": f"inV().{_OUR_ID}"}
 
 @dataclass(frozen=True, eq=False)
 class VertexKey:
-    """Where a vertex is. An id alone may be in several partitions."""
+    """Identifies a vertex. The same id may exist in several partitions."""
 
     partition: Scalar
     id: str
@@ -37,7 +37,7 @@ class VertexKey:
 
 @dataclass(frozen=True)
 class EdgeKey:
-    """An edge. It lives in the partition of its source."""
+    """Identifies an edge. It is stored in its source's partition. `sink` is Cosmos DB's word for its target."""
 
     id: str
     label: str
@@ -46,7 +46,7 @@ class EdgeKey:
 
 
 class Values(list[tuple[Any, ...]]):
-    """All values of a vertex property, each followed by the names and values of its own properties."""
+    """The values of a multi-valued vertex property. Each is (value, meta-property name, its value, ...)."""
 
 
 def fits(script: str) -> bool:

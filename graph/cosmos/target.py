@@ -33,7 +33,7 @@ _DEFAULT_KEY = "partitionKey"
 
 
 class CosmosTarget(RecordTarget):
-    """Logs in at construction. A write reads its elements first, and sends only what differs. For one thread."""
+    """Logs in at construction. A write reads its elements first, and sends only what differs. Not thread-safe."""
 
     reads_back = True
     needs_login = True
@@ -68,7 +68,7 @@ class CosmosTarget(RecordTarget):
             yield from records
 
     def scan(self, label: str, edges: bool) -> Iterator[Batch]:
-        # The service has no cursors. A range of ids that fills a page is split at the middle of what came.
+        # The service has no cursors. A range of ids that fills a whole page is split at the median id of that page.
         ranges: list[tuple[str | None, str | None]] = [(None, None)]
         while ranges:
             start, stop = ranges.pop()
@@ -120,7 +120,7 @@ class CosmosTarget(RecordTarget):
             self._delete_nodes(v for v in self._items.vertices(batch.ids) if v.label == batch.kind.label)
 
     def _in_parts(self, act: Callable[[range], T], count: int) -> Iterator[T]:
-        """Act on ranges of positions. Every act reads whole items, so the ranges shrink while those are large."""
+        """Call `act` on ranges of positions. It reads whole items, so the ranges shrink if an answer is too large."""
         start = 0
         while start < count:
             part = range(start, min(start + self._part_size, count))
@@ -159,7 +159,7 @@ class CosmosTarget(RecordTarget):
             props, vertex = wanted[record.id], existing.get(record.id)
             unchanged = vertex.key.partition if vertex else default_partition(record.id)
             key = VertexKey(partitions.get(record.id, unchanged), item_id(record.id))
-            # Another program's vertex in the very place is taken over, so a graph that it loaded can be kept.
+            # Another program's vertex with this id and partition is taken over, so a graph that it loaded can be kept.
             vertex = vertex or taken.get(key)
             if vertex is None:
                 adds.append((key, record.label, _changes({}, props)))
@@ -215,7 +215,7 @@ class CosmosTarget(RecordTarget):
         self._items.drop_vertices([vertex.key for vertex in vertices if ID_PROPERTY in vertex.props])
 
     def _delete_edges(self, ids: Sequence[str], should_delete: Callable[[tuple[str, str, str, str]], bool]) -> None:
-        """By our id and not the item's, which also finds the copies that an unfinished move has made."""
+        """Finds edges by our id, not the item id, so that placeholders from an unfinished move are deleted too."""
         rows = self._client.run_in_parts(partial(scripts.edges_by_our_id, key_name=self._key_name), ids)
         self._items.drop_edges(
             key
@@ -224,7 +224,7 @@ class CosmosTarget(RecordTarget):
         )
 
     def _fetch_nodes(self, batch: Batch) -> Iterator[BulkRecord]:
-        # During a move it is the marked vertex that is whole, so it comes last and wins.
+        # During a move only the old, marked vertex is complete. It is sorted last so that it replaces the copy.
         vertices = sorted(self._items.vertices(batch.ids), key=lambda vertex: MOVES_TO in vertex.props)
         for node_id, vertex in by_our_id(v for v in vertices if v.label == batch.kind.label).items():
             props = vertex.props

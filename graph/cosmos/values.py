@@ -1,4 +1,4 @@
-"""How ids, property names and values sit in Cosmos DB's JSON items."""
+"""How ids, property names and values are stored in Cosmos DB's JSON items."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _KEY_BYTES = 2048
 _ITEM_BYTES = 2 * 1024 * 1024
 _MAX_EXACT_INTEGER = 2**53
 
-# The mark is not %, since the service puts ids in URLs.
+# The escape character is ~ instead of %, since the service puts ids in URLs.
 _FORBIDDEN = re.compile(r"[/\\?#~\x00-\x1f\x7f]| \Z")
 
 _INTERNAL = (ID_PROPERTY, MOVES_TO, PLACEHOLDER_FOR)
@@ -38,12 +38,12 @@ def item_id(element_id: str) -> str:
 
 
 def placeholder_id(edge_id: str) -> str:
-    """An id that `item_id` never gives."""
+    """The id of an edge's placeholder during a move. It cannot collide with any result of `item_id`."""
     return f"~moving~{sha256(edge_id.encode()).hexdigest()}"
 
 
 def default_partition(node_id: str) -> str:
-    """The partition of a vertex that has no value for the key. One each, so that none fills up or runs hot."""
+    """The partition of a vertex with no value for the key. Each gets its own, so that none fills up or runs hot."""
     return f"ekg-{sha256(node_id.encode()).hexdigest()[:16]}"
 
 
@@ -57,7 +57,7 @@ def stored(value: Any) -> Scalar:
         case float() if math.isfinite(value):
             return int(value) if value.is_integer() and abs(value) <= _MAX_EXACT_INTEGER else value
         case datetime():
-            # Of one width, so that the texts sort as the times do.
+            # Always the same width, so that the texts sort in time order.
             return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC).isoformat(timespec="microseconds")
         case date():
             return value.isoformat()
@@ -74,7 +74,7 @@ def json_equal(one: object, other: object) -> bool:
 
 
 def check_item(element_id: str, props: Mapping[str, Scalar | None], partition: Scalar | None) -> None:
-    """Refuse what the service would, before any of its batch is sent."""
+    """Raise GraphRefused for an element that the service would reject, before any of its batch is sent."""
     try:
         sizes = [len(text.encode()) for text in (item_id(element_id), json.dumps(props, ensure_ascii=False))]
     except UnicodeError:
@@ -90,7 +90,7 @@ def check_item(element_id: str, props: Mapping[str, Scalar | None], partition: S
 
 
 class PropertyNames:
-    """Property names. A reserved one gains a trailing underscore, as does any that could be taken for such a one."""
+    """Escapes reserved property names with a trailing underscore: `id` is stored as `id_`, and `id_` as `id__`."""
 
     def __init__(self, *also_reserved: str) -> None:
         reserved = "|".join(map(re.escape, (*RESERVED, *also_reserved)))
@@ -102,7 +102,7 @@ class PropertyNames:
         return f"{name}_" if self._pattern.fullmatch(name) else name
 
     def original(self, props: Mapping[str, Any]) -> dict[str, Any]:
-        """The properties under the names that they were written with, and without our own."""
+        """The properties under their unescaped names, without our internal ones."""
         return {
             name[:-1] if self._pattern.fullmatch(name[:-1]) and name.endswith("_") else name: value
             for name, value in props.items()

@@ -1,7 +1,7 @@
 """Gremlin text, built by pure functions from steps that both Neptune and Cosmos DB have.
 
-Users' text enters a script only through a `Render`: `literal` writes it in place, and a `Bindings` gives it a name.
-A builder returns steps with no source in front, so `g.` or a nesting step can take them.
+A user's value enters a script only through a `Render` function: `literal` escapes it, and `bound` makes it a binding.
+A builder returns steps without the leading `g.`, so that they can also be nested in another step.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _VALUE = re.compile(r"'[^'\\]*(?:\\.[^'\\]*)*'|\x00[^\x00]*\x00")
 
 
 class Raw(str):
-    """Gremlin text, which a `Render` passes on as it is."""
+    """Text that is already Gremlin. A `Render` returns it unchanged."""
 
 
 def bound(value: Any) -> str:
@@ -39,7 +39,7 @@ def extract_bindings(script: str) -> tuple[str, dict[str, Any]]:
 
 
 def quote(text: str) -> str:
-    """In single quotes. `$` stays as it is: it means nothing there, and the grammar has no escape for it."""
+    """A single-quoted string literal. `$` is not escaped: it is not special there, and the grammar has no `\\$`."""
     return "'" + _NEEDS_ESCAPE.sub(lambda found: _ESCAPES.get(found[0]) or f"\\u{ord(found[0]):04x}", text) + "'"
 
 
@@ -60,7 +60,7 @@ def literal(value: Any, data_type: str = "") -> str:
 
 
 def call(step: str, values: Iterable[Any], render: Render) -> str:
-    """One step with these arguments. There must be one at least: `V()` and `properties()` would match everything."""
+    """One step with these arguments. It needs at least one, since `V()` and `properties()` would match everything."""
     arguments = ",".join(map(render, values))
     if not arguments:
         raise ValueError(f"{step}() needs an argument.")
@@ -68,7 +68,7 @@ def call(step: str, values: Iterable[Any], render: Render) -> str:
 
 
 def add_vertex(label: str, fixed: Mapping[Any, Any], render: Render) -> str:
-    """`fixed` is what only a new vertex may be given: its id and any partition key."""
+    """`fixed` holds what can be set only on a new vertex: its id and any partition key."""
     return f"addV({render(label)}){set_properties(fixed, render)}"
 
 
@@ -77,12 +77,12 @@ def find_edge(source: str, label: str, edge_id: str, render: Render) -> str:
 
 
 def upsert(find: str, add: str, props: Mapping[str, Any], render: Render, single: bool = False) -> str:
-    """Gives exactly one element, so upserts can be chained with dots."""
+    """Find or add an element, then set its properties. It yields exactly one element, so upserts can be chained."""
     return f"{find}.fold().coalesce(unfold(),{add}){set_properties(props, render, single)}"
 
 
 def set_properties(props: Mapping[Any, Any], render: Render, single: bool = False) -> str:
-    """Steps to append to an element. `None` drops a property. `single` is for vertices, where the default is set."""
+    """Steps to append to an element. `None` drops a property. `single` overrides a vertex's `set` cardinality."""
     cardinality = "single," if single else ""
     steps = [f".property({cardinality}{render(k)},{render(v)})" for k, v in props.items() if v is not None]
     if gone := [name for name, value in props.items() if value is None]:
@@ -91,12 +91,12 @@ def set_properties(props: Mapping[Any, Any], render: Render, single: bool = Fals
 
 
 def detach(vertices: str, limit: int) -> str:
-    """Drop at most `limit` edges of these vertices, and give how many that was."""
+    """Drop at most `limit` edges of these vertices, and return how many were dropped."""
     return f"{vertices}.bothE().dedup().limit({limit}).sideEffect(drop()).count()"
 
 
 def project(parts: Mapping[str, str]) -> str:
-    """Steps that give a map for each element: under each name, the result of the steps beside it."""
+    """Steps that turn each element into a map. `parts` has the map's keys, each with the steps that give its value."""
     return call("project", parts, quote) + "".join(f".by(__.{steps})" for steps in parts.values())
 
 
@@ -105,12 +105,12 @@ def all_elements(edges: bool) -> str:
 
 
 def count_steps(script: str) -> int:
-    """At least as many as the script has, nested ones included."""
+    """An upper bound on the number of steps in the script, nested ones included."""
     return _VALUE.sub("", script).count("(")
 
 
 def pack(items: Iterable[T], text: Callable[[T], str], steps: int, size: int) -> Iterator[list[T]]:
-    """The items in groups whose texts stay within `steps` and `size` bytes. An item beyond either stands alone."""
+    """Group the items so that each group's text is within `steps` and `size` bytes. An oversized item goes alone."""
     group: list[T] = []
     used_steps = used_size = 0
     for item in items:

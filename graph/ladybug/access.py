@@ -21,9 +21,9 @@ _umasks: list[int] = []
 class LockedFile:
     """The graph's file, locked for one writer or for any number of readers. A writer creates it if it is absent.
 
-    The library locks the file only to write. This is the same kind of lock, so it keeps out other programs' writers
-    too. The system drops it when the process closes any descriptor of the file: read through `read`, and call
-    `lock` again after the library has closed its own.
+    LadybugDB takes the same POSIX lock, but only to write, so this also keeps out other programs' writers. A process
+    loses such a lock when it closes any descriptor of the file. So read the file only through `read`, and call `lock`
+    again after LadybugDB has closed its own descriptor.
     """
 
     def __init__(self, path: Path, read_only: bool, wait_seconds: float) -> None:
@@ -49,7 +49,7 @@ class LockedFile:
         return os.fstat(self._file.fileno()).st_size
 
     def read(self, start: int, length: int) -> Iterator[bytes]:
-        """These bytes, or as many of them as there are, a part at a time."""
+        """Up to `length` bytes from `start`, in chunks."""
         end = min(start + length, self.size)
         for offset in range(start, end, 1 << 20):
             yield os.pread(self._file.fileno(), min(1 << 20, end - offset), offset)
@@ -78,11 +78,11 @@ def busy(path: Path) -> GraphBusy:
 
 @contextmanager
 def private_files() -> Iterator[None]:
-    """Files made within it are for their owner alone. The library takes no mode, so the process's umask must do."""
+    """Files created in the block are readable by their owner only. LadybugDB has no mode option, so it sets umask."""
     with _umask_lock:
         _umasks.append(os.umask(0o077))
     try:
         yield
     finally:
         with _umask_lock:
-            os.umask(_umasks.pop())  # Whichever thread leaves last gets the first entry, the user's own.
+            os.umask(_umasks.pop())  # The last thread to leave restores the first entry: the user's umask.

@@ -1,4 +1,4 @@
-"""LadybugDB's names and statements. Pure: values travel apart, in the Arrow table `$rows`.
+"""LadybugDB's names and statements. Pure functions: values are passed separately, in the Arrow table `$rows`.
 
 `$rows` has the columns `src` and `dst` (edges only), `id`, then `v0`, `v1`, ... for the properties.
 In every statement `e` is the element, and `a` and `b` are an edge's ends.
@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from graph.errors import GraphError
 from graph.records import ID_PROPERTY
 
-# COPY fills an edge's `from` and `to` with the ids of its ends, without a word. The rest are LadybugDB's own.
+# COPY silently overwrites edge columns named `from` and `to` with the ends' ids. LadybugDB reserves the other names.
 ROWID = "rowid"
 RESERVED_COLUMNS = (
     *(ID_PROPERTY, ROWID, "from", "to", "_id", "_label", "_src", "_dst"),
@@ -26,7 +26,7 @@ _UNSAFE = re.compile(r"[\x00-\x1f`.*~'\"\\]|%(?=[0-9A-Fa-f]{2})")
 
 
 def stored_name(name: str, taken: Iterable[str]) -> str:
-    """A table or column name that `original_name` turns back into `name`, and that LadybugDB tells from those taken."""
+    """A valid table or column name for `name` that differs from all those `taken`. `original_name` reverses it."""
     if not name:
         raise GraphError("A label or property name is empty. Give it a name in the mapping.")
     escaped = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
@@ -115,7 +115,7 @@ def select(location: Location, columns: Sequence[str], condition: str = "") -> s
 
 
 def size_expression(columns: Iterable[tuple[str, str]]) -> str:
-    """An expression for about how many bytes an element has in these columns, given with their types, if any vary."""
+    """An expression for an element's rough size in these (column, type) pairs. Empty if all have a fixed size."""
     sizes = []
     for column, stored_as in columns:
         if stored_as in ("STRING", "JSON", "STRING[]"):
@@ -140,14 +140,14 @@ def delete(location: Location) -> str:
 
 
 def delete_strays(location: Location, ends_have_id: Sequence[bool]) -> str:
-    """Delete the edges of `$rows`, whose ends are as `scan` gave them."""
+    """Delete the edges of `$rows`, where an end that has no id of ours is given as "", as `scan` reports it."""
     src, dst = _end_ids(ends_have_id)
     where = f"e.{ID_PROPERTY} = id AND {src} = src AND {dst} = dst"
     return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE {where} DELETE e"
 
 
 def scan(location: Location, ends_have_id: Sequence[bool] = ()) -> str:
-    """Every id of ours. `ends_have_id` says of each end's table whether it has our id column."""
+    """Every id of ours. `ends_have_id` says, for each end, whether its table has our id column."""
     ids = [f"e.{ID_PROPERTY}", *_end_ids(ends_have_id)]
     returned = ", ".join(f"{item} AS c{index}" for index, item in enumerate(ids))
     return f"MATCH {_pattern(location)} WHERE e.{ID_PROPERTY} IS NOT NULL RETURN {returned}"
@@ -158,7 +158,7 @@ def any_element(location: Location) -> str:
 
 
 def column_values(location: Location, column: str) -> str:
-    """Each value that is set, after its element's offset, which other programs' elements have too."""
+    """Each non-NULL value, with its element's offset. Offsets also identify elements that have no id of ours."""
     return f"MATCH {_pattern(location)} WHERE e.{quote(column)} IS NOT NULL RETURN offset(id(e)), e.{quote(column)}"
 
 

@@ -1,4 +1,4 @@
-"""LadybugDB's errors in our words, without the values that they may quote."""
+"""Translates LadybugDB's errors, leaving out any message that may quote a value."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from pathlib import Path
 
 from graph.errors import GraphError, GraphUnavailable
 
-# These speak of the statement. The other kinds may quote a value.
+# These messages describe only the statement. Other kinds may quote a value.
 _SAFE_TO_QUOTE = ("Binder exception", "Catalog exception", "Parser exception")
-# What a message starts with if it is about storage, and so holds none of the user's text.
+# The start of a message about disk or memory. Such a message contains no user data.
 _STORAGE_ERROR = re.compile(r"(Transaction committed.*?: )?(IO exception|Buffer manager exception|std::bad_alloc)")
 _DISK_FULL = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
 
 class StorageError(GraphUnavailable):
-    """The machine failed the statement. What the library holds in memory may no longer match the file."""
+    """A statement failed because of the disk or the memory. LadybugDB's state in memory may not match the file."""
 
 
 class BufferPoolFull(StorageError):
@@ -40,7 +40,7 @@ def disk_full(path: Path, reason: str) -> StorageError:
 
 
 def storage_error(message: str, path: Path) -> StorageError | None:
-    """The error for a message of the library's, if the disk or the memory is at fault."""
+    """The error to raise if LadybugDB's message is about the disk or the memory. Otherwise None."""
     if not _STORAGE_ERROR.match(message):
         return None
     if reason := next((reason for reason in _DISK_FULL if reason in message), None):

@@ -1,4 +1,4 @@
-"""An open LadybugDB file: it runs statements, and starts afresh from the disk when the machine fails one."""
+"""An open LadybugDB file. It runs statements, and reopens the file after a disk or memory error."""
 
 from __future__ import annotations
 
@@ -35,9 +35,9 @@ _OPEN: WeakValueDictionary[Path, LadybugFile] = WeakValueDictionary()
 
 
 class LadybugFile:
-    """Opens the file, and creates it if it is absent. With `read_only` it does not, and other readers may share it.
+    """Opens the file, and creates it if it is absent. With `read_only` it must exist, and other readers may share it.
 
-    `failures` counts the times that the library was closed without saving, after which it may lack the last statement.
+    `failures` counts how often a storage error closed the database. The statement that failed may or may not be saved.
     """
 
     def __init__(self, endpoint: str, memory_mb: int | None, read_only: bool, wait_seconds: float) -> None:
@@ -77,7 +77,7 @@ class LadybugFile:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """The writes within it take effect all together, or not at all."""
+        """The writes in the block are atomic."""
         self._before_writing()
         with self._transaction():
             yield
@@ -99,7 +99,7 @@ class LadybugFile:
             self._roll_back()
 
     def with_enough_memory(self, work: Callable[[], T]) -> T:
-        """Do work that is safe to repeat. If memory runs out and more may be had, do it again with more."""
+        """Run idempotent work. If it runs out of memory, reopen the database with more, if possible, and retry."""
         while True:
             try:
                 return work()
@@ -125,7 +125,7 @@ class LadybugFile:
                 del _OPEN[self._path]
 
     def _pages(self, result: ladybug.QueryResult, unread: Rows, size: int) -> Iterator[Rows]:
-        """`unread` gets the rows that are left, if the library has to be closed meanwhile."""
+        """If the database must be closed part-way, `_disconnect` moves the remaining rows into `unread`."""
         try:
             while result in self._streams and (rows := result.get_n(size)):
                 yield cast("Rows", rows)
@@ -142,7 +142,7 @@ class LadybugFile:
             self._mark_log()
 
     def _require_room(self, adding: int) -> None:
-        """Stop short of a full disk. If it fills at one point of a checkpoint, the library aborts the process."""
+        """Raise if the disk is nearly full. LadybugDB can abort the whole process if it fills during a checkpoint."""
         disk = os.statvfs(self._path.parent)
         free = disk.f_frsize * (disk.f_bavail if os.geteuid() else disk.f_bfree)
         needed = adding + min(self._file.size + (2 << 20), _CHECKPOINT_BYTES)
@@ -151,11 +151,11 @@ class LadybugFile:
             raise disk_full(self._path, reason)
 
     def _mark_log(self) -> None:
-        """See that the write-ahead log names the state of the file that it continues."""
+        """Make sure that the write-ahead log starts with the file's `recovery.mark`."""
         self._connect()
         if not self._has_written:
-            # A checkpoint writes partly into the file itself, so it must not be replayed onto a backup that was made
-            # before this process began. This one, which only rewrites the catalog, sets the file apart from those.
+            # A checkpoint writes partly into the file itself, so its log must never be replayed onto a backup from
+            # before this process began. This first checkpoint rewrites only the catalog, which changes the mark.
             self._write_mark()
             self.run("CHECKPOINT")
             self._has_written = True
@@ -190,8 +190,8 @@ class LadybugFile:
         prepared: ladybug.PreparedStatement | None
         try:
             with private_files():
-                # Given plain text, the library caches the plan for good: that keeps every batch in memory, and running
-                # a COPY's plan twice crashes the process. Preparing also refuses a second statement in the text.
+                # LadybugDB caches the plan of an unprepared statement for ever. That keeps every batch in memory, and
+                # reusing a COPY's plan crashes the process. Preparing also refuses a second statement in the text.
                 prepared = ladybug.PreparedStatement(connection, statement, parameters)
                 return cast("ladybug.QueryResult", connection.execute(prepared, parameters))
         except RuntimeError as error:
@@ -229,7 +229,7 @@ class LadybugFile:
             raise storage_error(message, self._path) or self._cannot_open(message) from None
         self._is_mapped = True
         self._connection = ladybug.Connection(self._database)
-        # The checkpoint that the library makes as it closes would hide its errors, and save a failed statement.
+        # LadybugDB's own checkpoint on close would hide its errors, and could save a failed statement.
         self.run("CALL force_checkpoint_on_close=false")
         self._file.lock()
         return self._connection

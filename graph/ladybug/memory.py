@@ -13,7 +13,7 @@ from graph.ladybug.errors import AddressSpaceFull, BufferPoolFull, StorageError
 _MB = 1 << 20
 _FIRST_POOL = 512 * _MB
 _MIN_POOL = 128 * _MB
-# The library's own 8 TB is slow to map.
+# LadybugDB's default of 8 TB is slow to map.
 _MAX_MAP = 1 << 38
 
 
@@ -35,7 +35,7 @@ class MemorySizes:
         return cls(min(pool, max(limit // 8, _MIN_POOL)), min(largest, limit), _map_for(file_bytes))
 
     def after_failure(self, error: StorageError, file_bytes: int, is_mapped: bool) -> MemorySizes | None:
-        """The sizes to try next, if others could help. `is_mapped` says whether these could be reserved."""
+        """The sizes to try next, or None if none would help. `is_mapped` says whether `map` could be reserved."""
         if isinstance(error, BufferPoolFull) and self.pool < self.max_pool:
             return replace(self, pool=min(2 * self.pool, self.max_pool))
         if isinstance(error, AddressSpaceFull):

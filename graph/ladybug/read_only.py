@@ -1,4 +1,4 @@
-"""Which of a user's statements may run. A read-only transaction guards the graph, but not files or the network."""
+"""Which of a user's statements may run. A read-only transaction protects the graph, but not files or the network."""
 
 from __future__ import annotations
 

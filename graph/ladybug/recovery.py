@@ -1,7 +1,7 @@
-"""What a killed process left beside a LadybugDB file, and whether it belongs to the file that is there now.
+"""Crash recovery: decides whether the write-ahead log next to a LadybugDB file belongs to that file.
 
-The library replays a write-ahead log onto any copy of its database, and corrupts an older one. So each log that we
-start opens with a mark, which names the state of the file that it continues.
+LadybugDB replays a log onto any copy of its database, which corrupts an older copy, such as a restored backup. So each
+log that we start begins with a mark: a hash of the file's state when the log was started.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ def sidecar(path: Path, suffix: str) -> Path:
 
 
 def mark(file: LockedFile) -> str:
-    """A name for the file's state at its last checkpoint. It holds until the next one."""
+    """A hash of the file's state at its last checkpoint. It changes at the next checkpoint."""
     header = _first_page(file)
     digest = hashlib.blake2b(header, digest_size=16)
     catalog, catalog_pages, metadata, metadata_pages = _HEADER.unpack_from(header.ljust(_PAGE))
@@ -68,7 +68,7 @@ def mark(file: LockedFile) -> str:
 
 
 def clear_for_writing(file: LockedFile, memory: MemorySizes) -> None:
-    """Leave beside the file only what the library should replay. A log of another file is kept under a new name."""
+    """Remove leftover files that LadybugDB must not replay. A log that belongs to another file is renamed instead."""
     if file.size and not _first_page(file).startswith(b"LBUG"):
         return
     if _logs(file.path) and not _logs_belong(file, memory):
@@ -85,14 +85,15 @@ def clear_for_writing(file: LockedFile, memory: MemorySizes) -> None:
 
 
 def is_clean(file: LockedFile) -> bool:
-    """Whether a reader can open the file where it is."""
+    """Whether the file needs no recovery, so that a reader can open it in place."""
     return file.size > 0 and not _existing(file.path, _RECOVERY_FILES + _TEMPORARY_FILES)
 
 
 def view_for_reading(file: LockedFile, memory: MemorySizes, folder: Path) -> tuple[Path, bool]:
-    """The graph as a writer would recover it, under a name in `folder`, and whether it is a copy.
+    """A path in `folder` that shows the graph as a writer would recover it, and whether that path is a copy.
 
-    Nothing beside the file is changed. A copy is made only where recovery has to write, and must be opened to write.
+    The original files are not changed. If recovery has to write, the path is a copy, and must be opened for writing.
+    Otherwise it is a symbolic link.
     """
     has_log = bool(_logs(file.path)) and _logs_belong(file, memory)
     needed = _existing(file.path, _RECOVERY_FILES) if has_log else []
@@ -105,9 +106,9 @@ def view_for_reading(file: LockedFile, memory: MemorySizes, folder: Path) -> tup
 
 
 def stop_logging(path: Path) -> None:
-    """Send to nowhere what the library still has to add to its log, none of which was confirmed.
+    """Redirect LadybugDB's open log files to /dev/null. What it still has to write there was never committed.
 
-    It writes that when it closes, and aborts the process if the disk has no room.
+    It flushes that data when it closes, and aborts the process if the disk is full.
     """
     logs = [sidecar(path, suffix).stat() for suffix in _existing(path, _LOGS)]
     with open(os.devnull, "wb") as nowhere:
@@ -136,7 +137,7 @@ def _is_in_shadow(path: Path, header: bytes) -> bool:
 
 
 def _can_replay(file: LockedFile, memory: MemorySizes) -> bool:
-    """Try another program's log, which has no mark, on a copy and in a process that may crash. In doubt, it stays."""
+    """Whether a log without a mark replays on a copy, in a subprocess since it may crash. If unsure, True."""
     with suppress(OSError), TemporaryDirectory(prefix="ekg-") as folder:
         copy = _copy(file, _existing(file.path, _RECOVERY_FILES), Path(folder))
         command = [sys.executable, "-P", "-c", _TRIAL_REPLAY, str(copy), str(memory.pool), str(memory.map)]

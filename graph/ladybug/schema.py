@@ -1,4 +1,4 @@
-"""The tables of a LadybugDB file, grown and retyped to fit what is written."""
+"""The tables of a LadybugDB file. Tables and columns are added, and columns change type, to fit what is written."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Column(NamedTuple):
 
 @dataclass(eq=False)
 class Table:
-    """`columns` is by property name. `has_id_column` is false for a table that another program made without our id."""
+    """`columns` is keyed by property name. Another program's table may lack our id column."""
 
     name: str
     has_id_column: bool = True
@@ -48,14 +48,14 @@ class Schema:
 
     @property
     def tables(self) -> dict[tuple[str, bool], Table]:
-        """By label and whether it is an edge's."""
+        """Keyed by (label, is_edge)."""
         if self._failures_at_last_read != self._file.failures:
             self._tables = self._file.with_enough_memory(self._read_tables)
             self._failures_at_last_read = self._file.failures
         return self._tables
 
     def find(self, kind: Kind) -> tuple[Table, Location] | None:
-        """Where elements of this kind are, if any can be."""
+        """The table and location for elements of this kind, or None if the graph has none that we can use."""
         table = self.tables.get((kind.label, kind.is_edge))
         if table is None or not table.has_id_column:
             return None
@@ -64,7 +64,7 @@ class Schema:
         return next(((table, location) for location in table.locations if location.ends == names), None)
 
     def locations(self, label: str, edges: bool) -> Iterator[tuple[Kind, Location, list[bool]]]:
-        """Everywhere that the label may hold an id of ours, with whether each end's table has our id column."""
+        """Each location that may hold our ids under this label, with whether each end's table has our id column."""
         table = self.tables.get((label, edges))
         if table is None or not table.has_id_column:
             return
@@ -74,7 +74,7 @@ class Schema:
             yield Kind(label, *map(cypher.original_name, ends)), location, [has_id_column[end] for end in ends]
 
     def ensure(self, kind: Kind) -> tuple[Table, Location]:
-        """Where elements of this kind go, made if need be."""
+        """The table and location for elements of this kind. They are created if they are missing."""
         if found := self.find(kind):
             return found
         ends = None
@@ -101,7 +101,7 @@ class Schema:
         table.columns[prop] = Column(name, stored_as)
 
     def ensure_column(self, table: Table, prop: str, values: Sequence[Any]) -> Column | None:
-        """A column that holds these values and those it had. None if there is neither a column nor a value."""
+        """The property's column, added or retyped to hold these values. None if it is missing and all are NULL."""
         needed = column_type(values)
         column = table.columns.get(prop)
         if column is None:
@@ -120,7 +120,7 @@ class Schema:
         return table.columns[prop]
 
     def narrow_mixed_columns(self) -> None:
-        """Give a native type to each mixed column that was written, if its values have come to share one."""
+        """Convert each JSON column that was written back to a native type, if its values now all have that type."""
         for name, prop in sorted(self._mixed):
             table = next(table for table in self.tables.values() if table.name == name)
             types = set()

@@ -1,4 +1,7 @@
-"""The writers' stamps in a LadybugDB file: one JSON object, kept as the comment of a table that has no rows."""
+"""The writers' stamps in a LadybugDB file: one JSON object, stored as the comment of an empty table.
+
+A comment goes through the same write-ahead log as the data, so a crash or a backup keeps the two consistent.
+"""
 
 from __future__ import annotations
 

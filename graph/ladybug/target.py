@@ -48,7 +48,7 @@ class LadybugTarget(BatchTarget):
 
     def write_batch(self, batch: Batch) -> None:
         if batch.ids:
-            # An attempt that failed may have written the batch, so the next one must look first.
+            # A failed attempt may have written the batch, so a retry must not treat it as new.
             failures = self._file.failures
             self._file.with_enough_memory(lambda: self._upsert(batch, batch.new and self._file.failures == failures))
 
@@ -139,7 +139,7 @@ class LadybugTarget(BatchTarget):
     def _stored_values(
         self, location: Location, columns: list[Column], batch: Batch
     ) -> Iterator[tuple[int, list[Any]]]:
-        """The position and values of each element that is there. Large elements are read a few at a time."""
+        """The position in the batch and the values of each element that exists. Large ones are read a few at a time."""
         names, size, keys = [column.name for column in columns], cypher.size_expression(columns), _keys(batch)
         is_small = size and f"{size} <= {_FETCH_BYTES // len(batch)}"
         existing = {row[0]: row[1:] for row in self._read(cypher.select(location, names, is_small), keys)}

@@ -1,4 +1,4 @@
-"""How property values sit in LadybugDB's typed columns.
+"""How property values are stored in LadybugDB's typed columns.
 
 A column has a native type while all its values share one, and is JSON otherwise, so no value is ever cast.
 """
@@ -62,7 +62,7 @@ def column_type(values: Sequence[Any]) -> str | None:
 
 
 def to_arrow(values: Sequence[Any], stored_as: str) -> pa.Array:
-    """The values as a column of that type takes them."""
+    """The values as an Arrow array for a column of that type."""
     try:
         if stored_as == MIXED:
             values = [None if value is None else json.dumps(_tag(value), ensure_ascii=False) for value in values]
@@ -83,7 +83,7 @@ def from_stored(value: Any, stored_as: str) -> Any:
 
 
 def in_utc(value: Any) -> Any:
-    """A query's value, with the zone that its times are stored in."""
+    """A query's value, with UTC set on its timestamps, which LadybugDB returns without a zone."""
     if isinstance(value, dict):
         return {name: in_utc(item) for name, item in value.items()}
     if isinstance(value, list):

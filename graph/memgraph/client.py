@@ -1,4 +1,4 @@
-"""The connection to Memgraph. It has one code for nearly every error, so they are told apart by their text."""
+"""The client for Memgraph. It uses one code for nearly every error, so errors are told apart by their text."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ANALYTICAL = (
     "Run on it: STORAGE MODE IN_MEMORY_TRANSACTIONAL"
 )
 
-# These speak of the statement or the account; the rest may quote a value.
+# Messages that describe only the statement or the account. Other messages may quote a value.
 _SAFE_TO_QUOTE = re.compile(
     r"Error on line \d|line \d+:\d|Unbound variable|Redeclaring variable|Parameter \$\w+ not provided"
     r"|You are not authorized|Write operations on nodes are forbidden|[\w ]+ not allowed in multicommand transactions"
@@ -27,7 +27,7 @@ _SAFE_TO_QUOTE = re.compile(
 _VIOLATION = re.compile(
     r"(?:Unable to commit due to (\w+) constraint|(IS TYPED [A-Z_ ]+)) violation on :?(.+\))", re.DOTALL
 )
-# What a later try may overcome, though Memgraph calls some of these client errors: the text, the cause and the fix.
+# Errors that a retry may overcome, though Memgraph calls some of them client errors: (pattern, cause, fix).
 _TRANSIENT = (
     (
         "Write queries currently forbidden on the main|Cannot commit because instance is not main",
@@ -57,7 +57,7 @@ class MemgraphClient(BoltClient):
         return config.database or "memgraph"
 
     def run_user_query(self, statement: Statement) -> Iterator[Page]:
-        # An older server lets a query write, and only the rollback undoes that. The mode can be changed at any time.
+        # Older servers let a read query write, and analytical mode has no rollback. The mode can change at any time.
         self._check_storage(self.run)
         return super().run_user_query(statement)
 
@@ -66,7 +66,7 @@ class MemgraphClient(BoltClient):
 
     def _check_storage(self, run: Callable[[Statement], list[Record]]) -> None:
         storage = {row[0]: row[1] for row in run(Statement("SHOW STORAGE INFO", {}))}
-        # Since 3.11 that describes the instance, and its mode is only the one that the server was started with.
+        # Since 3.11 this statement describes the instance, and shows only the mode that the server was started in.
         if "global_storage_mode" in storage:
             storage = {row[0]: row[1] for row in run(Statement("SHOW STORAGE INFO ON CURRENT DATABASE", {}))}
         # The Community edition ignores the database that a session asks for.
@@ -81,7 +81,7 @@ class MemgraphClient(BoltClient):
             )
 
     def _require_unchanged(self, result: Result) -> None:
-        # Where read mode does not stop a write, it is rolled back, and must not seem to have worked.
+        # Older servers allow a write in read mode. It is rolled back, so the user must not think that it worked.
         if result.consume().counters.contains_updates:
             raise GraphError(READ_ONLY)
 
@@ -117,7 +117,7 @@ class MemgraphClient(BoltClient):
         )
 
     def _permanent_error(self, message: str) -> GraphError | None:
-        """What no repeat overcomes, even where Memgraph calls it transient."""
+        """The error for a message that no retry can overcome, even if Memgraph calls it transient. Otherwise None."""
         if _SAFE_TO_QUOTE.match(message):
             return GraphError(f"Memgraph: {message}")
         if violation := _VIOLATION.match(message):

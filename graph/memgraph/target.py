@@ -12,7 +12,7 @@ from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, Kind
 
 
 class MemgraphTarget(BoltTarget):
-    """Threads that share it write in turn: Memgraph aborts one of two transactions that add edges to a node."""
+    """Threads write one at a time, since Memgraph aborts one of two transactions that add edges to the same node."""
 
     _client_class = MemgraphClient
     _dialect = MEMGRAPH
@@ -42,7 +42,7 @@ class MemgraphTarget(BoltTarget):
 
     def make_unique(self, label: str, name: str) -> None:
         nodes, key = MEMGRAPH.quote(label), MEMGRAPH.quote(name)
-        # A constraint brings no index, and the index on the id does not serve a match by label alone.
+        # A constraint creates no index, and the index on the id is not used for a match by label alone.
         if label not in self._labels_with("CONSTRAINT", "unique", name):
             self._client.run(Statement(f"CREATE CONSTRAINT ON (e:{nodes}) ASSERT e.{key} IS UNIQUE", {}))
         self._ensure_index("label", label, f"CREATE INDEX ON :{nodes}")
@@ -57,7 +57,7 @@ class MemgraphTarget(BoltTarget):
             self._client.run(Statement(statement, {}))
 
     def _labels_with(self, what: str, type_name: str, name: str = ID_PROPERTY) -> set[str]:
-        """The labels with an index or constraint of this sort, on this property or on none."""
+        """The labels that have an index or constraint of this type, either on this property or on the label alone."""
         rows = self._client.run(Statement(f"SHOW {what} INFO", {}))
         # Older servers give an index's property as text, newer ones as a list.
         return {row[1] for row in rows if row[0] == type_name and row[2] in (None, name, [name])}

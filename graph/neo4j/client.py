@@ -1,4 +1,4 @@
-"""The connection to Neo4j: its defaults, and what its status codes mean."""
+"""The client for Neo4j: its defaults, and what its status codes mean."""
 
 from __future__ import annotations
 
@@ -15,11 +15,12 @@ from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, broken_const
 from graph.bolt.cypher import Statement
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 
-# By the last part of the server's code. These speak of the statement or the account; the rest may quote a value.
+# Status codes, by their last part, whose messages describe only the statement or the account. Other messages may quote
+# a value.
 _SAFE_TO_QUOTE = ("ParameterMissing", "ProcedureNotFound", "IndexAlreadyExists")
 _TOO_LARGE_TO_INDEX = "22NBH"
 
-# The start of the message, which ends before the first value. Names are not escaped between the backticks.
+# Matches a violation's message up to its first value. The server does not escape the names between backticks.
 _VIOLATION = re.compile(
     r"(?P<entity>Node|Relationship)\([^)]*\) (?P<exists>already exists )?with (?:label|type) `(?P<label>.*?)` "
     r"(?:and|must have the|required the) propert(?P<number>y|ies) \(?`(?P<property>.*?)`(?= |,|\)|\.?$)",
@@ -37,7 +38,7 @@ class Neo4jClient(BoltClient):
 
     @staticmethod
     def database_name(config: GraphTargetConfig) -> str:
-        """In a graph's address, `neo4j` stands for the home database, whose name only the server knows."""
+        """The default, `neo4j`, stands for the account's home database, whose real name only the server knows."""
         return (config.database or "neo4j").lower()
 
     def _check_connection(self) -> None:
@@ -47,7 +48,7 @@ class Neo4jClient(BoltClient):
             summary = session.run("MATCH (n) RETURN count(n)").consume()
         if summary.server.protocol_version < (5, 0):
             raise GraphConfigError(f"Neo4j at {self._address} is older than version 5, which is needed. Upgrade it.")
-        # With its name, no session has to look the home database up again.
+        # Naming the home database saves each session a look-up.
         self._database = self._database or summary.database
 
     def _is_out_of_memory(self, error: Neo4jError) -> bool:
@@ -96,7 +97,7 @@ class Neo4jClient(BoltClient):
                 return GraphError(
                     "Neo4j ended a transaction at its time limit. Raise db.transaction.timeout or lower EKG_BATCH_SIZE."
                 )
-        # A stored value that cannot be parsed, as by date(), is a SyntaxError too, but has no place in the statement.
+        # A stored value that date() cannot parse is a SyntaxError too. That message quotes it, and has no line number.
         if code in _SAFE_TO_QUOTE or (code == "SyntaxError" and "(line " in message):
             return GraphError(f"Neo4j: {message}")
         return GraphError(
@@ -116,7 +117,7 @@ class Neo4jClient(BoltClient):
         return super()._no_database()
 
     def _describe(self, violation: re.Match[str]) -> str:
-        """The message does not name the constraint, and gives further properties only between values."""
+        """Name the violated constraint. Only its label and first property can be read safely from the message."""
         label, first, is_composite = violation["label"], violation["property"], violation["number"] == "ies"
         matches = [
             f"{name} on {label}({', '.join(properties)})"

@@ -55,7 +55,7 @@ class AccessDenied(GraphUnavailable):
 
 
 class NeptuneClient:
-    """Threads may share it. A cluster that has never answered is not waited for."""
+    """Thread-safe. A connection error is retried only if the cluster has answered at least once."""
 
     def __init__(self, settings: NeptuneSettings) -> None:
         self._settings = settings
@@ -125,7 +125,7 @@ class NeptuneClient:
             return self._session.client("neptunedata", endpoint_url=self._settings.url, config=config)
 
     def _send(self, operation: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        """botocore cannot be told to stop waiting, so the request is made in a thread that can be left behind."""
+        """botocore cannot cancel a request, so it runs in a thread that is abandoned if the server stalls."""
 
         def request() -> None:
             with suppress(InvalidStateError):
@@ -185,7 +185,7 @@ class NeptuneClient:
 
 @cache
 def _service_models() -> Any:
-    """Each session would read AWS's descriptions of its services again, which takes longer than most requests."""
+    """Shared between sessions, since loading botocore's service models takes longer than most requests."""
     return botocore.session.get_session().get_component("data_loader")
 
 

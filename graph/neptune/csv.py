@@ -12,7 +12,10 @@ _COLUMN_NAME = re.compile(r"[\w.:-]+")
 
 
 def can_write(record: BulkRecord) -> bool:
-    """A header has no quoting. A semicolon splits a label, and AWS does not say what it does to other text."""
+    """Whether a CSV file can hold the record.
+
+    A header cannot be quoted. A semicolon splits a label, and AWS does not say what it does to other text.
+    """
     texts = (record.id, record.label, record.from_id, record.to_id, *record.props.values())
     return all(map(_COLUMN_NAME.fullmatch, record.props)) and not any(";" in t for t in texts if isinstance(t, str))
 

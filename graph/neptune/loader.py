@@ -1,4 +1,4 @@
-"""Neptune's bulk loader: a job from its start to its verdict, and the jobs that a killed run left."""
+"""Runs jobs on Neptune's bulk loader, and cancels those that a killed run left behind."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Loader:
-    """A job's source names the writer that started it, which is how a later run knows its own."""
+    """The writer's name is part of each job's S3 path, which is how a later run recognises its own jobs."""
 
     def __init__(self, client: NeptuneClient, settings: NeptuneSettings) -> None:
         self._client, self._settings = client, settings
@@ -45,7 +45,7 @@ class Loader:
         except AccessDenied:
             if bucket:
                 raise
-            return  # An account for incremental runs alone needs no right to the loader.
+            return  # An account that only runs incrementally needs no permission for the loader.
         for job_id in job_ids:
             report = self._report(job_id)
             if _is_running(report) and f"/{self._folder}" in report["overallStatus"]["fullUri"]:

@@ -17,7 +17,7 @@ BUFFER_BYTES = 32 * 2**20
 
 
 class Staging:
-    """One load's files, in a new folder under `prefix`. At most `BUFFER_BYTES` wait in memory, and none on disk."""
+    """One load's files, in a new folder under `prefix`. Up to `BUFFER_BYTES` are kept in memory, and none on disk."""
 
     def __init__(self, s3: Any, bucket: str, prefix: str) -> None:
         self._s3, self._bucket = s3, bucket

@@ -27,15 +27,15 @@ Element = dict[str, Any]
 EDGES_PER_DELETE = 10_000
 IDS_PER_PAGE = 100_000
 _IDS_PER_REQUEST = 1_000
-_FETCHED_PER_REQUEST = 100  # An answer comes in one piece, and the next elements may be far larger than the last.
-_STEPS_PER_REQUEST = 1_475  # AWS advises 1,500 at most, and one ends each chain.
+_FETCHED_PER_REQUEST = 100  # Answers are not streamed, and the next elements may be far larger than the last.
+_STEPS_PER_REQUEST = 1_475  # AWS advises at most 1,500. The rest is left for the step that ends each chain.
 _BYTES_PER_REQUEST = 8 * 2**20
 _UPSERTS_PER_CHAIN = 10  # In TinkerPop, a chain costs the square of its length.
 _ENDS = {"from": "outV().id()", "to": "inV().id()"}
 
 
 class NeptuneTarget(RecordTarget):
-    """A request is one transaction, and a batch may be several. Threads may share it, but for a bulk load."""
+    """A request is one transaction, and a batch may take several. Thread-safe, except for bulk loads."""
 
     reads_back = True
     marks_own = False
@@ -130,7 +130,7 @@ class NeptuneTarget(RecordTarget):
         self._upsert(stored, self._check_existing(stored, edges))
 
     def _check_existing(self, records: Sequence[BulkRecord], edges: bool) -> set[str]:
-        """Give the ids that the graph holds already. An edge that lies between other ends is dropped first."""
+        """Return the ids that already exist. An edge that exists between other ends is dropped, and not returned."""
         by_id = {record.id: record for record in records}
         existing, moved = set(), []
         for found in self._look_up(by_id, edges, values=False):
@@ -155,7 +155,7 @@ class NeptuneTarget(RecordTarget):
             _in_parts(lambda part: self._client.write(_chained(part)), steps)
 
     def _write_bulk(self, records: Sequence[BulkRecord], edges: bool) -> None:
-        """Nothing is staged until nothing can be refused, so the halves of a refused batch stage no row twice."""
+        """Stages rows last, after all checks. The engine resends a refused batch in halves, and no row may go twice."""
         self._open_staging()
         stored = list(map(storable, records))
         existing = self._check_existing(stored, edges)
@@ -163,9 +163,9 @@ class NeptuneTarget(RecordTarget):
         for record in stored:
             by_way[csv.can_write(record)].append(record)
         if edges and self._has_missing_end(by_way[False]):
-            self._load_staged()  # These edges cannot wait in a file, and their ends may be in one.
+            self._load_staged()  # These edges are written directly, and their ends may still be in a staged file.
         self._upsert(by_way[False], existing)
-        # To the loader a blank field is no news, so it would keep the old value.
+        # The loader ignores a blank field and keeps the old value, so NULLs are applied with Gremlin.
         nulled = [record for record in by_way[True] if record.id in existing and None in record.props.values()]
         _in_parts(lambda part: self._client.read(_drop_null_properties(part, edges)), nulled)
         self._open_staging().add(by_way[True])
@@ -192,12 +192,12 @@ class NeptuneTarget(RecordTarget):
 
     def _fetch(self, batch: Batch) -> Iterator[BulkRecord]:
         for found in self._existing(batch, values=True):
-            # A vertex gives a list for each property. More values than one stay a list, and so show as drift.
+            # A vertex returns a list for each property. Several values stay a list, so that `verify` reports them.
             props = {name: v[0] if isinstance(v, list) and len(v) == 1 else v for name, v in found["props"].items()}
             yield BulkRecord(found["id"], batch.kind.label, props, found.get("from"), found.get("to"))
 
     def _existing(self, batch: Batch, values: bool) -> list[Element]:
-        """Those of the batch's elements that the graph has, under that label and between those ends."""
+        """The batch's elements that exist in the graph with that label and, for edges, with those ends."""
         asked = {record.id: record for record in batch.records()}
         return [
             found
@@ -246,7 +246,7 @@ def _upsert_steps(record: BulkRecord) -> str:
 
 
 def _chained(upserts: Sequence[str]) -> str:
-    """One script, and so one transaction."""
+    """The upserts as one script, which Neptune runs as one transaction."""
     starts = range(0, len(upserts), _UPSERTS_PER_CHAIN)
     return ".iterate();".join("g." + ".".join(upserts[at : at + _UPSERTS_PER_CHAIN]) for at in starts) + ".id()"
 

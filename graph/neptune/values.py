@@ -1,4 +1,4 @@
-"""Values as Neptune holds them, and back from its GraphSON."""
+"""Converts values to the form that Neptune stores, and back from its GraphSON."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def storable(record: BulkRecord) -> BulkRecord:
-    """The record with its values in stored form, and Neptune's type for each. Unfit content is GraphRefused."""
+    """The record with its values in stored form and their Neptune types. Raises GraphRefused if one is invalid."""
     check_names(record.label, *record.props)
     if not all(map(is_text, (record.id, record.from_id or "", record.to_id or ""))):
         raise GraphRefused("An id holds a NUL character or invalid Unicode, which Neptune refuses. Remove it.")

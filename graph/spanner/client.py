@@ -1,4 +1,4 @@
-"""The connection to Spanner: its address, reads, transactions, and errors put in our words."""
+"""The client for Spanner: its address, reads, transactions and error messages."""
 
 # mypy: allow-untyped-calls
 
@@ -34,13 +34,13 @@ _helpers._cloud_region = "global"
 
 
 class SpannerClient:
-    """Errors hold no value, though Spanner's own quote keys and cells. None is chained, for the same reason."""
+    """Its errors are never chained to Spanner's own, which quote keys and cell values."""
 
     def __init__(self, config: GraphTargetConfig) -> None:
         project, instance, database = ids = locate(config)
         self._address = "/".join(ids)
         self._seconds = retry_seconds(config)
-        # Left to itself, the client repeats a read on a lost server for ever, without a pause.
+        # By default the library retries a read on an unreachable server for ever, without a pause.
         is_transient = if_exception_type(errors.ServiceUnavailable, errors.ResourceExhausted)
         self._retry = Retry(is_transient, initial=0.1, maximum=5, timeout=self._seconds)
         self._watchdog = Watchdog(f"The Spanner database {self._address}", stall_limit(config), self._ping, self._abort)
@@ -63,7 +63,7 @@ class SpannerClient:
                 yield [cell.string_value for cell in row]
 
     def run_user_query(self, statement: Statement) -> Iterator[tuple[list[str], list[list[Any]]]]:
-        """The column names and rows of a user's statement, in one page or more. Its transaction cannot write."""
+        """The column names and rows of a user's statement, in one page or more. It runs in a read-only transaction."""
         with self._reader(None) as reader:
             rows, existing = [], 0
             try:
@@ -120,7 +120,7 @@ class SpannerClient:
 
     @contextmanager
     def _reader(self, transaction: Any) -> Iterator[Any]:
-        # In a transaction the client must see its own errors, to know when to start again.
+        # Errors inside a transaction are not translated: the library needs to see them to retry the transaction.
         if transaction is not None:
             yield transaction
         else:

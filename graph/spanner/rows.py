@@ -1,7 +1,7 @@
-"""Elements as rows of Spanner's two tables, and back.
+"""Converts elements to rows of Spanner's two tables, and back.
 
-Graph queries match only labels and keys that are stored in lower case, and JSON has no dates and may print 3.0 as 3.
-So each document keeps the spellings and those types under one key. A row without that key is another program's.
+Graph queries match only labels and keys that are stored in lower case, and JSON has no dates and may print 3.0 as 3. So
+each row's JSON records the original names and those types under `METADATA`. A row without it is another program's.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ class Row(NamedTuple):
 
 
 def original_label(stored: str, recorded: object) -> str | None:
-    """A row's label as it was written, or as another program has changed it. None if the row is not ours."""
+    """The label in its original case, or the stored label if another program changed it. None for others' rows."""
     if not isinstance(recorded, str):
         return None
     return recorded if recorded.lower() == stored else stored
@@ -92,7 +92,7 @@ def case_conflict(what: str, first: str, second: str) -> GraphError:
 
 
 def check_key(record: BulkRecord) -> None:
-    """An index's key is the id with the label, or with an end."""
+    """Refuse a record whose index key would be too long. Each index combines the id with the label or with an end."""
     parts = (record.id, record.label.lower(), record.from_id or "", record.to_id or "")
     try:
         own, *others = (len(part.encode()) for part in parts)
@@ -103,7 +103,7 @@ def check_key(record: BulkRecord) -> None:
 
 
 def merge(existing: Row | None, record: BulkRecord) -> Row:
-    """The row after the write. One of ours with another label or other ends is a former element, and is replaced."""
+    """The row after the write. An existing row of ours with another label or other ends is replaced, not merged."""
     if existing and existing.our_label is None and existing.label.lower() != record.label.lower():
         raise GraphRefused(
             "Another program's row has this id under another label. Set EKG_ID_PREFIX, or change the id."
@@ -120,7 +120,7 @@ def merge(existing: Row | None, record: BulkRecord) -> Row:
     for name, value in sorted(record.props.items(), key=lambda item: item[1] is not None):
         key = name.lower()
         if name != key:
-            document.pop(name, None)  # As another program may have spelled it, where no query finds it.
+            document.pop(name, None)  # Another program may have stored it in mixed case, where no query finds it.
         if key in document and spellings.get(key, key) != name:
             if value is None:
                 continue

@@ -91,7 +91,7 @@ def create_graph(schema: Schema) -> str:
 
 
 def catalogue(schema: Schema) -> Statement:
-    """In lower case: each column of our tables as its table, name and type, and each index as its name alone."""
+    """Each column of our tables as (table, column, type), and each index as (name, "", ""). Names are lower case."""
     return Statement(
         "SELECT LOWER(table_name), LOWER(column_name), spanner_type FROM information_schema.columns "
         "WHERE table_schema = '' AND LOWER(table_name) IN (@nodes, @edges, @stamps) "
@@ -117,7 +117,7 @@ def all_labels(table: str) -> Statement:
 
 
 def page(table: str, edges: bool, label: str, after: str | None, size: int) -> Statement:
-    """The next rows of a label by id: the id, the label, its spelling and, for an edge, the ends."""
+    """The next rows of a label in id order: the id, the stored and the original label and, for an edge, the ends."""
     start = ">=" if after is None else ">"
     return Statement(
         f"SELECT {_identity_columns(edges)} FROM `{table}` "
@@ -133,7 +133,7 @@ def select_identities(table: str, edges: bool, ids: Iterable[str]) -> Statement:
 
 
 def canonical_numbers(numbers: Sequence[float]) -> Statement:
-    """The numbers as a JSON array in Spanner's own digits, which are the only ones that a mutation may hold."""
+    """Asks how Spanner prints these numbers in JSON. It rejects a mutation that writes a float any other way."""
     return Statement(
         "SELECT TO_JSON_STRING(PARSE_JSON(@numbers, wide_number_mode=>'round'))", {"numbers": str(list(numbers))}
     )

@@ -115,7 +115,7 @@ class SpannerTarget(RecordTarget):
     def query_pages(
         self, text: str, parameters: Mapping[str, Any] | None = None
     ) -> Iterator[tuple[list[str], list[tuple[Any, ...]]]]:
-        """The same in one page or more, so that the whole answer need not fit in memory."""
+        """As `query`, but in one page or more, so that the whole result need not fit in memory."""
         for names, found in self._client.run_user_query(sql.Statement(text, dict(parameters or {}))):
             yield names, [tuple(map(_native, row)) for row in found]
 
@@ -211,7 +211,7 @@ class SpannerTarget(RecordTarget):
             raise missing_end(records[0].label)
 
     def _canonical_numbers(self, merged: Iterable[Row], transaction: Any) -> dict[float, str]:
-        """Spanner fails a commit over a float whose digits are not those that it would print, so we ask for them."""
+        """The text that Spanner prints for each float in the rows. A commit fails if a float is written otherwise."""
         numbers = list({number for row in merged for number in rows.floats(row.document)})
         if not numbers:
             return {}
@@ -219,7 +219,7 @@ class SpannerTarget(RecordTarget):
         return dict(zip(numbers, array.strip("[]").split(","), strict=True))
 
     def _delete(self, ids: Sequence[str], edges: bool, only: Batch | None = None) -> None:
-        """Delete the rows. With `only`, a row that has the id but is some other element stays."""
+        """Delete the rows with these ids. With `only`, a row is kept unless its label and ends match that batch too."""
 
         def delete_some(transaction: Any) -> bool:
             existing = self._read_identities(ids, edges, transaction)
@@ -253,7 +253,7 @@ class SpannerTarget(RecordTarget):
         return [Row(key, label, {rows.METADATA: {"label": recorded}}, *ends) for key, label, recorded, *ends in found]
 
     def _with_end_labels(self, edges: Sequence[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
-        """Each edge's id and ends, and their labels. An end that is gone counts as another program's."""
+        """Add the ends' labels to each edge. An end that is missing or is another program's gets "" as id and label."""
         ends = (end for _, *both in edges for end in both)
         nodes = self._read_identities(ends, edges=False) if self._has_table(False) else []
         labels = {row.id: label for row in nodes if (label := row.our_label)}
