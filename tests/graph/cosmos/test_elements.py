@@ -51,7 +51,7 @@ def test_property_names_are_encoded_reversibly(given_names):
     encoder = PropertyNames("pk")
     stored = {encoder.stored(name): name for name in given_names}
     assert stored.keys().isdisjoint({"id", "_ekg_id", "pk"})
-    assert encoder.given(stored) == {name: name for name in given_names}
+    assert encoder.original(stored) == {name: name for name in given_names}
 
 
 @pytest.mark.parametrize(
