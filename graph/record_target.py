@@ -1,4 +1,4 @@
-"""The base of the targets that make all their writes through one method, which takes records."""
+"""The base class for targets whose writes all go through one method, which takes a list of records."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from threading import RLock
 from typing import Any
 
 from graph.base import GraphTarget, GraphTargetConfig
+from graph.batching import PAGE_BYTES, size_of
 from graph.errors import GraphError
 from graph.records import (
     ALL_LABELS,
@@ -22,11 +23,10 @@ from graph.records import (
     Kind,
     tagged_as_id,
 )
-from graph.sizes import PAGE_BYTES, size_of
 
 
 class RecordTarget(GraphTarget):
-    """Gives the single writes, and a bulk load that is a series of batches."""
+    """Implements the single upserts with `_write`, and a bulk load as a series of ordinary batches."""
 
     def __init__(self, config: GraphTargetConfig) -> None:
         super().__init__(config)
@@ -36,7 +36,7 @@ class RecordTarget(GraphTarget):
 
     @abstractmethod
     def _write(self, records: Sequence[BulkRecord], edges: bool) -> None:
-        """Upsert nodes, or edges. They may have several labels, and no id comes twice."""
+        """Upsert nodes, or edges. The records may differ in label, and no id occurs twice."""
 
     def _write_bulk(self, records: Sequence[BulkRecord], edges: bool) -> None:
         self._write(records, edges)
@@ -65,19 +65,19 @@ class RecordTarget(GraphTarget):
         """Nothing to start."""
 
     def write_bulk_node(self, record: BulkRecord) -> None:
-        self._hold(replace(record, from_id=None, to_id=None))
+        self._buffer(replace(record, from_id=None, to_id=None))
 
     def write_bulk_edge(self, record: BulkRecord) -> None:
         if record.from_id is None or record.to_id is None:
             raise GraphError(f"A {record.label!r} edge lacks an end. Give the record from_id and to_id.")
-        self._hold(record)
+        self._buffer(record)
 
     def commit_bulk(self) -> str:
         self._flush()
         return ""
 
-    def _hold(self, record: BulkRecord) -> None:
-        """Keep the record for the next batch. It is merged into an earlier one of the same element."""
+    def _buffer(self, record: BulkRecord) -> None:
+        """Keep the record for the next batch, merged with any buffered record of the same element."""
         key = record.from_id is not None, record.id
         with self._lock:
             earlier = self._pending.get(key, record)
@@ -103,8 +103,8 @@ def missing_end(label: str) -> GraphError:
     )
 
 
-def scanned(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
-    """A batch for each kind among the rows. A row is a node's id, or an edge's id, ends and ends' labels."""
+def scan_batches(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
+    """Group `scan`'s rows into one batch per kind. A row is (id), or (id, from_id, to_id, from_label, to_label)."""
     by_end_labels = defaultdict(list)
     for row in rows:
         by_end_labels[tuple(row[3:])].append(row[:3])
@@ -113,9 +113,9 @@ def scanned(label: str, rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
         yield Batch(Kind(label, *end_labels), *by_column)
 
 
-def scanned_nodes(label: str, rows: Iterable[Sequence[Any]]) -> Iterator[Batch]:
-    """One batch of the rows, or none. A row is a node's id and its labels, or None if it has only this one."""
-    # Another program may have put its label on every node, and so on a stamp.
+def node_scan_batches(label: str, rows: Iterable[Sequence[Any]]) -> Iterator[Batch]:
+    """`scan`'s rows as at most one batch. A row is (id, labels), where labels may be None if it has only this one."""
+    # Stamps are left out: another program may have added its own label to every node, stamps included.
     nodes = [row for row in rows if not row[1] or label == STAMP_LABEL or STAMP_LABEL not in row[1]]
     if nodes:
         several = any(row[1] and len(row[1]) > 1 for row in nodes)

@@ -10,7 +10,7 @@ from .context import FIELDS
 
 OWN_PACKAGES = ("ekg", "ekg_etl", "graph", "logging_", "secrets")
 
-_ABOUT_CODE = (ImportError, NameError, RecursionError)
+_CODE_ERRORS = (ImportError, NameError, RecursionError)
 _KEPT = ("name", "levelno", "levelname", "pathname", "module", "lineno", "created", "process", "processName", "printed")
 
 
@@ -32,15 +32,15 @@ def safe_traceback(error: BaseException) -> str:
 
 
 def traceback_of(record: logging.LogRecord) -> str | None:
-    # Beside exc_info, exc_text is what another handler's formatter left there, with every message in it.
+    # If exc_info is set, ignore exc_text: another handler's formatter may have cached the full messages there.
     if record.exc_info:
         error = record.exc_info[1]
         return None if error is None else safe_traceback(error)
     return record.exc_text
 
 
-def detached(record: logging.LogRecord) -> logging.LogRecord:
-    """A copy of plain text and numbers, to be handled later or in another process."""
+def portable_copy(record: logging.LogRecord) -> logging.LogRecord:
+    """A copy of the record with only plain text and numbers, to be handled later or in another process."""
     kept = {name: value for name, value in vars(record).items() if name in _KEPT + FIELDS}
     return logging.makeLogRecord(kept | {"msg": record.getMessage(), "exc_text": traceback_of(record)})
 
@@ -48,7 +48,7 @@ def detached(record: logging.LogRecord) -> logging.LogRecord:
 def _last_line(error: BaseException) -> str:
     kind = type(error)
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
-    if _is_ours(kind.__module__) or isinstance(error, _ABOUT_CODE):
+    if _is_ours(kind.__module__) or isinstance(error, _CODE_ERRORS):
         return f"{name}: {error}"
     if (
         isinstance(error, OSError)

@@ -1,4 +1,4 @@
-"""Brings the log of a task in another process home, so that only the run itself talks to the log targets."""
+"""Returns a worker's log records to the main process, so that only that process talks to the log targets."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 from .context import add_context, current_context, log_context
-from .privacy import OWN_PACKAGES, detached, is_safe
+from .privacy import OWN_PACKAGES, is_safe, portable_copy
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Relayed(Generic[T]):
-    """How a task ended, and what it logged."""
+    """A task's result or error, and the records that it logged."""
 
     records: list[logging.LogRecord] = field(default_factory=list)
     value: T | None = None
@@ -39,7 +39,7 @@ class Relayed(Generic[T]):
 
 
 def relaying(task: Callable[[], T]) -> Callable[[], Relayed[T]]:
-    """The task, to be run elsewhere with the caller's context and log levels."""
+    """Wrap a task so that a worker runs it with the caller's log context and levels, and returns its records."""
     levels = {name: logging.getLogger(name).getEffectiveLevel() for name in OWN_PACKAGES}
     return partial(_run, task, current_context(), levels)
 
@@ -54,7 +54,7 @@ class _Collector(logging.Handler):
         # A task in the main thread has the process to itself. Dask runs several at once, each in a thread.
         if self._thread in (threading.main_thread(), threading.current_thread()) and is_safe(record):
             add_context(record)
-            self._records.append(detached(record))
+            self._records.append(portable_copy(record))
 
 
 def _run(task: Callable[[], T], context: dict[str, Any], levels: dict[str, int]) -> Relayed[T]:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
@@ -23,19 +22,19 @@ class SecretsError(RuntimeError):
 class ProviderUnavailable(SecretsError):
     """A provider cannot be used on this machine. The chain notes the reason and asks the next one."""
 
-    verdict = "skipped"
+    outcome = "skipped"
 
 
 class AccessDenied(ProviderUnavailable):
-    """The store turned down the login or the request. The chain warns, and asks the next provider."""
+    """The store rejected the login or the request. The chain warns, and asks the next provider."""
 
-    verdict = "denied"
+    outcome = "denied"
 
 
 class ProviderUnreachable(ProviderUnavailable):
     """The store does not answer. The chain warns, and from then on asks only the other providers."""
 
-    verdict = "unreachable"
+    outcome = "unreachable"
 
 
 class Unresolved(SecretsError):
@@ -64,24 +63,24 @@ class SecretsProvider(ABC):
         """The secret, as `username`, `password` and any further keys, or None if this store lacks it."""
 
     def explain_miss(self, ref: str) -> str:
-        """A few words on why `resolve` gave None, for the lookup trace."""
+        """A few words on why `resolve` returned None, for the error that lists what each provider tried."""
         return "has no such secret"
 
 
 class ChainedSecretsProvider(SecretsProvider):
-    """Asks providers in order; the first answer wins. A provider is made only when its turn first comes."""
+    """Asks providers in order; the first answer wins. A provider is created only when it is first asked."""
 
     def __init__(self, factories: Mapping[str, Callable[[], SecretsProvider]]) -> None:
         super().__init__()
         self._factories = dict(factories)
         self._providers: dict[str, SecretsProvider] = {}
-        self._given_up: dict[str, ProviderUnavailable] = {}
+        self._disabled: dict[str, ProviderUnavailable] = {}
 
     def resolve(self, ref: str) -> dict[str, Any]:
         """The secret, or an `Unresolved` that lists what each provider tried."""
         misses: dict[str, ProviderUnavailable | str] = {}
         for name in self._factories:
-            answer = self._given_up.get(name) or self._ask(name, ref)
+            answer = self._disabled.get(name) or self._ask(name, ref)
             if isinstance(answer, dict):
                 log.debug("Secret %r comes from %s", ref, name)
                 return answer
@@ -90,7 +89,7 @@ class ChainedSecretsProvider(SecretsProvider):
         raise Unresolved(ref, misses)
 
     def find(self, ref: str) -> dict[str, Any] | None:
-        """The secret, or None if no provider has it. One that is unreachable may have it, so that is still an error."""
+        """The secret, or None if no provider has it. Still raises if a provider was unreachable, as it may have it."""
         try:
             return self.resolve(ref)
         except Unresolved as error:
@@ -101,17 +100,25 @@ class ChainedSecretsProvider(SecretsProvider):
     def _ask(self, name: str, ref: str) -> dict[str, Any] | ProviderUnavailable | str:
         """The secret, or why this provider does not give it."""
         try:
-            with _failure_named(name, ref):
-                if name not in self._providers:
-                    self._providers[name] = self._factories[name]()
-                return dict(self._providers[name].resolve(ref) or ()) or self._providers[name].explain_miss(ref)
+            if name not in self._providers:
+                self._providers[name] = self._factories[name]()
+            return dict(self._providers[name].resolve(ref) or ()) or self._providers[name].explain_miss(ref)
         except ProviderUnavailable as error:
             if isinstance(error, AccessDenied | ProviderUnreachable):
                 log.warning("Secret %r from %s: %s.", ref, name, _reason(error))
-            # Each further try would wait as long again, or count towards locking the login.
+            # Asking it again would cost another timeout, or another failed login that counts towards a lockout.
             if isinstance(error, ProviderUnreachable) or name not in self._providers:
-                self._given_up[name] = error
+                self._disabled[name] = error
             return error
+        except SecretsError:
+            raise
+        except ModuleNotFoundError as error:
+            raise SecretsError(f"Secret provider {name!r} needs the module {error.name!r}. Install it.") from None
+        except Exception as error:  # Another library's message may quote a secret, so only the class is shown.
+            raise SecretsError(
+                f"Secret provider {name!r} failed with {type(error).__name__} on ref '{ref}'. "
+                "Mend it, or take it out of EKG_SECRET_PROVIDERS."
+            ) from None
 
 
 def build_secrets_chain(providers: Sequence[str] | str | None = None, **kwargs: Any) -> ChainedSecretsProvider:
@@ -147,20 +154,4 @@ def build_secrets_chain(providers: Sequence[str] | str | None = None, **kwargs: 
 
 
 def _reason(miss: ProviderUnavailable | str) -> str:
-    return miss if isinstance(miss, str) else f"{miss.verdict}: {miss}"
-
-
-@contextmanager
-def _failure_named(name: str, ref: str) -> Iterator[None]:
-    """Another library's error may quote a secret, so only its class is passed on."""
-    try:
-        yield
-    except SecretsError:
-        raise
-    except ModuleNotFoundError as error:
-        raise SecretsError(f"Secret provider {name!r} needs the module {error.name!r}. Install it.") from None
-    except Exception as error:
-        raise SecretsError(
-            f"Secret provider {name!r} failed with {type(error).__name__} on ref '{ref}'. "
-            "Mend it, or take it out of EKG_SECRET_PROVIDERS."
-        ) from None
+    return miss if isinstance(miss, str) else f"{miss.outcome}: {miss}"

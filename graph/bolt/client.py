@@ -1,4 +1,4 @@
-"""The connection to a server that speaks Bolt: its address, transactions, retries, and errors put in our words."""
+"""The client for a server that speaks Bolt: its address, transactions, retries and error messages."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
 import neo4j
-import tenacity
 from neo4j.exceptions import DriverError, Neo4jError, ServiceUnavailable
 
 from graph.base import GraphTargetConfig
+from graph.batching import PAGE_BYTES, size_of
 from graph.bolt.cypher import Statement
-from graph.bolt.read_only import require_reading
+from graph.bolt.read_only import require_read_only
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
-from graph.options import MOST_SECONDS, retry_seconds, stall_limit
+from graph.options import MAX_SECONDS, retry_seconds, stall_limit
 from graph.records import ID_PROPERTY
-from graph.sizes import PAGE_BYTES, size_of
+from graph.retries import with_retries
 from graph.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
@@ -36,111 +36,97 @@ _DEFAULT_PORT = 7687
 _CONNECT_SECONDS = 10
 _ROWS_PER_PAGE = 10_000
 
-# The driver raises these while it packs a value.
-_UNPACKABLE = (OverflowError, TypeError, ValueError)
+# The driver raises these for a value that it cannot encode.
+_ENCODING_ERRORS = (OverflowError, TypeError, ValueError)
 
-# Faults that each server reports in its own way.
-SHARED_ID = f"Nodes of this label share an {ID_PROPERTY} or another unique key. Delete the copies, then run again."
-ONLY_READ = "A query may only read the graph. Change the sources or the mappings instead."
-
-
-class OutOfMemory(GraphError):
-    """The transaction was too large for the server, and was rolled back."""
+# Messages for errors that Neo4j and Memgraph report in different ways.
+DUPLICATE_IDS = f"Nodes of this label share an {ID_PROPERTY} or another unique key. Delete the copies, then run again."
+READ_ONLY = "A query may only read the graph. Change the sources or the mappings instead."
 
 
-class BoltServer(ABC):
-    """The driver, with retries, and with errors that hold no value. None is chained, for the same reason."""
+class BoltClient(ABC):
+    """Wraps the driver, with retries. Its errors are never chained to the driver's, which may quote a value."""
 
     product: ClassVar[str]
 
     def __init__(self, config: GraphTargetConfig) -> None:
-        self._place = host_and_port(config.endpoint)
+        self._address = host_and_port(config.endpoint)
         self._database: str | None = self.database_name(config)
         if config.password and config.username is None:
             raise GraphConfigError(
                 f"The login for {self.product} has a password but no username. "
                 "Add the key username to the secret that EKG_TARGET_SECRET_REF names."
             )
-        self._retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(self._is_transient),
-            wait=tenacity.wait_random_exponential(multiplier=0.1, max=5),
-            stop=tenacity.stop_after_delay(retry_seconds(config)) & tenacity.stop_after_attempt(3),
-            before_sleep=self._log_retry,
-            reraise=True,
-        )
-        # At DEBUG the driver logs every parameter, and at ERROR each lost connection that a retry mends.
+        self._retry_seconds = retry_seconds(config)
+        # At DEBUG the driver logs every parameter, and at ERROR every lost connection, even if the retry succeeds.
         logging.getLogger("neo4j").setLevel(logging.CRITICAL)
         self._config = config
-        self._watchdog = Watchdog(f"{self.product} at {self._place}", stall_limit(config), self._ping, self._abort)
+        self._watchdog = Watchdog(f"{self.product} at {self._address}", stall_limit(config), self._ping, self._abort)
         try:
             self._driver = self._new_driver(_CONNECT_SECONDS)
         except (DriverError, ValueError) as error:
             raise GraphConfigError(f"The Neo4j driver refuses the URI: {error}. Correct EKG_TARGET_ENDPOINT.") from None
         try:
             with self._watchdog.watching():
-                self._greet()
+                self._check_connection()
         except GraphError:
             self.close()
             raise
         except (DriverError, Neo4jError, ValueError) as error:
             self.close()
-            raise self._explain(error if isinstance(error, Neo4jError) else DriverError()) from None
+            raise self._translate(error if isinstance(error, Neo4jError) else DriverError()) from None
 
     @staticmethod
     @abstractmethod
     def database_name(config: GraphTargetConfig) -> str: ...
 
     def run(self, statement: Statement) -> list[neo4j.Record]:
-        """The rows of a statement that is safe to repeat. It commits by itself, in one round trip."""
-        return self._retried(partial(self._auto_commit, statement))
+        """Run an idempotent statement and return its rows. It auto-commits, which takes one round trip."""
+        return self._with_retries(partial(self._auto_commit, statement))
 
     def run_checked(self, statement: Statement, check: Check) -> None:
-        """Run a statement that is safe to repeat. If `check` raises on its rows, nothing is committed."""
-        self._retried(partial(self._transact, statement, check))
+        """Run an idempotent statement in a transaction. If `check` raises on its rows, nothing is committed."""
+        self._with_retries(partial(self._transact, statement, check))
 
     def try_once(self, statement: Statement, check: Check) -> bool:
-        """Whether the statement is known to be committed. Lack of memory is raised, as a repeat would not help."""
+        """Whether one attempt is known to have committed. Out of memory raises TooLarge, as a retry would not help."""
         try:
             with self._watchdog.watching():
                 self._transact(statement, check)
-        except (DriverError, Neo4jError, *_UNPACKABLE) as error:
-            if isinstance(error, Neo4jError) and self._lacks_memory(error):
-                raise self._explain(error) from None
+        except (DriverError, Neo4jError, *_ENCODING_ERRORS) as error:
+            if isinstance(error, Neo4jError) and self._is_out_of_memory(error):
+                raise self._translate(error) from None
             return False
         return True
 
-    def ask(self, statement: Statement) -> Iterator[Page]:
-        """The answer to a user's statement, in one page or more. One that writes is an error, and leaves no trace."""
-        require_reading(statement.text)
-        return self._pages(
-            statement, _ROWS_PER_PAGE, True, self._require_unchanged, default_access_mode=neo4j.READ_ACCESS
-        )
+    def run_user_query(self, statement: Statement) -> Iterator[Page]:
+        """The result of a user's statement, in one page or more. A statement that writes fails, and changes nothing."""
+        require_read_only(statement.text)
+        return self._pages(statement, _ROWS_PER_PAGE, has_values=True, from_user=True)
 
     def stream(self, statement: Statement, size: int, has_values: bool = False) -> Iterator[list[tuple[Any, ...]]]:
-        """The statement's rows, `size` at a time, and fewer if it `has_values` and those are large."""
-        return (rows for _, rows in self._pages(statement, size, has_values, lambda _: None) if rows)
+        """The statement's rows, `size` at a time. With `has_values`, a page also ends at `PAGE_BYTES`."""
+        return (rows for _, rows in self._pages(statement, size, has_values) if rows)
 
     def close(self) -> None:
         self._driver.close()
 
     @abstractmethod
-    def _greet(self) -> None:
+    def _check_connection(self) -> None:
         """Make a first request, without retries, that fails if the login or the database is wrong."""
 
     @abstractmethod
-    def _lacks_memory(self, error: Neo4jError) -> bool: ...
+    def _is_out_of_memory(self, error: Neo4jError) -> bool: ...
 
     @abstractmethod
-    def _explain_answer(self, error: Neo4jError) -> GraphError:
-        """The server's error in our words."""
+    def _translate_server_error(self, error: Neo4jError) -> GraphError:
+        """The error to raise for one that the server sent."""
 
     def _require_unchanged(self, result: neo4j.Result) -> None:  # noqa: B027
-        """Raise if a user's statement, which ran in read mode and has given all its rows, changed the graph."""
+        """Raise if a user's statement changed the graph. It ran in read mode, and all its rows have been read."""
 
-    def _pages(
-        self, statement: Statement, size: int, has_values: bool, at_end: Callable[[neo4j.Result], None], **options: Any
-    ) -> Iterator[Page]:
-        """It is never committed. Once some rows are given it is not retried, as they would come twice."""
+    def _pages(self, statement: Statement, size: int, has_values: bool, from_user: bool = False) -> Iterator[Page]:
+        """Read in a transaction that is never committed. Only the first page is retried, or rows would come twice."""
         stack, has_more = ExitStack(), True
 
         def read(result: neo4j.Result) -> list[tuple[Any, ...]]:
@@ -151,25 +137,28 @@ class BoltServer(ABC):
                 held += size_of(row) if has_values else 0
                 if len(rows) == size or held >= PAGE_BYTES:
                     return rows
-            at_end(result)
+            if from_user:
+                self._require_unchanged(result)
             stack.close()
             has_more = False
             return rows
 
         def start() -> tuple[neo4j.Result, Page]:
             stack.close()
-            result = stack.enter_context(self._session(fetch_size=size, **options)).begin_transaction().run(*statement)
+            mode = neo4j.READ_ACCESS if from_user else neo4j.WRITE_ACCESS
+            session = stack.enter_context(self._session(fetch_size=size, default_access_mode=mode))
+            result = session.begin_transaction().run(*statement)
             return result, (list(result.keys()), read(result))
 
         try:
-            result, (names, rows) = self._retried(start)
+            result, (names, rows) = self._with_retries(start)
             yield names, rows
             while has_more:
                 with self._watchdog.watching():
                     rows = read(result)
                 yield names, rows
         except (DriverError, Neo4jError) as error:
-            raise self._explain(error) from None
+            raise self._translate(error) from None
         finally:
             with suppress(GraphUnavailable, DriverError, Neo4jError), stack, self._watchdog.watching():
                 stack.close()
@@ -182,22 +171,18 @@ class BoltServer(ABC):
             connection_timeout=seconds,
             connection_acquisition_timeout=seconds,
             # The driver's own 30 s would cut off a large batch on a slow line.
-            connection_write_timeout=MOST_SECONDS,
+            connection_write_timeout=MAX_SECONDS,
             telemetry_disabled=True,
-            # Only on our side: a server before Bolt 5.2 cannot be asked to send no notifications.
+            # Filtered in the driver, since a server before Bolt 5.2 cannot be told to send no notifications.
             warn_notification_severity="OFF",
         )
 
-    def _ping(self, seconds: float) -> bool:
-        try:
-            with suppress(Neo4jError), self._new_driver(seconds) as driver:
-                driver.verify_connectivity()
-        except Exception:
-            return False
-        return True
+    def _ping(self, seconds: float) -> None:
+        with suppress(Neo4jError), self._new_driver(seconds) as driver:
+            driver.verify_connectivity()
 
     def _abort(self) -> None:
-        # The driver has no way to end a request from another thread, and its `close` writes to the sockets.
+        # The driver cannot cancel a request from another thread, and its `close` would write to the stalled sockets.
         pool: Any = self._driver._pool
         for connections in list(pool.connections.values()):
             for connection in list(connections):
@@ -217,30 +202,32 @@ class BoltServer(ABC):
         with self._session() as session, session.begin_transaction() as transaction:
             check(list(transaction.run(*statement)))
 
-    def _retried(self, act: Callable[[], T]) -> T:
+    def _with_retries(self, request: Callable[[], T]) -> T:
         try:
-            return self._retrying.copy()(self._watchdog.watching()(act))
-        except (DriverError, Neo4jError, *_UNPACKABLE) as error:
-            raise self._explain(error) from None
+            return with_retries(self._watchdog.watching()(request), self._retry_for, self._log_retry)
+        except (DriverError, Neo4jError, *_ENCODING_ERRORS) as error:
+            raise self._translate(error) from None
 
-    def _log_retry(self, state: tenacity.RetryCallState) -> None:
-        error = state.outcome.exception() if state.outcome else None
+    def _retry_for(self, error: BaseException | None) -> float | None:
+        return self._retry_seconds if error and self._is_transient(error) else None
+
+    def _log_retry(self, error: BaseException | None, wait: float) -> None:
         level = logging.DEBUG if short_code(error) == "DeadlockDetected" else logging.WARNING
-        log.log(level, "%s at %s: %s. Trying again.", self.product, self._place, short_code(error))
+        log.log(level, "%s at %s: %s. Trying again.", self.product, self._address, short_code(error))
 
     def _is_transient(self, error: BaseException) -> bool:
-        """Whether a repeat may succeed. Unlike the driver's own rule, this includes a commit of unknown outcome."""
+        """Whether a retry may succeed. Unlike the driver's own rule, this includes a commit of unknown outcome."""
         if isinstance(error, Neo4jError):
-            return error.is_retryable() and not self._lacks_memory(error)
+            return error.is_retryable() and not self._is_out_of_memory(error)
         return isinstance(error, DriverError) and (error.is_retryable() or isinstance(error, ServiceUnavailable))
 
-    def _explain(self, error: Exception) -> GraphError:
+    def _translate(self, error: Exception) -> GraphError:
         if isinstance(error, DriverError):
             return GraphUnavailable(
-                f"Cannot reach {self.product} at {self._place}. Check that it is running, and that EKG_TARGET_ENDPOINT "
-                "has its Bolt port and the right scheme: bolt+s or neo4j+s if the server needs TLS."
+                f"Cannot reach {self.product} at {self._address}. Check that it is running, and that "
+                "EKG_TARGET_ENDPOINT has its Bolt port and the right scheme: bolt+s or neo4j+s if the server needs TLS."
             )
-        return self._explain_answer(error) if isinstance(error, Neo4jError) else self._bad_value()
+        return self._translate_server_error(error) if isinstance(error, Neo4jError) else self._bad_value()
 
     def _bad_value(self) -> GraphError:
         return GraphRefused(
@@ -250,13 +237,13 @@ class BoltServer(ABC):
 
     def _bad_login(self, code: str) -> GraphError:
         return GraphUnavailable(
-            f"{self.product} at {self._place} turned the login down ({code}). "
+            f"{self.product} at {self._address} turned the login down ({code}). "
             "Check the username and password in the secret that EKG_TARGET_SECRET_REF names."
         )
 
     def _busy(self, code: str) -> GraphError:
         return GraphUnavailable(
-            f"{self.product} at {self._place} cannot do the work now ({code}). Check its log, then run again."
+            f"{self.product} at {self._address} cannot do the work now ({code}). Check its log, then run again."
         )
 
     def _no_database(self) -> GraphError:
@@ -264,7 +251,7 @@ class BoltServer(ABC):
 
 
 def broken_constraint(constraint: str) -> GraphRefused:
-    """`constraint` describes it by names from the schema, and never by a value."""
+    """`constraint` must describe the constraint by schema names only, and never quote a value."""
     return GraphRefused(f"An element breaks {constraint}. Correct the row, or drop that constraint.")
 
 

@@ -1,4 +1,4 @@
-"""How ids, property names and values sit in Cosmos DB's JSON items."""
+"""How ids, property names and values are stored in Cosmos DB's JSON items."""
 
 from __future__ import annotations
 
@@ -16,20 +16,20 @@ from graph.records import ID_PROPERTY
 Scalar = str | int | float | bool
 
 MOVES_TO = "_ekg_moves_to"
-STANDS_FOR = "_ekg_stands_for"
+PLACEHOLDER_FOR = "_ekg_stands_for"
 
 _ID_BYTES = 1023
 _KEY_BYTES = 2048
 _ITEM_BYTES = 2 * 1024 * 1024
-_EXACT = 2**53
+_MAX_EXACT_INTEGER = 2**53
 
-# The mark is not %, since the service puts ids in URLs.
+# The escape character is ~ instead of %, since the service puts ids in URLs.
 _FORBIDDEN = re.compile(r"[/\\?#~\x00-\x1f\x7f]| \Z")
 
-_OURS = (ID_PROPERTY, MOVES_TO, STANDS_FOR)
+_INTERNAL = (ID_PROPERTY, MOVES_TO, PLACEHOLDER_FOR)
 _SYSTEM = ("id", "label", "_rid", "_self", "_etag", "_ts", "_attachments")
 _EDGE_FIELDS = ("_isEdge", "_sink", "_sinkLabel", "_sinkPartition", "_vertexId", "_vertexLabel")
-RESERVED = frozenset((*_OURS, *_SYSTEM, *_EDGE_FIELDS))
+RESERVED = frozenset((*_INTERNAL, *_SYSTEM, *_EDGE_FIELDS))
 
 
 def item_id(element_id: str) -> str:
@@ -37,13 +37,13 @@ def item_id(element_id: str) -> str:
     return _FORBIDDEN.sub(lambda found: f"~{ord(found[0]):02X}", element_id)
 
 
-def stand_in_id(edge_id: str) -> str:
-    """An id that `item_id` never gives."""
+def placeholder_id(edge_id: str) -> str:
+    """The id of an edge's placeholder during a move. It cannot collide with any result of `item_id`."""
     return f"~moving~{sha256(edge_id.encode()).hexdigest()}"
 
 
-def spare_partition(node_id: str) -> str:
-    """The partition of a vertex that has no value for the key. One each, so that none fills up or runs hot."""
+def default_partition(node_id: str) -> str:
+    """The partition of a vertex with no value for the key. Each gets its own, so that none fills up or runs hot."""
     return f"ekg-{sha256(node_id.encode()).hexdigest()[:16]}"
 
 
@@ -53,11 +53,11 @@ def stored(value: Any) -> Scalar:
         case str() | bool():
             return value
         case int():
-            return value if abs(value) <= _EXACT else str(value)
+            return value if abs(value) <= _MAX_EXACT_INTEGER else str(value)
         case float() if math.isfinite(value):
-            return int(value) if value.is_integer() and abs(value) <= _EXACT else value
+            return int(value) if value.is_integer() and abs(value) <= _MAX_EXACT_INTEGER else value
         case datetime():
-            # Of one width, so that the texts sort as the times do.
+            # Always the same width, so that the texts sort in time order.
             return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC).isoformat(timespec="microseconds")
         case date():
             return value.isoformat()
@@ -68,13 +68,13 @@ def stored(value: Any) -> Scalar:
     )
 
 
-def same(one: object, other: object) -> bool:
+def json_equal(one: object, other: object) -> bool:
     """Equal in JSON, where true is not 1."""
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
 def check_item(element_id: str, props: Mapping[str, Scalar | None], partition: Scalar | None) -> None:
-    """Refuse what the service would, before any of its batch is sent."""
+    """Raise GraphRefused for an element that the service would reject, before any of its batch is sent."""
     try:
         sizes = [len(text.encode()) for text in (item_id(element_id), json.dumps(props, ensure_ascii=False))]
     except UnicodeError:
@@ -89,8 +89,8 @@ def check_item(element_id: str, props: Mapping[str, Scalar | None], partition: S
         raise GraphRefused(f"Cosmos DB takes at most {_KEY_BYTES} bytes in a partition key. Shorten the value.")
 
 
-class Names:
-    """Property names. A reserved one gains a trailing underscore, as does any that could be taken for such a one."""
+class PropertyNames:
+    """Escapes reserved property names with a trailing underscore: `id` is stored as `id_`, and `id_` as `id__`."""
 
     def __init__(self, *also_reserved: str) -> None:
         reserved = "|".join(map(re.escape, (*RESERVED, *also_reserved)))
@@ -101,10 +101,10 @@ class Names:
             raise GraphError("A property has an empty name. Give it one in target_property.")
         return f"{name}_" if self._pattern.fullmatch(name) else name
 
-    def given(self, props: Mapping[str, Any]) -> dict[str, Any]:
-        """The properties under the names that they were written with, and without our own."""
+    def original(self, props: Mapping[str, Any]) -> dict[str, Any]:
+        """The properties under their unescaped names, without our internal ones."""
         return {
             name[:-1] if self._pattern.fullmatch(name[:-1]) and name.endswith("_") else name: value
             for name, value in props.items()
-            if name not in _OURS
+            if name not in _INTERNAL
         }

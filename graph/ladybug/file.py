@@ -1,4 +1,4 @@
-"""An open LadybugDB file: it runs statements, and starts afresh from the disk when the machine fails one."""
+"""An open LadybugDB file. It runs statements, and reopens the file after a disk or memory error."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ from graph.errors import GraphConfigError, GraphError, GraphUnavailable
 from graph.ladybug import cypher, recovery
 from graph.ladybug.access import LockedFile, busy, private_files
 from graph.ladybug.errors import StorageError, disk_full, statement_error, storage_error
-from graph.ladybug.memory import Memory
-from graph.ladybug.read_only import require_reading
+from graph.ladybug.memory import MemorySizes
+from graph.ladybug.read_only import require_read_only
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +35,9 @@ _OPEN: WeakValueDictionary[Path, LadybugFile] = WeakValueDictionary()
 
 
 class LadybugFile:
-    """Opens the file, and creates it if it is absent. With `read_only` it does not, and other readers may share it.
+    """Opens the file, and creates it if it is absent. With `read_only` it must exist, and other readers may share it.
 
-    `failures` counts the times that the library was closed without saving, after which it may lack the last statement.
+    `failures` counts how often a storage error closed the database. The statement that failed may or may not be saved.
     """
 
     def __init__(self, endpoint: str, memory_mb: int | None, read_only: bool, wait_seconds: float) -> None:
@@ -51,10 +51,10 @@ class LadybugFile:
         with ExitStack() as held:
             try:
                 self._file = held.enter_context(closing(LockedFile(path, read_only, wait_seconds)))
-                self._memory = Memory.at_first(memory_mb, self._file.size)
+                self._memory = MemorySizes.initial(memory_mb, self._file.size)
                 if not read_only:
                     recovery.clear_for_writing(self._file, self._memory)
-                elif not recovery.is_tidy(self._file):
+                elif not recovery.is_clean(self._file):
                     folder = Path(held.enter_context(TemporaryDirectory(prefix="ekg-")))
                     self._opened_path, is_copy = recovery.view_for_reading(self._file, self._memory, folder)
                     self._opened_read_only = not is_copy
@@ -77,7 +77,7 @@ class LadybugFile:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """The writes within it take effect all together, or not at all."""
+        """The writes in the block are atomic."""
         self._before_writing()
         with self._transaction():
             yield
@@ -88,9 +88,9 @@ class LadybugFile:
         self._streams[result] = []
         return self._pages(result, self._streams[result], size)
 
-    def ask(self, text: str, parameters: dict[str, Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def run_user_query(self, text: str, parameters: dict[str, Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
         """Run a user's statement, which may only read."""
-        require_reading(text)
+        require_read_only(text)
         self.run("BEGIN TRANSACTION READ ONLY")
         try:
             with closing(self._execute(text, parameters)) as result:
@@ -99,12 +99,12 @@ class LadybugFile:
             self._roll_back()
 
     def with_enough_memory(self, work: Callable[[], T]) -> T:
-        """Do work that is safe to repeat. If memory runs out and more may be had, do it again with more."""
+        """Run idempotent work. If it runs out of memory, reopen the database with more, if possible, and retry."""
         while True:
             try:
                 return work()
             except StorageError as error:
-                memory = self._memory.after(error, self._file.size, self._is_mapped)
+                memory = self._memory.after_failure(error, self._file.size, self._is_mapped)
                 if memory is None:
                     raise
                 log.debug("Opening the graph again with %s", memory)
@@ -112,7 +112,7 @@ class LadybugFile:
 
     def close(self) -> None:
         try:
-            if self._connection and not self.read_only and recovery.beside(self._path, recovery.WAL).exists():
+            if self._connection and not self.read_only and recovery.sidecar(self._path, recovery.WAL).exists():
                 self._require_room(0)
                 self.with_enough_memory(lambda: self.run("CHECKPOINT"))
         except StorageError as error:
@@ -124,15 +124,15 @@ class LadybugFile:
             if _OPEN.get(self._path) is self:
                 del _OPEN[self._path]
 
-    def _pages(self, result: ladybug.QueryResult, rescued: Rows, size: int) -> Iterator[Rows]:
-        """`rescued` gets the rows that are left, if the library has to be closed meanwhile."""
+    def _pages(self, result: ladybug.QueryResult, unread: Rows, size: int) -> Iterator[Rows]:
+        """If the database must be closed part-way, `_disconnect` moves the remaining rows into `unread`."""
         try:
             while result in self._streams and (rows := result.get_n(size)):
                 yield cast("Rows", rows)
         finally:
             self._streams.pop(result, None)
             result.close()
-        yield from (rescued[start : start + size] for start in range(0, len(rescued), size))
+        yield from (unread[start : start + size] for start in range(0, len(unread), size))
 
     def _before_writing(self, rows: pa.Table | None = None) -> None:
         if self.read_only:
@@ -142,7 +142,7 @@ class LadybugFile:
             self._mark_log()
 
     def _require_room(self, adding: int) -> None:
-        """Stop short of a full disk. If it fills at one point of a checkpoint, the library aborts the process."""
+        """Raise if the disk is nearly full. LadybugDB can abort the whole process if it fills during a checkpoint."""
         disk = os.statvfs(self._path.parent)
         free = disk.f_frsize * (disk.f_bavail if os.geteuid() else disk.f_bfree)
         needed = adding + min(self._file.size + (2 << 20), _CHECKPOINT_BYTES)
@@ -151,15 +151,15 @@ class LadybugFile:
             raise disk_full(self._path, reason)
 
     def _mark_log(self) -> None:
-        """See that the write-ahead log names the state of the file that it continues."""
+        """Make sure that the write-ahead log starts with the file's `recovery.mark`."""
         self._connect()
         if not self._has_written:
-            # A checkpoint writes partly into the file itself, so it must not be replayed onto a backup that was made
-            # before this process began. This one, which only rewrites the catalog, sets the file apart from those.
+            # A checkpoint writes partly into the file itself, so its log must never be replayed onto a backup from
+            # before this process began. This first checkpoint rewrites only the catalog, which changes the mark.
             self._write_mark()
             self.run("CHECKPOINT")
             self._has_written = True
-        if not recovery.beside(self._path, recovery.WAL).exists():
+        if not recovery.sidecar(self._path, recovery.WAL).exists():
             self._write_mark()
 
     def _write_mark(self) -> None:
@@ -190,8 +190,8 @@ class LadybugFile:
         prepared: ladybug.PreparedStatement | None
         try:
             with private_files():
-                # Given plain text, the library caches the plan for good: that keeps every batch in memory, and running
-                # a COPY's plan twice crashes the process. Preparing also refuses a second statement in the text.
+                # LadybugDB caches the plan of an unprepared statement for ever. That keeps every batch in memory, and
+                # reusing a COPY's plan crashes the process. Preparing also refuses a second statement in the text.
                 prepared = ladybug.PreparedStatement(connection, statement, parameters)
                 return cast("ladybug.QueryResult", connection.execute(prepared, parameters))
         except RuntimeError as error:
@@ -229,16 +229,16 @@ class LadybugFile:
             raise storage_error(message, self._path) or self._cannot_open(message) from None
         self._is_mapped = True
         self._connection = ladybug.Connection(self._database)
-        # The checkpoint that the library makes as it closes would hide its errors, and save a failed statement.
+        # LadybugDB's own checkpoint on close would hide its errors, and could save a failed statement.
         self.run("CALL force_checkpoint_on_close=false")
         self._file.lock()
         return self._connection
 
     def _disconnect(self) -> None:
         while self._streams:
-            result, rescued = self._streams.popitem()
+            result, unread = self._streams.popitem()
             if not self._is_closed:
-                rescued.extend(cast("Rows", result.get_all()))
+                unread.extend(cast("Rows", result.get_all()))
             result.close()
         if connection := self._connection:
             self._connection = None

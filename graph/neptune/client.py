@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, suppress
-from functools import cache
+from functools import cache, partial
 from threading import Lock, Thread
 from typing import Any
 
@@ -13,32 +13,32 @@ import boto3
 import botocore.session
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
-from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
+from graph.batching import TooLarge
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.neptune.settings import NeptuneSettings
 from graph.neptune.values import from_graphson
+from graph.retries import with_retries
 from graph.watchdog import Watchdog
 
 FIRST_WAIT = 0.25
-_LONGEST_WAIT = 15
-_LEAST_ATTEMPTS = 3
+_MAX_WAIT = 15
 # Well above the cluster's own limit on a query, so that a write is never replayed while it still runs.
 _READ_SECONDS = 900
 _GRAPHSON_3 = "application/vnd.gremlin-v3.0+json"
 
-_LOST = (exceptions.ConnectionError, exceptions.HTTPClientError)
+_CONNECTION_ERRORS = (exceptions.ConnectionError, exceptions.HTTPClientError)
 _BUSY = {"Throttling", "TooManyRequests", "QueryLimitExceeded", "CancelledByMaintenance", "ClientTimeout"}
 _BUSY |= {"502", "503", "504"}
 _RETRIED_LONG = {*_BUSY, "ConcurrentModification", "ReadOnlyViolation"}
-_HEAVY = {"MemoryLimitExceeded", "TimeLimitExceeded"}
-_RETRIED_BRIEFLY = {*_HEAVY, "ConstraintViolation", "FailureByQuery"}
-_CONTENT = {"ConstraintViolation", "InvalidParameter", "IllegalArgument", "InvalidNumericData", "QueryTooLarge"}
+_OVER_LIMIT = {"MemoryLimitExceeded", "TimeLimitExceeded"}
+_RETRIED_BRIEFLY = {*_OVER_LIMIT, "ConstraintViolation", "FailureByQuery"}
+_BAD_CONTENT = {"ConstraintViolation", "InvalidParameter", "IllegalArgument", "InvalidNumericData", "QueryTooLarge"}
 
 log = logging.getLogger(__name__)
 
 
-class Declined(GraphError):
+class RequestFailed(GraphError):
     """Neptune answered with this error code."""
 
     def __init__(self, message: str, code: str = "") -> None:
@@ -46,28 +46,28 @@ class Declined(GraphError):
         self.code = code
 
 
-class TooHeavy(Declined):
+class OverLimit(RequestFailed, TooLarge):
     """The request ran out of time or memory. A smaller one may not."""
 
 
-class Denied(GraphUnavailable):
+class AccessDenied(GraphUnavailable):
     """IAM does not allow the request."""
 
 
-class Server:
-    """Threads may share it. A cluster that has never answered is not waited for."""
+class NeptuneClient:
+    """Thread-safe. A connection error is retried only if the cluster has answered at least once."""
 
     def __init__(self, settings: NeptuneSettings) -> None:
         self._settings = settings
         self._has_answered = False
         self._lock = Lock()
-        self._awaited: set[Future[dict[str, Any]]] = set()
+        self._requests: set[Future[dict[str, Any]]] = set()
         self._watchdog = Watchdog(f"Neptune at {settings.url}", settings.stall_limit, self._ping, self._abort)
         try:
             core = botocore.session.get_session()
             self._session = boto3.Session(region_name=settings.region, botocore_session=core)
             core.register_component("data_loader", _service_models())
-            self._client = self._connect()
+            self._api = self._connect()
         except exceptions.NoRegionError:
             raise GraphConfigError("The endpoint does not tell Neptune's region. Set AWS_REGION.") from None
         except (exceptions.BotoCoreError, ValueError) as error:
@@ -86,26 +86,20 @@ class Server:
         """As `read`, but a failure that an element's content can cause is GraphRefused."""
         try:
             self.read(script)
-        except Declined as error:
-            if error.code in _CONTENT:
+        except RequestFailed as error:
+            if error.code in _BAD_CONTENT:
                 raise GraphRefused(f"Neptune refused the row with {error.code}. Check its id and values.") from None
             raise
 
     def call(self, operation: str, **parameters: Any) -> dict[str, Any]:
         """The answer to one operation of the `neptunedata` API, which must be safe to repeat."""
-        with_retries = Retrying(
-            retry=retry_if_exception(self._is_transient),
-            stop=self._gives_up,
-            wait=wait_random_exponential(FIRST_WAIT, _LONGEST_WAIT),
-            before_sleep=self._before_retry,
-            reraise=True,
-        )
+        request = partial(self._send, operation, parameters)
         try:
-            return with_retries(self._send, operation, parameters)
+            return with_retries(request, self._retry_for, self._before_retry, FIRST_WAIT, _MAX_WAIT)
         except exceptions.ClientError as error:
             # Neptune's own message may quote the script, and so the values.
             raise self._translate(operation, error) from None
-        except _LOST as error:
+        except _CONNECTION_ERRORS as error:
             raise GraphUnavailable(
                 f"Neptune at {self._settings.url} cannot be reached ({type(error).__name__}). "
                 "Check EKG_TARGET_ENDPOINT, and that this machine has a route into the cluster's VPC."
@@ -116,7 +110,7 @@ class Server:
             ) from None
 
     def close(self) -> None:
-        self._client.close()
+        self._api.close()
 
     def _connect(self, seconds: float | None = None) -> Any:
         signature = "v4" if self._settings.iam_auth else UNSIGNED
@@ -131,52 +125,46 @@ class Server:
             return self._session.client("neptunedata", endpoint_url=self._settings.url, config=config)
 
     def _send(self, operation: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        """botocore cannot be told to stop waiting, so the request is made in a thread that can be left behind."""
+        """botocore cannot cancel a request, so it runs in a thread that is abandoned if the server stalls."""
 
         def request() -> None:
             with suppress(InvalidStateError):
                 try:
-                    awaited.set_result(getattr(self._client, operation)(**parameters))
+                    future.set_result(getattr(self._api, operation)(**parameters))
                 except Exception as error:
-                    awaited.set_exception(error)
+                    future.set_exception(error)
 
-        awaited: Future[dict[str, Any]] = Future()
-        self._awaited.add(awaited)
+        future: Future[dict[str, Any]] = Future()
+        self._requests.add(future)
         try:
             with self._watchdog.watching():
                 Thread(target=request, name="Neptune request", daemon=True).start()
-                answer = awaited.result()
+                answer = future.result()
         finally:
-            self._awaited.discard(awaited)
+            self._requests.discard(future)
         self._has_answered = True
         return answer
 
-    def _ping(self, seconds: float) -> bool:
-        try:
-            # A refusal is an answer too, so the account needs no right to this.
-            with suppress(exceptions.ClientError), closing(self._connect(seconds)) as client:
-                client.get_engine_status()
-        except exceptions.BotoCoreError:
-            return False
-        return True
+    def _ping(self, seconds: float) -> None:
+        # "Access denied" is an answer too, so the account needs no permission for this call.
+        with suppress(exceptions.ClientError), closing(self._connect(seconds)) as client:
+            client.get_engine_status()
 
     def _abort(self) -> None:
-        for awaited in self._awaited.copy():
-            awaited.cancel()
+        for future in self._requests.copy():
+            future.cancel()
 
-    def _is_transient(self, error: BaseException) -> bool:
-        return self._has_answered if isinstance(error, _LOST) else _code(error) in _RETRIED_LONG | _RETRIED_BRIEFLY
+    def _retry_for(self, error: BaseException | None) -> float | None:
+        if _code(error) in _RETRIED_LONG or (isinstance(error, _CONNECTION_ERRORS) and self._has_answered):
+            return self._settings.retry_seconds
+        return 0 if _code(error) in _RETRIED_BRIEFLY else None
 
-    def _gives_up(self, state: RetryCallState) -> bool:
-        patience = 0 if _code(_error(state)) in _RETRIED_BRIEFLY else self._settings.retry_seconds
-        return state.attempt_number >= _LEAST_ATTEMPTS and (state.seconds_since_start or 0) >= patience
-
-    def _before_retry(self, state: RetryCallState) -> None:
-        code = _code(_error(state))
-        log.warning("A request to Neptune failed with %s. Trying again in %.2f s.", code, state.upcoming_sleep)
+    def _before_retry(self, error: BaseException | None, wait: float) -> None:
+        code = _code(error)
+        log.warning("A request to Neptune failed with %s. Trying again in %.2f s.", code, wait)
         if code == "ReadOnlyViolation":
             # After a failover the open connections lead to a replica. New ones look the writer up again.
-            stale, self._client = self._client, self._connect()
+            stale, self._api = self._api, self._connect()
             stale.close()
 
     def _translate(self, operation: str, error: exceptions.ClientError) -> GraphError:
@@ -184,25 +172,21 @@ class Server:
         fact = f"Neptune answered {operation} with {code}."
         if error.response["ResponseMetadata"]["HTTPStatusCode"] in (401, 403):
             if self._settings.iam_auth:
-                return Denied(f"{fact} Check the AWS credentials, the region and the neptune-db actions allowed.")
-            return Denied(f"{fact} If the cluster has IAM authentication, set EKG_TARGET_IAM_AUTH=true.")
+                return AccessDenied(f"{fact} Check the AWS credentials, the region and the neptune-db actions allowed.")
+            return AccessDenied(f"{fact} If the cluster has IAM authentication, set EKG_TARGET_IAM_AUTH=true.")
         if code == "ReadOnlyViolation":
             return GraphUnavailable(f"{fact} Set EKG_TARGET_ENDPOINT to the cluster's endpoint, not a reader's.")
         if code in _BUSY:
             return GraphUnavailable(f"{fact} Use fewer workers, or raise EKG_TARGET_RETRY_SECONDS.")
-        if code in _HEAVY:
-            return TooHeavy(f"{fact} Raise the cluster's neptune_query_timeout, or use a larger instance.", code)
-        return Declined(f"{fact} The cluster's audit log has the request.", code)
+        if code in _OVER_LIMIT:
+            return OverLimit(f"{fact} Raise the cluster's neptune_query_timeout, or use a larger instance.", code)
+        return RequestFailed(f"{fact} The cluster's audit log has the request.", code)
 
 
 @cache
 def _service_models() -> Any:
-    """Each session would read AWS's descriptions of its services again, which takes longer than most requests."""
+    """Shared between sessions, since loading botocore's service models takes longer than most requests."""
     return botocore.session.get_session().get_component("data_loader")
-
-
-def _error(state: RetryCallState) -> BaseException | None:
-    return state.outcome.exception() if state.outcome else None
 
 
 def _code(error: BaseException | None) -> str:

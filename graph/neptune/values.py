@@ -1,4 +1,4 @@
-"""Values as Neptune holds them, and back from its GraphSON."""
+"""Converts values to the form that Neptune stores, and back from its GraphSON."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from graph.records import BulkRecord
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BITS = {"Byte": 8, "Short": 16, "Int": 32, "Long": 64}
-_LARGEST_FLOAT = 3.4028235e38
-_LARGEST_TEXT = 55 * 10**6
+_MAX_FLOAT = 3.4028235e38
+_MAX_TEXT_BYTES = 55 * 10**6
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def storable(record: BulkRecord) -> BulkRecord:
-    """The record with its values in stored form, and Neptune's type for each. Unfit content is GraphRefused."""
+    """The record with its values in stored form and their Neptune types. Raises GraphRefused if one is invalid."""
     check_names(record.label, *record.props)
     if not all(map(is_text, (record.id, record.from_id or "", record.to_id or ""))):
         raise GraphRefused("An id holds a NUL character or invalid Unicode, which Neptune refuses. Remove it.")
@@ -58,7 +58,7 @@ def stored_form(value: Any, data_type: str) -> Any:
             return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
         case date():
             return datetime(value.year, value.month, value.day, tzinfo=UTC)
-        case float() if data_type == "Float" and abs(value) <= _LARGEST_FLOAT:
+        case float() if data_type == "Float" and abs(value) <= _MAX_FLOAT:
             return _shortest_single(value)
     return value
 
@@ -110,12 +110,12 @@ def _fault(value: Any, data_type: str) -> str | None:
         case str() if not is_text(value):
             return "a NUL character or invalid Unicode"
         case str():
-            return "over 55 MB of text" if len(value.encode()) > _LARGEST_TEXT else None
+            return "over 55 MB of text" if len(value.encode()) > _MAX_TEXT_BYTES else None
         case int():
             bound = 2 ** (_BITS[data_type] - 1)
             return None if -bound <= value < bound else f"a number too large for {data_type}"
         case float():
-            fits = abs(value) <= _LARGEST_FLOAT if data_type == "Float" else math.isfinite(value)
+            fits = abs(value) <= _MAX_FLOAT if data_type == "Float" else math.isfinite(value)
             return None if fits else f"a number that is no finite {data_type}"
     return f"a {type(value).__name__}"
 
@@ -125,4 +125,4 @@ def _shortest_single(number: float) -> float:
     bits = struct.pack("f", number)
     (single,) = struct.unpack("f", bits)
     candidates = (float(f"{single:.{digits}g}") for digits in range(1, 10))
-    return next(each for each in candidates if abs(each) <= _LARGEST_FLOAT and struct.pack("f", each) == bits)
+    return next(each for each in candidates if abs(each) <= _MAX_FLOAT and struct.pack("f", each) == bits)
