@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ekg.authoring.last_applied import require_applied
-from ekg.commands.status.upkeep import after_run
+from ekg.commands.status.after_run import after_run
 from ekg.errors import SettingsError
 from ekg.model.results import RunResult, VerifyResult
 from ekg.model.stages import Stages

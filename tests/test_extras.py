@@ -30,7 +30,7 @@ SERVED = {
     "onnx": ["ekg.embeddings.onnx"],
     "oracle": ["ekg.sources.oracle"],
     "psycopg": ["ekg.sources.psycopg"],
-    "report": ["ekg.commands.report.drawing", "ekg.commands.report.page"],
+    "report": ["ekg.commands.report.diagram", "ekg.commands.report.page"],
     "vault": ["secrets.vault"],
 }
 IMPORTED_BY_NAME = {"ekg.sources.mysql": {"pymysql.cursors"}}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from ekg.authoring.keys import EDGE, NODE, PROPERTY, SOURCE, TABLE, said
+from ekg.authoring.schema import EDGE, NODE, PROPERTY, SOURCE, TABLE, said
 from ekg.model.mapping import DataSource, Mapping, Tag
 
 FORMAT_VERSION = 2

@@ -19,8 +19,8 @@ from uuid import uuid4
 import orjson
 
 from ekg.authoring.document import Document, Outline
+from ekg.authoring.meta_reader import dump_document
 from ekg.authoring.passwords import hide_passwords
-from ekg.authoring.stored import dump_document
 from ekg.errors import SettingsError
 from ekg.settings import Settings
 
@@ -67,7 +67,7 @@ def record_applied(settings: Settings, path: Path, data: bytes, document: Docume
 
 def record_dump(settings: Settings, written: os.stat_result, data: bytes) -> None:
     """A dump into the file that was last applied is applied already. A dump into another file changes nothing."""
-    from ekg.authoring.reading import read_data
+    from ekg.authoring.reader import read_data
 
     with suppress(SettingsError):
         for applied in _read(_record_path(settings)):
@@ -129,7 +129,7 @@ def _checked(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedF
     """The file as it is now, if a run may go on."""
     if (path := applied.find(settings.home)) is None or _content(path) == applied.content:
         return applied
-    from ekg.authoring.reading import read_bytes, read_data
+    from ekg.authoring.reader import read_bytes, read_data
 
     if not (is_own or applied.meaning in stored_meanings(dump_document(settings))):
         return applied

@@ -14,7 +14,7 @@ from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
 from ekg.cli.output import printable, say, say_json
 
 if TYPE_CHECKING:
-    from ekg.authoring.difference import Change
+    from ekg.authoring.diff import Change
 
 _SIGNS = {"add": "+", "change": "~", "remove": "-"}
 
@@ -44,13 +44,13 @@ def apply(
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
-    from ekg.authoring.applying import apply_document
+    from ekg.authoring.apply import apply_document
     from ekg.authoring.last_applied import record_applied
-    from ekg.authoring.reading import read_bytes, read_data
-    from ekg.authoring.trial import SourceTrial
+    from ekg.authoring.reader import read_bytes, read_data
+    from ekg.authoring.source_check import SourceCheck
 
     data = read_bytes(file)
-    with nullcontext() if skip_sources else closing(SourceTrial(settings)) as trial:
+    with nullcontext() if skip_sources else closing(SourceCheck(settings)) as trial:
         document = read_data(data, file, trial)
     changes = apply_document(settings, document, dry_run=dry_run, allow_mass_delete=allow_mass_delete)
     if not dry_run:
@@ -64,7 +64,7 @@ def apply(
 
 
 def _say_changes(changes: list[Change], dry_run: bool) -> None:
-    from ekg.authoring.writing import inline
+    from ekg.authoring.writer import inline
 
     for change in changes:
         say(printable(f"{_SIGNS[change.action]} {change.kind} {change.name}"))

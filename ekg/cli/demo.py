@@ -31,7 +31,8 @@ def demo(
     invocation = Invocation.of(context, debug, env_file, as_json)
     invocation.log_to(("console",))
     from ekg.authoring.document import MAPPING_FILE
-    from ekg.commands.demo import shop, site
+    from ekg.commands.demo import shop
+    from ekg.commands.demo import workspace as site
     from ekg.commands.demo.folder import drafting
     from ekg.commands.query import query_graph
     from ekg.pipeline import EKGETLPipeline

@@ -34,8 +34,8 @@ def dump(
     invocation.prints_data = True
     settings = invocation.start()
     from ekg.authoring.last_applied import record_dump
-    from ekg.authoring.stored import dump_document
-    from ekg.authoring.writing import write_document, write_file
+    from ekg.authoring.meta_reader import dump_document
+    from ekg.authoring.writer import write_document, write_file
 
     document = dump_document(settings)
     text = write_document(document)

@@ -17,8 +17,8 @@ from ekg.cli.output import counted, printable, say, say_bytes, say_json, say_tab
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
-    from ekg.authoring.folder import NewWorkspace
     from ekg.authoring.inference import Draft
+    from ekg.authoring.workspace_setup import NewWorkspace
     from ekg.model.mapping import Mapping
 
 _MOST_LINES = 40
@@ -89,10 +89,10 @@ def init(
     if len(sources := sources or []) != 1:
         raise SettingsError("init takes one SOURCE: a URL, a database file or a folder. See --help.")
     from ekg.authoring.document import MAPPING_FILE
-    from ekg.authoring.folder import refuse_existing
     from ekg.authoring.inference import Choice
     from ekg.authoring.inference.address import parse_address
-    from ekg.authoring.starting import TO_DRAFT_AGAIN, Start
+    from ekg.authoring.initializer import TO_DRAFT_AGAIN, Start
+    from ekg.authoring.workspace_setup import refuse_existing
 
     address = parse_address(sources[0], env_path.parent, name, named_values(options, "--option", "encoding=cp1252"))
     if not dry_run:

@@ -24,7 +24,7 @@ def migrate(
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
-    from ekg.authoring.upgrading import find_applied_files
+    from ekg.authoring.record_migration import find_applied_files
     from ekg.store.connect import migrate_database
 
     schemas = []

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ekg.authoring.folder import NewWorkspace, configured, new_workspace
+from ekg.authoring.workspace_setup import NewWorkspace, configured, new_workspace
 from ekg.errors import MappingError, SettingsError
 from ekg.settings import ENV_FILE, export_variables
 from ekg.settings.grist import VEDANA_ENV_FILE

@@ -3,11 +3,11 @@
 import re
 from contextlib import closing
 
-from ekg.authoring.applying import apply_document
-from ekg.authoring.reading import read_document
-from ekg.authoring.stored import dump_document
-from ekg.authoring.trial import SourceTrial
-from ekg.authoring.writing import write_document
+from ekg.authoring.apply import apply_document
+from ekg.authoring.meta_reader import dump_document
+from ekg.authoring.reader import read_document
+from ekg.authoring.source_check import SourceCheck
+from ekg.authoring.writer import write_document
 from ekg.root import root_file
 from tests.kit import Site
 
@@ -47,7 +47,7 @@ def edited(text, *pairs):
 
 def apply(site, text, **options):
     """What `apply` does, and each change as (action, kind, name)."""
-    with closing(SourceTrial(site.settings())) as trial:
+    with closing(SourceCheck(site.settings())) as trial:
         document = read_document(text, trial=trial)
     return [(c.action, c.kind, c.name) for c in apply_document(site.settings(), document, **options)]
 

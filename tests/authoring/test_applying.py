@@ -5,9 +5,9 @@ from datetime import datetime
 
 import pytest
 
-from ekg.authoring import applying
-from ekg.authoring.reading import MistakesInFile, read_document
-from ekg.authoring.stored import dump_document
+from ekg.authoring import apply as applying
+from ekg.authoring.meta_reader import dump_document
+from ekg.authoring.reader import MappingFileError, read_document
 from ekg.errors import EkgError, MassDeleteError, SettingsError
 from tests.authoring.shop import apply, dump, edited, ids, writes
 
@@ -127,7 +127,7 @@ def test_every_fault_at_the_source_is_found_at_once(shop):
     order = "row_filter: totl > 0\n    watermark_column: stamp\n    delete_flag_column: gone\n    hash_columns: [sum]"
     slips = ("name: String", "nam: String", "value.lower()", "value + mail", "row_filter: total > 0", order)
     text = edited(shop.text, *slips, "{customer_id}", "{customer}") + "  X: {table: order, id: a, from_id: a, to_id: a}"
-    with pytest.raises(MistakesInFile) as raised:
+    with pytest.raises(MappingFileError) as raised:
         apply(shop, text)
     blamed = [text.splitlines()[mistake.line - 1].split(":")[0].strip() for mistake in raised.value.mistakes]
     order_keys = ["row_filter", "watermark_column", "delete_flag_column", "hash_columns"]
@@ -136,18 +136,18 @@ def test_every_fault_at_the_source_is_found_at_once(shop):
 
 def test_the_graph_is_not_needed(embedded_shop):
     embedded_shop.fields["ekg_graph_target"] = "not_installed"
-    with pytest.raises(MistakesInFile, match='column "nam" is not in'):
+    with pytest.raises(MappingFileError, match='column "nam" is not in'):
         apply(embedded_shop, edited(embedded_shop.text, "name: String", "nam: String"))
 
 
 def test_a_fault_of_no_one_part_is_found(postgres_shop):
-    with pytest.raises(MistakesInFile, match="node Order: its columns cannot be read together"):
+    with pytest.raises(MappingFileError, match="node Order: its columns cannot be read together"):
         apply(postgres_shop, edited(postgres_shop.text, "column: total", "column: sum(total)"))
 
 
 def test_a_mistake_of_form_is_told_once_and_hides_no_fault_at_the_source(embedded_shop):
     slips = ("name: String", "_ekg_id: {column: nam, transform: value.strip()}", "value.lower()", "open(value)")
-    with pytest.raises(MistakesInFile) as raised:
+    with pytest.raises(MappingFileError) as raised:
         apply(embedded_shop, edited(embedded_shop.text, *slips))
     column, reserved, transform = (mistake.message for mistake in raised.value.mistakes)
     assert 'column "nam" is not in' in column and "is reserved" in reserved and "email: transform" in transform

@@ -7,8 +7,10 @@ from datetime import datetime
 import pytest
 import yaml
 
-from ekg.authoring import keys, reading, tree
-from ekg.authoring.reading import MistakesInFile, read_document, read_file
+from ekg.authoring import reader as reading
+from ekg.authoring import schema as keys
+from ekg.authoring import yaml_tree as tree
+from ekg.authoring.reader import MappingFileError, read_document, read_file
 from ekg.errors import SettingsError
 from ekg.model.mapping import Attribute
 from tests.authoring.shop import EXAMPLE, PAGE, edited
@@ -74,7 +76,7 @@ MISTAKES = [
 
 
 def mistakes(text):
-    with pytest.raises(MistakesInFile) as raised:
+    with pytest.raises(MappingFileError) as raised:
         read_document(text)
     return [(mistake.line, mistake.message) for mistake in raised.value.mistakes]
 

@@ -7,10 +7,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ekg.authoring import keys
+from ekg.authoring import schema as keys
 from ekg.authoring.document import Document
-from ekg.authoring.reading import read_document
-from ekg.authoring.writing import write_document
+from ekg.authoring.reader import read_document
+from ekg.authoring.writer import write_document
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable
 from tests.authoring.shop import Shop, apply, dump, edited, writes
 from tests.datasets import northwind

@@ -21,7 +21,7 @@ IMPORTED = (
         "ekg.commands.query",
         "ekg.commands.status",
     ),
-    *("ekg.authoring.applying", "ekg.authoring.writing", "graph.ladybug", "ekg.store.embedded", "ekg.sources.sqlite"),
+    *("ekg.authoring.apply", "ekg.authoring.writer", "graph.ladybug", "ekg.store.embedded", "ekg.sources.sqlite"),
     *("ekg.sources.factory", "ekg.sources.postgres", "psycopg2.extras", "pyarrow.compute"),
 )
 

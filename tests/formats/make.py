@@ -18,9 +18,9 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from ekg.authoring.applying import apply_document
-from ekg.authoring.folder import new_workspace
-from ekg.authoring.reading import read_document, read_file
+from ekg.authoring.apply import apply_document
+from ekg.authoring.reader import read_document, read_file
+from ekg.authoring.workspace_setup import new_workspace
 from ekg.embeddings import EMBEDDERS
 from ekg.pipeline import EKGETLPipeline
 from ekg.store.connect import migrate_database

@@ -11,9 +11,9 @@ from hashlib import sha256
 import duckdb
 import pytest
 
-from ekg.authoring.applying import apply_document
+from ekg.authoring.apply import apply_document
 from ekg.authoring.document import FORMAT_VERSION
-from ekg.authoring.reading import read_document, read_file
+from ekg.authoring.reader import read_document, read_file
 from ekg.embeddings import EMBEDDERS, sql
 from ekg.embeddings.search import Searcher
 from ekg.pipeline import EKGETLPipeline

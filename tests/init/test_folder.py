@@ -7,7 +7,7 @@ import pytest
 
 from ekg.authoring.inference import Choice
 from ekg.authoring.inference.address import parse_address
-from ekg.authoring.starting import Start
+from ekg.authoring.initializer import Start
 from ekg.errors import EkgError, SettingsError
 from tests.cli.program import only_error, program
 from tests.init.newcomer import on_postgres, sql

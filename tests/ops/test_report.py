@@ -9,7 +9,7 @@ import pytest
 
 from ekg.commands.report import write_report
 from ekg.commands.report.chart import linear, logarithmic
-from ekg.commands.report.facts import Link
+from ekg.commands.report.data import Link
 from ekg.errors import SettingsError
 from tests.cli.program import document, ekg
 from tests.kit import Site
@@ -94,7 +94,7 @@ def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path):
 
 @pytest.mark.parametrize(("labels", "has_room"), [(1, True), (8, True), (60, False)])
 def test_no_two_labels_overlap_and_the_drawing_fits_a_page(labels, has_room):
-    from ekg.commands.report.drawing import draw
+    from ekg.commands.report.diagram import draw
 
     nodes = {f"Label{number}": number for number in range(labels)} | {"Alone": 1}
     edges = {Link(f"Label{n}", f"TO_{share}", f"Label{n // share}"): n for n in range(labels) for share in (2, 9)}
@@ -108,7 +108,7 @@ def test_no_two_labels_overlap_and_the_drawing_fits_a_page(labels, has_room):
 
 
 def test_a_model_past_the_limit_is_not_drawn():
-    from ekg.commands.report.drawing import MOST_LINKS, draw
+    from ekg.commands.report.diagram import MOST_LINKS, draw
 
     assert draw({str(number): 1 for number in range(MOST_LINKS + 1)}, {}) is None
 

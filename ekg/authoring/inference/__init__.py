@@ -20,7 +20,7 @@ from ekg.authoring.inference.keys import settle_keys
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Name, Notes
 from ekg.authoring.inference.screening import Screening
-from ekg.authoring.writing import write_document
+from ekg.authoring.writer import write_document
 from ekg.db.registry import SqlRegistry
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.faults import refusals

@@ -12,7 +12,7 @@ from typing import Any
 from ekg.authoring.inference import columns, naming
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Column, Columns, Name, Notes, Reference, Table
-from ekg.authoring.writing import Comments
+from ekg.authoring.writer import Comments
 from ekg.model.faults import refusals
 from ekg.model.file_terms import in_file_terms
 from ekg.model.mapping import SCOPE_COLUMNS, Attribute, DataSource, Mapping, SourceTable

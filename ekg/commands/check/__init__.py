@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ekg.commands.check.connections import check_graph, check_meta, check_metrics_file, check_run_database
+from ekg.commands.check.consistency import check_model
 from ekg.commands.check.embeddings import check_embeddings
 from ekg.commands.check.findings import Findings, Problem
 from ekg.commands.check.mapping_file import check_mapping_file
 from ekg.commands.check.mappings import MappingCheck
-from ekg.commands.check.model import check_model
 from ekg.commands.check.tls import check_tls
 from ekg.model.file_terms import in_file_terms
 from ekg.settings import Settings

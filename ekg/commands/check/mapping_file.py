@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ekg.authoring.applying import apply_document
+from ekg.authoring.apply import apply_document
 from ekg.authoring.document import MAPPING_FILE
 from ekg.authoring.last_applied import require_applied
-from ekg.authoring.reading import read_file
+from ekg.authoring.reader import read_file
 from ekg.commands.check.findings import Findings
 from ekg.errors import EkgError, LockHeld, SettingsError
 from ekg.settings import Settings

@@ -43,7 +43,7 @@ def write_report(settings: Settings, path: Path) -> Report:
     require_packages()
     if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"{path} is not named as a web page. Give a name that ends in .html.")
-    from ekg.commands.report.facts import gather
+    from ekg.commands.report.data import gather
     from ekg.commands.report.page import render
 
     with Workspace(settings, read_only=True) as workspace, replacing(path, workspace, _REPORT) as stream:

@@ -8,8 +8,8 @@ from functools import partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ekg.commands.report import chart
-from ekg.commands.report.drawing import MOST_LINKS, draw
-from ekg.commands.report.facts import Facts, Link
+from ekg.commands.report.data import Facts, Link
+from ekg.commands.report.diagram import MOST_LINKS, draw
 from ekg.commands.report.privacy import exposures
 from ekg.model.mapping import Mapping
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ekg.authoring.document import FORMAT_VERSION, MAPPING_FILE, Document
-from ekg.authoring.entry import Entry
-from ekg.authoring.keys import EDGE, NODE, PROPERTY, SOURCE, TABLE, Key
-from ekg.authoring.tree import Mistake, Node, parse_tree
+from ekg.authoring.schema import EDGE, NODE, PROPERTY, SOURCE, TABLE, Key
+from ekg.authoring.validation import Entry
+from ekg.authoring.yaml_tree import Mistake, Node, parse_tree
 from ekg.errors import SettingsError, did_you_mean
 from ekg.model.faults import find_faults
 from ekg.model.file_terms import in_file_terms
@@ -22,7 +22,7 @@ from ekg.shape.shaper import check_names
 from ekg.sources.drivers import DRIVERS, driver_advice
 
 if TYPE_CHECKING:
-    from ekg.authoring.trial import SourceTrial
+    from ekg.authoring.source_check import SourceCheck
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 
@@ -35,7 +35,7 @@ _SYNONYMS = {key.field: name for keys in (SOURCE, TABLE, NODE, EDGE, PROPERTY) f
 _NO_SOURCE = DataSource("", "")
 
 
-class MistakesInFile(SettingsError):
+class MappingFileError(SettingsError):
     def __init__(self, name: str, mistakes: Iterable[Mistake]) -> None:
         self.mistakes = sorted(set(mistakes))
         count = f"{len(self.mistakes)} mistake{'s' * (len(self.mistakes) > 1)}"
@@ -43,7 +43,7 @@ class MistakesInFile(SettingsError):
         super().__init__("\n".join([f"{name} has {count}, so nothing was applied.", *lines]))
 
 
-def read_file(path: Path, trial: SourceTrial | None = None) -> Document:
+def read_file(path: Path, trial: SourceCheck | None = None) -> Document:
     return read_data(read_bytes(path), path, trial)
 
 
@@ -58,26 +58,26 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def read_data(data: bytes, path: Path, trial: SourceTrial | None = None) -> Document:
+def read_data(data: bytes, path: Path, trial: SourceCheck | None = None) -> Document:
     try:
         return read_document(data.decode("utf-8-sig"), str(path), trial)
     except UnicodeError:
         raise SettingsError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read_document(text: str, name: str = MAPPING_FILE, trial: SourceTrial | None = None) -> Document:
-    """Raises `MistakesInFile`, with each mistake of the text, and those that `trial` finds at the sources."""
+def read_document(text: str, name: str = MAPPING_FILE, trial: SourceCheck | None = None) -> Document:
+    """Raises `MappingFileError`, with each mistake of the text, and those that `trial` finds at the sources."""
     root, mistakes = parse_tree(text)
     document = _Reader(mistakes, trial).document(root) if root else Document()
     if mistakes:
-        raise MistakesInFile(name, mistakes)
+        raise MappingFileError(name, mistakes)
     return document
 
 
 class _Reader:
     """What is paused is checked for its form alone, so that a mapping can be paused until it is mended."""
 
-    def __init__(self, mistakes: list[Mistake], trial: SourceTrial | None) -> None:
+    def __init__(self, mistakes: list[Mistake], trial: SourceCheck | None) -> None:
         self._mistakes = mistakes
         self._trial = trial
         self._sound_sources: set[str] = set()

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ekg.authoring.document import Document, Outline
+from ekg.authoring.meta_reader import dump_document
 from ekg.authoring.passwords import hide_passwords, restore_passwords
-from ekg.authoring.stored import dump_document
 from ekg.errors import EkgError
 from ekg.model.faults import Fault, find_faults, refusals
 from ekg.model.file_terms import in_file_terms
@@ -22,7 +22,7 @@ from ekg.sync.session import SyncSession
 log = logging.getLogger(__name__)
 
 
-class SourceTrial:
+class SourceCheck:
     """A mapping that is stored as it is given is not tried, so it never stands in the way of another's edit."""
 
     def __init__(self, settings: Settings) -> None:

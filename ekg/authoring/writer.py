@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 
 from ekg.authoring.document import FORMAT_VERSION, Document, Outline
-from ekg.authoring.keys import EDGE, NODE, TABLE
 from ekg.authoring.passwords import hide_passwords
+from ekg.authoring.schema import EDGE, NODE, TABLE
 from ekg.errors import EkgError, SettingsError
 
 Comments = dict[tuple[str, ...], str]

@@ -13,8 +13,8 @@ from dotenv import dotenv_values
 
 from ekg.authoring.document import MAPPING_FILE, Document
 from ekg.authoring.last_applied import AppliedFile, has_record, meaning_of, save_record, stored_meanings
-from ekg.authoring.reading import read_bytes, read_data
-from ekg.authoring.stored import dump_document
+from ekg.authoring.meta_reader import dump_document
+from ekg.authoring.reader import read_bytes, read_data
 from ekg.errors import EkgError, SettingsError
 from ekg.settings import Settings
 

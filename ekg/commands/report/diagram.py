@@ -8,7 +8,7 @@ from unicodedata import east_asian_width
 
 import pygraphviz
 
-from ekg.commands.report.facts import Link
+from ekg.commands.report.data import Link
 
 MOST_LINKS = 400
 """Past this many labels, or edge labels between them, the layout is slow and no one could read it."""

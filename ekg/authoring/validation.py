@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ekg.authoring.keys import Key
-from ekg.authoring.tree import Mistake, Node
+from ekg.authoring.schema import Key
+from ekg.authoring.yaml_tree import Mistake, Node
 from ekg.errors import MappingError, did_you_mean
 from ekg.model.expressions import Expression
 

@@ -4,10 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
-from ekg.authoring.applying import apply_document
+from ekg.authoring.apply import apply_document
 from ekg.authoring.document import MAPPING_FILE
 from ekg.authoring.last_applied import record_applied
-from ekg.authoring.reading import read_file
+from ekg.authoring.reader import read_file
 from ekg.commands.demo.shop import create_shop
 from ekg.settings import ENV_FILE, Settings, load_settings
 

@@ -8,11 +8,11 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import count
 
-from ekg.authoring.difference import Change, changes_between, with_ids
+from ekg.authoring.diff import Change, changes_between, with_ids
 from ekg.authoring.document import Document
+from ekg.authoring.meta_reader import stored_document
+from ekg.authoring.meta_writer import write_rows
 from ekg.authoring.passwords import hide_passwords, restore_passwords
-from ekg.authoring.rows import write_rows
-from ekg.authoring.stored import stored_document
 from ekg.errors import EkgError, MassDeleteError
 from ekg.settings import Settings
 from ekg.settings.credentials import Credentials

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 import pyarrow as pa
 
-from ekg.authoring.difference import Change
+from ekg.authoring.diff import Change
 from ekg.authoring.document import Document
 from ekg.model.mapping import Mapping
 from ekg.store.database import Database

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ekg.authoring.applying import apply_document
+from ekg.authoring.apply import apply_document
 from ekg.authoring.document import MAPPING_FILE
-from ekg.authoring.folder import NewWorkspace, configured, credentials_of, new_workspace
 from ekg.authoring.inference import Choice, Draft, draft_mappings
 from ekg.authoring.inference.address import Address
 from ekg.authoring.last_applied import record_applied
-from ekg.authoring.reading import read_document
+from ekg.authoring.reader import read_document
+from ekg.authoring.workspace_setup import NewWorkspace, configured, credentials_of, new_workspace
 from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError, MappingError, SettingsError
 from ekg.model.mapping import DataSource
