@@ -1,4 +1,4 @@
-"""Writes the generated parts of commands.md and settings.md from the code. Run it with `make docs`."""
+"""Writes the generated parts of commands.md, settings.md and mapping.md from the code. Run it with `make docs`."""
 
 import inspect
 import re
@@ -9,6 +9,8 @@ from typing import Any
 import typer
 from pydantic.fields import FieldInfo
 
+from ekg.authoring import schema
+from ekg.authoring.section import Required, find_marker
 from ekg.cli import app
 from ekg.settings import Settings
 from ekg.settings.fields import Section
@@ -44,7 +46,26 @@ def settings() -> Iterator[str]:
         yield _table(("Variable", "Default", "Meaning", "Takes"), (_setting(*item) for item in own.items()))
 
 
-PAGES: dict[str, Callable[[], Iterator[str]]] = {"commands.md": commands, "settings.md": settings}
+def mapping_keys() -> Iterator[str]:
+    node, edge = schema.NodeSection, schema.EdgeSection
+    for title, model, names in (
+        ("The top level", schema.MappingFile, schema.MappingFile.model_fields),
+        ("A source", schema.SourceSection, schema.SourceSection.model_fields),
+        ("A tag", schema.TagSection, schema.TagSection.model_fields),
+        ("A node or an edge", node, [name for name in node.model_fields if name in edge.model_fields]),
+        ("Only a node", node, [name for name in node.model_fields if name not in edge.model_fields]),
+        ("Only an edge", edge, [name for name in edge.model_fields if name not in node.model_fields]),
+        ("A property", schema.PropertySection, schema.PropertySection.model_fields),
+    ):
+        yield f"### {title}"
+        yield _table(("Key", "Default", "Holds", "Column"), (_mapping_key(model, name) for name in names))
+
+
+PAGES: dict[str, Callable[[], Iterator[str]]] = {
+    "commands.md": commands,
+    "settings.md": settings,
+    "mapping.md": mapping_keys,
+}
 
 
 def regenerated(page: Path) -> str:
@@ -61,23 +82,32 @@ def _options(items: Iterable[Any], context: typer.Context) -> str:
 def _setting(name: str, field: FieldInfo) -> tuple[str, ...]:
     if not field.title:
         raise ValueError(f"The setting {name} has no meaning. Give its field a title.")
-    match field.default:
-        case _ if field.is_required():
-            default = "required"
-        case None | "" | ():
-            default = ""
-        case bool(value):
-            default = f"`{str(value).lower()}`"
-        case tuple(names):
-            default = f"`{','.join(names)}`"
-        case value:
-            default = f"`{value}`"
     return (
         f"`{name.upper()}`",
-        default,
+        "required" if field.is_required() else _default(field),
         _marked(field.title),
         field.description or ("a path" if "Path" in str(field.annotation) else "text"),
     )
+
+
+def _mapping_key(model: type[schema.Section], name: str) -> tuple[str, ...]:
+    field, key, column = model.model_fields[name], model.key_of(name), model.column_of(name)
+    if not field.description:
+        raise ValueError(f"The key {key} has no meaning. Give its field a description.")
+    shown = f"**`{key}`**" if field.is_required() or find_marker(field, Required) else f"`{key}`"
+    return shown, "" if field.is_required() else _default(field), field.description, f"`{column}`" * (column != key)
+
+
+def _default(field: FieldInfo) -> str:
+    match field.default:
+        case value if value in (None, "", (), {}):
+            return ""
+        case bool(value):
+            return f"`{str(value).lower()}`"
+        case tuple(names):
+            return f"`{','.join(names)}`"
+        case value:
+            return f"`{value}`"
 
 
 def _marked(text: str) -> str:

@@ -9,7 +9,8 @@ from typing import Any, Literal, TypeVar
 
 import orjson
 
-from ekg.authoring.document import Document, Outline
+from ekg.authoring.document import Document
+from ekg.authoring.file_values import mapping_values, source_values, tag_values
 from ekg.authoring.passwords import hide_passwords
 from ekg.model.mapping import DataSource, Mapping, Tag
 
@@ -119,13 +120,12 @@ class _Described:
 
 
 def _parts(document: Document) -> Iterator[tuple[tuple[Kind, str], _Described]]:
-    outline = Outline(document)
     for source in document.sources:
         yield ("source", source.name), _source(source)
     for tag in document.tags:
-        yield ("tag", tag.tag_id), _Described(tag.name, outline.tag(tag))
+        yield ("tag", tag.tag_id), _Described(tag.name, tag_values(tag))
     for mapping in document.mappings:
-        shown: dict[str, Any] = {"name": mapping.name, "label": mapping.label} | outline.mapping(mapping)
+        shown: dict[str, Any] = {"name": mapping.name, "label": mapping.label} | mapping_values(mapping, document.tags)
         shown |= {f"properties.{name}": details for name, details in shown.pop("properties", {}).items()}
         kind: Kind = "edge" if mapping.is_edge else "node"
         yield (kind, mapping.mapping_id), _Described(mapping.name, shown, {"tags": sorted(mapping.tag_ids)})
@@ -133,8 +133,8 @@ def _parts(document: Document) -> Iterator[tuple[tuple[Kind, str], _Described]]:
 
 def _source(source: DataSource) -> _Described:
     # As JSON, since Python takes 1, 1.0 and True for one value.
-    exact = {key: orjson.dumps(value, option=orjson.OPT_SORT_KEYS) for key, value in Outline.source(source).items()}
-    return _Described(source.name, Outline.source(hide_passwords(source)), exact)
+    exact = {key: orjson.dumps(value, option=orjson.OPT_SORT_KEYS) for key, value in source_values(source).items()}
+    return _Described(source.name, source_values(hide_passwords(source)), exact)
 
 
 def _edits(old: _Described, new: _Described) -> list[Edit]:

@@ -18,7 +18,7 @@ from uuid import uuid4
 
 import orjson
 
-from ekg.authoring.document import Document, Outline
+from ekg.authoring.document import Document
 from ekg.authoring.meta_reader import dump_document
 from ekg.authoring.passwords import hide_passwords
 from ekg.errors import SettingsError
@@ -108,11 +108,12 @@ def save_record(settings: Settings, files: list[AppliedFile]) -> None:
 
 def meaning_of(document: Document) -> str:
     """A digest of all that a run follows but the snapshot. Comments, layout, order and unused sources do not count."""
-    outline = Outline(document)
+    from ekg.authoring.file_values import mapping_values, source_values, tag_values
+
     parts = {
-        "sources": {item.table.source.name: outline.source(item.table.source) for item in document.mappings},
-        "tags": sorted(tuple(outline.tag(tag).values()) for tag in document.tags),
-        "mappings": {item.name: (item.is_edge, outline.mapping(item)) for item in document.mappings},
+        "sources": {item.table.source.name: source_values(item.table.source) for item in document.mappings},
+        "tags": sorted(tuple(tag_values(tag).values()) for tag in document.tags),
+        "mappings": {item.name: (item.is_edge, mapping_values(item, document.tags)) for item in document.mappings},
     }
     return sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
 

@@ -1,77 +1,212 @@
-"""The keys of a mapping file: the field that each one sets, and the kind of value that it takes."""
+"""The keys of a mapping file. The checks, `dump`, the hints and the tables of docs/mapping.md all read these models.
 
-from __future__ import annotations
+To add a key, add a field with the name and default that it has in `ekg.model.mapping`, and run `make docs`.
+Keys are dumped in the order of their fields. Pydantic lists the fields of a class's last base first.
+"""
 
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
+from pydantic import BeforeValidator, Field, model_validator
+
+from ekg.authoring.document import FORMAT_VERSION
+from ekg.authoring.section import Column, IsExpression, Required, Section
+from ekg.authoring.yaml_tree import as_json
 from ekg.model.mapping import ChangeMode
 from ekg.model.values import DATA_TYPES
+from ekg.sources.drivers import DRIVERS
 
-_INTEGER = 2**31 - 1
-
-
-@dataclass(frozen=True)
-class Key:
-    field: str
-    kind: Literal["text", "expression", "choice", "switch", "integer", "number", "names", "json"] = "text"
-    default: Any = None
-    choices: tuple[str, ...] = ()
-    bounds: tuple[int, int] = (1, _INTEGER)
+_MAX_INTEGER = 2**31 - 1
+_Count = Field(ge=1, le=_MAX_INTEGER)
+_TAG_PART = Required("Write a tag as {name: Sales, category: business_domain}.", may_be_blank=True)
+_EdgeEnd = Annotated[str | None, IsExpression(), Required("Give an expression for the id of the node at that end.")]
 
 
-SOURCE = {
-    "driver": Key("driver_module"),
-    "host": Key("host"),
-    "port": Key("port", "integer", bounds=(1, 65535)),
-    "database": Key("database_name"),
-    "secret_ref": Key("secret_ref"),
-    "extra_params": Key("extra_params", "json", {}),
-    "active": Key("is_active", "switch", True),
-}
-TABLE = {
-    "schema": Key("schema_name"),
-    "table": Key("table_name"),
-    "override_query": Key("override_query"),
-    "partition_column": Key("partition_column"),
-    "partition_size": Key("partition_size", "integer", 100_000),
-    "scoped": Key("is_scoped", "switch", True),
-}
-_ID = {"id": Key("id_column_expr", "expression")}
-_READING = {
-    "row_filter": Key("row_filter"),
-    "change_mode": Key("change_mode", "choice", "hash", get_args(ChangeMode)),
-    "watermark_column": Key("watermark_column"),
-    "detect_deletes": Key("detect_deletes", "switch", True),
-    "delete_flag_column": Key("delete_flag_column"),
-    "hash_columns": Key("hash_columns", "names", ()),
-    "duplicates": Key("duplicates", "choice", "reject", ("reject", "any")),
-    "load_order": Key("load_order", "integer", 100, bounds=(-_INTEGER - 1, _INTEGER)),
-    "active": Key("is_active", "switch", True),
-}
-NODE = {**_ID, "enrich_only": Key("enrich_only", "switch", False), **_READING}
-EDGE = {
-    **_ID,
-    "from": Key("from_label"),
-    "from_id": Key("from_id_column_expr", "expression"),
-    "to": Key("to_label"),
-    "to_id": Key("to_id_column_expr", "expression"),
-    **_READING,
-}
-PROPERTY = {
-    "type": Key("data_type", "choice", "String", DATA_TYPES),
-    "column": Key("source_column"),
-    "nullable": Key("nullable", "switch", True),
-    "transform": Key("transform_expr", "expression"),
-    "privacy_class": Key("privacy_class"),
-    "security_class": Key("security_class"),
-    "embeddable": Key("embeddable", "switch", False),
-    "embed_threshold": Key("embed_threshold", "number", bounds=(-1, 1)),
-    "embed_top_n": Key("embed_top_n", "integer"),
-}
+class SourceSection(Section):
+    noun = "source"
+
+    driver_module: Annotated[str, Required(f"Use one of {', '.join(DRIVERS)}.")] = Field(
+        alias="driver", description="The [driver](sources.md), such as `psycopg2` or `sqlite3`"
+    )
+    host: str | None = Field(None, description="The server. By default, the secret's")
+    port: int | None = Field(None, ge=1, le=65535, description="Its port. By default, the secret's")
+    database_name: str | None = Field(
+        None,
+        alias="database",
+        description="The database, by default the secret's. A file's path starts at the folder of `ekg.env`",
+    )
+    secret_ref: str | None = Field(
+        None, description="The login's [secret](credentials.md). No password goes into this file"
+    )
+    extra_params: Annotated[dict[str, Any], BeforeValidator(as_json)] = Field(
+        {},
+        description="Further arguments for the driver, such as `{sslmode: require}`. "
+        "Quote a number that is meant as text",
+    )
+    is_active: bool = Field(True, alias="active", description="`false` pauses all its mappings")
 
 
-def said(keys: dict[str, Key], model: object) -> dict[str, Any]:
-    """The model's values by key, without those that have their default."""
-    values = {name: getattr(model, key.field) for name, key in keys.items()}
-    return {name: value for name, value in values.items() if value != keys[name].default}
+class _TagKey(Section):
+    noun = "tag"
+
+    name: Annotated[str, _TAG_PART, Column("tag_name")] = Field(description="Such as `Finance`")
+    category: Annotated[str, _TAG_PART, Column("tag_category")] = Field(
+        description="Such as `business_domain`. No two tags have the same name and category"
+    )
+
+
+class TagSection(_TagKey):
+    display_name: str | None = Field(None, description="What the `ConceptTag` node shows. By default, the name")
+
+
+class TagReference(_TagKey):
+    """A tag's name and category. If only the name is given, as plain text, the category is None."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _accept_name_alone(cls, data: Any, validate: Any) -> Any:
+        return cls.model_construct(name=data, category=None) if isinstance(data, str) else validate(data)
+
+
+class PropertySection(Section):
+    noun = "property"
+
+    data_type: Literal[DATA_TYPES] = Field("String", alias="type", description="A [type](values.md)")  # type: ignore[valid-type]
+    source_column: str | None = Field(
+        None, alias="column", description="A column or a SQL expression. By default, the property's name"
+    )
+    nullable: bool = Field(True, description="`false` rejects a row with a NULL here. Otherwise NULL means no property")
+    transform_expr: Annotated[str | None, IsExpression()] = Field(
+        None, alias="transform", description="An expression over `value`"
+    )
+    privacy_class: str | None = Field(None, description="Its privacy [class](#tags-and-classes), such as `PII`")
+    security_class: str | None = Field(None, description="Its security class, such as `CONFIDENTIAL`")
+    embeddable: bool = Field(False, description="`true` keeps an [embedding](embeddings.md) of the value, for `search`")
+    embed_threshold: float | None = Field(
+        None, ge=-1, le=1, description="The least similarity of a search's hits, from -1 to 1"
+    )
+    embed_top_n: Annotated[int | None, _Count] = Field(None, description="The most hits of a search")
+
+
+_Properties = Annotated[
+    dict[str, Annotated[PropertySection, BeforeValidator(lambda v: {"type": v} if isinstance(v, str) else v)]],
+    Field(description="Properties by name. Each is a row of `attribute_mapping`"),
+]
+
+
+class _MappingBase(Section):
+    label: Annotated[str | None, Column("entity_name")] = Field(
+        None,
+        description="The label, by default the mapping's name. Several mappings may have one, and feed the same nodes",
+    )
+    source: Annotated[str | None, Column("source_id")] = Field(
+        None, description="The source's name. It may be left out if the file has only one"
+    )
+    schema_name: str | None = Field(None, alias="schema", description="The table's schema")
+    table_name: Annotated[str | None, Required("Say what the mapping reads.")] = Field(
+        None, alias="table", description="A table or view"
+    )
+    override_query: str | None = Field(
+        None, description="A `SELECT` to read in its place. With it, `table` may be left out"
+    )
+    partition_column: str | None = Field(None, description="A number or date to read by, in ranges")
+    partition_size: Annotated[int, _Count] = Field(100_000, description="About how many rows a range has")
+    is_scoped: bool = Field(
+        True,
+        alias="scoped",
+        description="`false` reads the rows of every [tenant and snapshot](sources.md#tenant-and-snapshot)",
+    )
+    id_column_expr: Annotated[
+        str, IsExpression(), Required("Give an expression that is unique in the graph, such as f'Customer_{id}'.")
+    ] = Field(
+        alias="id", description="An [expression](expressions.md) for the element's id, which is unique in the graph"
+    )
+
+    @classmethod
+    def explain_unknown_key(cls, key: str, has_value: bool) -> tuple[str, str | None]:
+        for other in (NodeSection, EdgeSection):
+            if key in other.fields_by_key():
+                return f"{key} is only for {other.noun}s. Take it out, or move the mapping.", None
+        return super().explain_unknown_key(key, has_value)
+
+
+class _LoadOptions(Section):
+    row_filter: str | None = Field(None, description="A SQL condition, without the word `WHERE`")
+    change_mode: ChangeMode = Field("hash", description="[`hash`, `timestamp` or `full`](runs.md#change-modes)")
+    watermark_column: str | None = Field(
+        None, description="What timestamp mode reads by, and needs. Of rows with one id, the greatest wins"
+    )
+    detect_deletes: bool = Field(
+        True,
+        description="In timestamp mode, each run also checks the source's keys, which finds hard deletes and changed "
+        "ids, and a sweep runs daily. `false` reads only the rows since the watermark",
+    )
+    delete_flag_column: str | None = Field(
+        None, description="A column or expression that [marks a row as deleted](values.md#delete-flags)"
+    )
+    hash_columns: tuple[str, ...] = Field(
+        (), description="A list of the only columns whose changes count. By default, all do"
+    )
+    duplicates: Literal["reject", "any"] = Field(
+        "reject",
+        description="A row that differs from the winning row of its id is listed by `rejects`, and counts toward "
+        "exit 3. `any` accepts it",
+    )
+    load_order: int = Field(
+        100,
+        ge=-_MAX_INTEGER - 1,
+        le=_MAX_INTEGER,
+        description="Lower goes first, and nodes before edges. If two mappings give one property, the later wins",
+    )
+    is_active: bool = Field(True, alias="active", description="`false` pauses the mapping, and its elements stay")
+
+
+class _NodeBase(_MappingBase):
+    enrich_only: bool = Field(False, description="`true` adds to nodes that other mappings make, and keeps none alive")
+
+
+class NodeSection(_LoadOptions, _NodeBase):
+    noun = "node"
+
+    tags: tuple[TagReference, ...] = Field(
+        (),
+        description="A list of [tags'](#tags-and-classes) names. Where two tags have one name, write "
+        "`{name: Sales, category: team}`. Each is a row of `entity_tag`",
+    )
+    properties: _Properties = Field({})
+
+
+class _EdgeBase(_MappingBase):
+    from_label: Annotated[str | None, Column("from_node_label")] = Field(
+        None, alias="from", description="The label of the node at its start. By default, any"
+    )
+    from_id_column_expr: _EdgeEnd = Field(
+        None, alias="from_id", description="An expression for that node's id. A NULL means no edge"
+    )
+    to_label: Annotated[str | None, Column("to_node_label")] = Field(
+        None, alias="to", description="The label of the node at its end. By default, any"
+    )
+    to_id_column_expr: _EdgeEnd = Field(
+        None, alias="to_id", description="An expression for that node's id. A NULL means no edge"
+    )
+
+
+class EdgeSection(_LoadOptions, _EdgeBase):
+    noun = "edge"
+
+    properties: _Properties = Field({})
+
+
+class MappingFile(Section):
+    version: Annotated[int, _Count, Required(f"Begin the file with version: {FORMAT_VERSION}.")] = Field(
+        description=f"The file's [format](formats.md): {FORMAT_VERSION}. A file of an earlier version is read too"
+    )
+    snapshot: Annotated[datetime | None, Column("gsr_sdts")] = Field(
+        None,
+        description="The active snapshot, such as `2026-01-31 23:00:00`, in UTC unless it has a zone. Left out, it "
+        "stays as it is; a new tenant's is the present time",
+    )
+    sources: dict[str, SourceSection] = Field({}, description="Sources by name")
+    tags: tuple[TagSection, ...] = Field((), description="A list of tags")
+    nodes: dict[str, NodeSection] = Field({}, description="Node mappings by name")
+    edges: dict[str, EdgeSection] = Field({}, description="Edge mappings by name. No edge may have the name of a node")

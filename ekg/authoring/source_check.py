@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 from contextlib import suppress
-from dataclasses import replace
 
-from ekg.authoring.document import Document, Outline
+from ekg.authoring.document import Document
+from ekg.authoring.file_values import mapping_values
 from ekg.authoring.meta_reader import dump_document
 from ekg.authoring.passwords import hide_passwords, restore_passwords
 from ekg.errors import EkgError
@@ -65,4 +65,4 @@ def _is_well_formed(mapping: Mapping) -> bool:
 
 
 def _essence(mapping: Mapping) -> object:
-    return Outline(Document()).mapping(replace(mapping, tag_ids=())), hide_passwords(mapping.table.source)
+    return mapping_values(mapping, tags=()), hide_passwords(mapping.table.source)

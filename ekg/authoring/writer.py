@@ -10,16 +10,16 @@ from typing import Any
 
 import yaml
 
-from ekg.authoring.document import FORMAT_VERSION, Document, Outline
+from ekg.authoring.document import FORMAT_VERSION, Document
+from ekg.authoring.file_values import mapping_values, source_values, tag_values
 from ekg.authoring.passwords import hide_passwords
-from ekg.authoring.schema import EDGE, NODE, TABLE
+from ekg.authoring.schema import EdgeSection, NodeSection
+from ekg.authoring.section import Section
 from ekg.errors import EkgError, SettingsError
 
 Comments = dict[tuple[str, ...], str]
 """By `(mapping,)`, `(mapping, key)` `(mapping, "properties", property)` or, for files, `("", "tables", table)`."""
 
-_DEFAULTS = {name: key.default for name, key in (TABLE | EDGE | NODE).items()}
-_ORDER = ["label", "source", *TABLE, "id", "enrich_only", *list(EDGE)[1:], "tags"]
 _SNAPSHOT_NOTE = "Leave this line out if another job moves the snapshot."
 
 
@@ -29,7 +29,6 @@ def write_document(
     """The text that `read_document` reads back. It holds no password. A key with a comment is written even if it has
     its default.
     """
-    outline = Outline(document)
     lines = [f"# {_one_line(line)}".rstrip() for line in header.splitlines()]
     lines += _entry("version", FORMAT_VERSION)
     if document.snapshot:
@@ -38,18 +37,18 @@ def write_document(
         lines += ["", "sources:"]
     for source in document.sources:
         lines += _entry(source.name, _Block(), 1)
-        for key, value in outline.source(hide_passwords(source)).items():
+        for key, value in source_values(hide_passwords(source)).items():
             has_tables = key == "extra_params" and source.driver_module == "files" and value.get("tables")
             lines += _file_options(value, comments or {}) if has_tables else _entry(key, value, 2)
     if document.tags:
-        lines += ["", "tags:", *(f"  - {_text(outline.tag(tag))}".rstrip() for tag in document.tags)]
+        lines += ["", "tags:", *(f"  - {_text(tag_values(tag))}".rstrip() for tag in document.tags)]
     for section, is_edge in (("nodes", False), ("edges", True)):
         for at, mapping in enumerate(item for item in document.mappings if item.is_edge == is_edge):
-            entry = outline.mapping(mapping)
+            entry = mapping_values(mapping, document.tags)
             if len(document.sources) == 1:
                 del entry["source"]
             lines += [""] if at else ["", f"{section}:"]
-            lines += _mapping(mapping.name, entry, comments or {})
+            lines += _mapping(mapping.name, EdgeSection if is_edge else NodeSection, entry, comments or {})
     if footer:
         lines += ["", *(f"# {_one_line(line)}" for line in footer)]
     return "\n".join(lines) + "\n"
@@ -84,15 +83,15 @@ def _file_options(options: dict[str, Any], comments: Comments) -> Iterator[str]:
             yield from _entry(table, own, 4, comments.get(("", "tables", table)))
 
 
-def _mapping(name: str, entry: dict[str, Any], comments: Comments) -> Iterator[str]:
+def _mapping(name: str, section: type[Section], entry: dict[str, Any], comments: Comments) -> Iterator[str]:
     yield from _entry(name, _Block(), 1, comments.get((name,)))
-    for key in _ORDER:
-        if key in entry or (name, key) in comments:
-            yield from _entry(key, entry.get(key, _DEFAULTS.get(key)), 2, comments.get((name, key)))
-    if "properties" in entry:
-        yield from _entry("properties", _Block(), 2)
-        for item, details in entry["properties"].items():
-            yield from _entry(item, details, 3, comments.get((name, "properties", item)))
+    for key, field in section.fields_by_key().items():
+        if key == "properties" and key in entry:
+            yield from _entry(key, _Block(), 2)
+            for item, details in entry[key].items():
+                yield from _entry(item, details, 3, comments.get((name, key, item)))
+        elif key in entry or (name, key) in comments:
+            yield from _entry(key, entry.get(key, field.default), 2, comments.get((name, key)))
 
 
 class _Block:

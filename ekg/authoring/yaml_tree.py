@@ -1,28 +1,32 @@
-"""YAML text as a tree of texts that know their lines. No value gets a type here, so `no` and `012` stay as typed."""
+"""Parses YAML into a tree that keeps line numbers. Every value stays text, so `no` and `012` are read as typed."""
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-import orjson
 import yaml
+
+Shape = Literal["text", "list", "map"]
 
 MAX_VALUES = 2_000_000
 """In one file, with each use of an anchor counted in full."""
 MAX_DEPTH = 32
-_MAX_MENDED_LINES = 20
 
-_KEY_AND_VALUE = re.compile(r"(\s*\w+:\s+)([^\s{\[].*?)\s*")
-# YAML allows these tabs, and the library does not.
-_TAB_BEFORE_NOTHING = re.compile(r"^ *\t[ \t]*(?=#|$)")
-_SLIPS = {
+_KEY_AND_VALUE = re.compile(r"\s*(\w+):\s+[^\s{\[].*")
+_TAB_ON_BLANK_LINE = re.compile(r"^ *\t[ \t]*(?=#|$)")
+_SYNTAX_HINTS = {
     r" *\t": "it is indented with a tab, which YAML forbids. Indent with spaces.",
     r" *([^:]*:)?\xa0": "it has a no-break space, as text from a web page does. Type an ordinary space there.",
     "```": "``` marks code in Markdown, and is not YAML. Take out those lines.",
 }
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+_NULLS = ("", "~", "null")
+_JSON_BOOLEANS = {"true": True, "false": False}
+_JSON_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,18})")
+_JSON_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+(e[-+][0-9]+)?")
 
 
 @dataclass(frozen=True, order=True)
@@ -34,7 +38,7 @@ class Mistake:
 @dataclass
 class Node:
     line: int
-    kind: Literal["text", "list", "map"]
+    kind: Shape
     text: str = ""
     is_quoted: bool = False
     items: list[Node] = field(default_factory=list)
@@ -45,62 +49,87 @@ class Node:
 
     @property
     def is_null(self) -> bool:
-        return self.kind == "text" and not self.is_quoted and self.text in ("", "~", "null")
+        return self.kind == "text" and not self.is_quoted and self.text in _NULLS
+
+    def data(self) -> Any:
+        """The value as dictionaries, lists and text. A key without a value has None."""
+        if self.kind == "map":
+            return {key: None if value.is_null else value.data() for key, (_, value) in self.pairs.items()}
+        if self.kind == "list":
+            return [item.data() for item in self.items]
+        return _QuotedText(self.text) if self.is_quoted else self.text
 
 
-class _Unreadable(Exception):
-    """Holds the mistake after which no more can be read."""
+class _QuotedText(str):
+    """Stays text in `as_json`, whatever it looks like."""
+
+
+class _FatalMistake(Exception):
+    """Holds a mistake after which the rest of the file cannot be read."""
+
+
+def as_json(data: Any) -> Any:
+    """Types for data that no model describes. Only what JSON and YAML spell alike is a number or a boolean."""
+    if isinstance(data, dict):
+        return {key: as_json(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [as_json(item) for item in data]
+    if isinstance(data, _QuotedText):
+        return str(data)
+    if data is None or data in _NULLS:
+        return None
+    if _JSON_INTEGER.fullmatch(data) and -(2**63) <= int(data) < 2**64:
+        return int(data)
+    if _JSON_FRACTION.fullmatch(data) and math.isfinite(float(data)):
+        return float(data)
+    return _JSON_BOOLEANS.get(data.lower(), data)
 
 
 def parse_tree(text: str) -> tuple[Node | None, list[Mistake]]:
-    """The tree, or None if the syntax is past reading, and the mistakes so far.
-
-    A value that lacks its quotes is reported and then read as if it had them, so that it hides no other mistake.
-    """
+    """The tree, or None after a syntax error, and the mistakes that were found up to there."""
     lines = _LINE_BREAK.split(text)
-    unquoted: list[Mistake] = []
-    while True:
-        mistakes = list(unquoted)
-        try:
-            return _build("\n".join(lines), mistakes), mistakes
-        except _Unreadable as stop:
-            return None, [*mistakes, *stop.args]
-        except yaml.reader.ReaderError as error:
-            line = "\n".join(lines).encode()[: error.position].count(b"\n") + 1
-            return None, [*mistakes, Mistake(line, "there is a control character. Take it out, and save as UTF-8.")]
-        except yaml.MarkedYAMLError as error:
-            at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
-            if _TAB_BEFORE_NOTHING.match(lines[at]):
-                lines = [_TAB_BEFORE_NOTHING.sub("", line) for line in lines]
-                continue
-            found = _KEY_AND_VALUE.fullmatch(lines[at])
-            if not found or _is_valid(lines[at]) or len(unquoted) == _MAX_MENDED_LINES:
-                return None, [*mistakes, _syntax(error, at, lines)]
-            lines[at] = found[1] + orjson.dumps(found[2]).decode()
-            advice = "Put all of it in double quotes, as in id: \"'Cust_' + str(id)\"."
-            unquoted.append(Mistake(at + 1, f"YAML cannot read the value of {found[1].strip()[:-1]}. {advice}"))
-
-
-def _is_valid(line: str) -> bool:
+    text = "\n".join(lines)
+    mistakes: list[Mistake] = []
     try:
-        list(yaml.parse(line.strip(), yaml.CBaseLoader))
-    except yaml.YAMLError as error:
-        # A quotation may go on in the next line.
-        return "end of stream" in str(error)
-    return True
+        return _build(text, mistakes), mistakes
+    except _FatalMistake as error:
+        mistakes += error.args
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        mistakes.append(Mistake(line, "there is a control character. Take it out, and save as UTF-8."))
+    except yaml.MarkedYAMLError as error:
+        at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+        # A tab on a blank or comment line is valid YAML that libyaml refuses. Such tabs are not removed up front,
+        # since inside a block of text they are part of the value.
+        if _TAB_ON_BLANK_LINE.match(lines[at]):
+            return parse_tree("\n".join(_TAB_ON_BLANK_LINE.sub("", line) for line in lines))
+        mistakes.append(_syntax_mistake(error, at, lines))
+    return None, mistakes
 
 
-def _syntax(error: yaml.MarkedYAMLError, at: int, lines: list[str]) -> Mistake:
-    """The line is not quoted, since it may hold a password."""
-    # The parser may only stumble on the next line that says something.
+def _syntax_mistake(error: yaml.MarkedYAMLError, at: int, lines: list[str]) -> Mistake:
+    """The message never quotes the line, since it may hold a password."""
+    if (pair := _KEY_AND_VALUE.fullmatch(lines[at])) and not _is_valid_alone(lines[at]):
+        advice = "Put all of it in double quotes, as in id: \"'Cust_' + str(id)\"."
+        return Mistake(at + 1, f"YAML cannot read the value of {pair[1]}. {advice}")
+    # The parser may only notice a mistake on the next line that is not blank or a comment.
     before = next((near for near in reversed(range(at)) if lines[near].strip(" \t")[:1] not in ("", "#")), at)
     for near in (at, before):
-        for pattern, message in _SLIPS.items():
+        for pattern, message in _SYNTAX_HINTS.items():
             if re.match(pattern, lines[near]):
                 return Mistake(near + 1, message)
     begun = error.context_mark.line if error.context_mark else at
     where = f" {error.context} from line {begun + 1}" if begun != at else ""
     return Mistake(at + 1, f"this is not valid YAML: {error.problem}{where}. Check the indents, quotes and brackets.")
+
+
+def _is_valid_alone(line: str) -> bool:
+    try:
+        list(yaml.parse(line.strip(), yaml.CBaseLoader))
+    except yaml.YAMLError as error:
+        # A quoted value may continue on the next line.
+        return "end of stream" in str(error)
+    return True
 
 
 def _build(text: str, mistakes: list[Mistake]) -> Node:
@@ -115,7 +144,7 @@ def _build(text: str, mistakes: list[Mistake]) -> Node:
         match event:
             case yaml.CollectionStartEvent():
                 if len(unfinished) > MAX_DEPTH:
-                    raise _Unreadable(_too_deep(line))
+                    raise _FatalMistake(_too_deep(line))
                 unfinished.append(Node(line, "map" if isinstance(event, yaml.MappingStartEvent) else "list"))
                 names.append(event.anchor)
                 continue
@@ -129,7 +158,7 @@ def _build(text: str, mistakes: list[Mistake]) -> Node:
                     mistakes.append(Mistake(line, "a text holds \\0, which no database stores. Take it out."))
             case yaml.AliasEvent():
                 if event.anchor not in anchors:
-                    raise _Unreadable(Mistake(line, "a value begins with *, and names no anchor. Put it in quotes."))
+                    raise _FatalMistake(Mistake(line, "a value begins with *, and names no anchor. Put it in quotes."))
                 node = anchors[event.anchor]
             case _:
                 continue
@@ -138,9 +167,9 @@ def _build(text: str, mistakes: list[Mistake]) -> Node:
         parent.size += node.size
         parent.depth = max(parent.depth, node.depth + 1)
         if node.depth > MAX_DEPTH:
-            raise _Unreadable(_too_deep(line))
+            raise _FatalMistake(_too_deep(line))
         if parent.size > MAX_VALUES:
-            raise _Unreadable(Mistake(line, f"the file has more than {MAX_VALUES:,} values. Use fewer anchors."))
+            raise _FatalMistake(Mistake(line, f"the file has more than {MAX_VALUES:,} values. Use fewer anchors."))
     first, *others = [node for node in documents.items if not node.is_null] or [Node(1, "text")]
     mistakes += (Mistake(node.line, "a second document begins here. Take out the --- above.") for node in others)
     return first

@@ -50,8 +50,8 @@ def apply(
     from ekg.authoring.source_check import SourceCheck
 
     data = read_bytes(file)
-    with nullcontext() if skip_sources else closing(SourceCheck(settings)) as trial:
-        document = read_data(data, file, trial)
+    with nullcontext() if skip_sources else closing(SourceCheck(settings)) as source_check:
+        document = read_data(data, file, source_check)
     changes = apply_document(settings, document, dry_run=dry_run, allow_mass_delete=allow_mass_delete)
     if not dry_run:
         record_applied(settings, file, data, document)

@@ -47,8 +47,8 @@ def edited(text, *pairs):
 
 def apply(site, text, **options):
     """What `apply` does, and each change as (action, kind, name)."""
-    with closing(SourceCheck(site.settings())) as trial:
-        document = read_document(text, trial=trial)
+    with closing(SourceCheck(site.settings())) as source_check:
+        document = read_document(text, source_check=source_check)
     return [(c.action, c.kind, c.name) for c in apply_document(site.settings(), document, **options)]
 
 

@@ -19,7 +19,7 @@ def test_five_different_mistakes_are_reported_in_one_go(embedded_shop):
         "email": "emial",
         "row_filter": "row_filtr",
         "Double": "Duble",
-        "f'Placed_{id}'": "'Placed_' + str(id)",
+        "f'Placed_{id}'": "open(id)",
         "from: Customer": "from: Custmer",
     }
     example(embedded_shop, *(text for pair in slips.items() for text in pair))
@@ -27,7 +27,7 @@ def test_five_different_mistakes_are_reported_in_one_go(embedded_shop):
     heading, *lines = done.stderr.splitlines()
     assert (done.returncode, heading) == (2, "Error: mapping.yaml has 5 mistakes, so nothing was applied.")
     assert [line.split(":")[1] for line in lines] == ["18", "22", "24", "29", "30"]
-    assert 'Did you mean "Double"?' in lines[2] and "double quotes" in lines[3]
+    assert 'Did you mean "Double"?' in lines[2] and "edge PLACED: id: " in lines[3]
     assert [lines[at] for at in (0, 1, 4)] == re.findall(r"(?m)^mapping\.yaml:.*", PAGE)
     assert embedded_shop.meta_rows() == before
 

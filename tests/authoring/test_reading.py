@@ -7,9 +7,7 @@ from datetime import datetime
 import pytest
 import yaml
 
-from ekg.authoring import reader as reading
-from ekg.authoring import schema as keys
-from ekg.authoring import yaml_tree as tree
+from ekg.authoring import reader, schema, yaml_tree
 from ekg.authoring.reader import MappingFileError, read_document, read_file
 from ekg.errors import SettingsError
 from ekg.model.mapping import Attribute
@@ -22,6 +20,7 @@ FORMS = {
     "no final newline": EXAMPLE.rstrip(),
     "spaces at the ends of lines": EXAMPLE.replace("\n", "  \n"),
     "tabs at the ends of lines": EXAMPLE.replace("\n", "\t\n"),
+    "tabs on blank and comment lines": EXAMPLE.replace("\n\n", "\n\t\n\t# why\n"),
     "four spaces": re.sub("(?m)^ +", lambda found: found[0] * 2, EXAMPLE),
     "document marks": f"---\n{EXAMPLE}...\n",
     "comments": EXAMPLE.replace("\n", "  # why\n"),
@@ -44,6 +43,12 @@ MISTAKES = [
     ("Double", "Duble", 24, 'property amount: type cannot be "Duble". Use one of String,'),
     ("false", "maybe", 24, "Use true or false."),
     (ORDER, "    load_order: 1.5\n", 22, "Use a whole number from"),
+    (ORDER, "    load_order: 1.0\n", 22, 'load_order cannot be "1.0"'),
+    (ORDER, "    active: y\n", 22, 'active cannot be "y"'),
+    ("nullable: false", "embed_threshold: nan", 24, "Use a number from -1 to 1."),
+    (ORDER, "    hash_columns:\n      - id\n      - [total]\n", 24, "each of hash_columns must be one value"),
+    ("  Order:", "  Lone: orders\n  Order:", 19, "node Lone: it must be keys with values"),
+    ("total > 0", "note <> 'a: b'", 22, "YAML cannot read the value of row_filter"),
     (ORDER, "    change_mode: timestamp\n", 22, "timestamp mode needs a watermark"),
     (ORDER, "    source: shp\n", 22, 'there is no source "shp". Did you mean "shop"?'),
     (ORDER, "    from: Customer\n", 22, "from is only for edges"),
@@ -103,9 +108,40 @@ def test_one_slip_is_one_mistake_with_its_line(old, new, line, words):
     assert found_line == line
 
 
-def test_a_value_without_its_quotes_hides_no_other_mistake():
+def test_a_syntax_error_is_the_only_mistake_reported():
     text = edited(EXAMPLE, "f'Customer_{id}'", "'C' + str(id)", "total > 0", "note <> 'a: b'", "Double", "Duble")
-    assert [line for line, _ in mistakes(text)] == [14, 22, 24]
+    advice = "Put all of it in double quotes, as in id: \"'Cust_' + str(id)\"."
+    assert mistakes(text) == [(14, f"YAML cannot read the value of id. {advice}")]
+
+
+def test_an_invalid_value_hides_no_other_mistake():
+    slips = (
+        "nodes:",
+        "Nodes:",
+        "[Sales]",
+        "[Sale]",
+        "    id: f'Order_{id}'",
+        "    port: 1",
+        "type: Double",
+        "typ: Duble",
+    )
+    assert [(line, message.split(".")[0]) for line, message in mistakes(edited(EXAMPLE, *slips))] == [
+        (11, 'there is no key "Nodes"'),
+        (15, 'node Customer: there is no tag "Sale"'),
+        (19, "node Order: id is missing"),
+        (21, 'node Order: there is no key "port"'),
+        (24, 'node Order, property amount: there is no key "typ"'),
+        (24, 'node Order, property amount: type cannot be "Duble"'),
+    ]
+
+
+def test_the_key_decides_what_a_value_means():
+    extra = "shop.db\n    port: 010\n    extra_params: {a: no, b: 010, c: 1.0, d: '1', e: 2026-01-01, f: [~, True, 7]}"
+    (source,) = read_document(edited(EXAMPLE, "shop.db", extra)).sources
+    assert source.port == 10
+    assert repr(source.extra_params) == repr(
+        {"a": "no", "b": "010", "c": 1.0, "d": "1", "e": "2026-01-01", "f": [None, True, 7]}
+    )
 
 
 @pytest.mark.parametrize("name", ["no", "on", "012", "1e3", "1_000", "2026-01-01", "12:30", "Größe"])
@@ -134,19 +170,26 @@ def test_what_is_no_mapping_file_is_refused(tmp_path, monkeypatch):
     for name, words in (("wide.yaml", "Save it as UTF-8"), ("absent.yaml", "No such file"), (".", "Is a directory")):
         with pytest.raises(SettingsError, match=words):
             read_file(tmp_path / name)
-    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(reader, "MAX_FILE_BYTES", 100)
     with pytest.raises(SettingsError, match="is larger than"):
         read_file(tmp_path / "wide.yaml")
 
 
 def test_anchors_and_nesting_are_bounded():
     doubling = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(30))
-    assert f"more than {tree.MAX_VALUES:,} values" in mistakes(doubling)[0][1]
+    assert f"more than {yaml_tree.MAX_VALUES:,} values" in mistakes(doubling)[0][1]
     assert "nested more than" in mistakes("[" * 1000)[0][1]
 
 
 def test_the_reference_has_every_key():
     documented = set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", PAGE))))
-    others = {"version", "snapshot", "sources", "tags", "nodes", "edges", "name", "category", "display_name"}
-    tables = keys.SOURCE | keys.TABLE | keys.NODE | keys.EDGE | keys.PROPERTY
-    assert documented == {*tables, *others, "label", "source", "properties"}
+    assert documented == {key for model in json_models() for key in model["properties"]}
+
+
+def json_models():
+    whole = schema.MappingFile.model_json_schema()
+    return [whole, *whole["$defs"].values()]
+
+
+def test_every_key_has_a_description_in_the_json_schema():
+    assert all(key["description"] for model in json_models() for key in model["properties"].values())

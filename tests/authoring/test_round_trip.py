@@ -1,13 +1,13 @@
 """`dump` then `apply` changes nothing, and the next run writes nothing."""
 
-from dataclasses import fields, replace
+from dataclasses import MISSING, fields, replace
 
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ekg.authoring import schema as keys
+from ekg.authoring import schema
 from ekg.authoring.document import Document
 from ekg.authoring.reader import read_document
 from ekg.authoring.writer import write_document
@@ -151,17 +151,20 @@ def test_a_table_of_files_is_not_taken_for_a_password():
 
 
 @pytest.mark.parametrize(
-    ("model", "its_keys", "apart"),
+    ("models", "sections", "only_stored", "only_in_file"),
     [
-        (DataSource, keys.SOURCE, {"name"}),
-        (SourceTable, keys.TABLE, {"source"}),
-        (Attribute, keys.PROPERTY, {"target_property"}),
+        ([DataSource], [schema.SourceSection], {"name"}, set()),
+        ([Attribute], [schema.PropertySection], {"target_property"}, set()),
         (
-            Mapping,
-            keys.NODE | keys.EDGE,
-            {"mapping_id", "name", "table", "label", "is_edge", "attributes", "tag_ids", "is_from_file"},
+            [Mapping, SourceTable],
+            [schema.NodeSection, schema.EdgeSection],
+            {"mapping_id", "name", "table", "is_edge", "attributes", "tag_ids", "is_from_file"},
+            {"properties", "tags"},
         ),
     ],
 )
-def test_every_stored_field_has_a_key(model, its_keys, apart):
-    assert {field.name for field in fields(model)} - apart == {key.field for key in its_keys.values()}
+def test_every_stored_field_has_a_key(models, sections, only_stored, only_in_file):
+    stored = {field.name: field.default for model in models for field in fields(model)}
+    keys = {name: field.default for section in sections for name, field in section.model_fields.items()}
+    assert stored.keys() - only_stored == keys.keys() - only_in_file
+    assert [name for name in stored.keys() & keys.keys() if stored[name] not in (MISSING, keys[name])] == []
