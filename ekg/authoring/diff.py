@@ -64,7 +64,7 @@ def with_ids(new: Document, old: Document, make_id: Callable[[str], str]) -> Doc
     """The new document with the stored id of all that it continues, and an id made from its name for the rest."""
     tags = {
         tag.tag_id: replace(tag, tag_id=was.tag_id if was else make_id(f"tag {tag.category!r} {tag.name!r}"))
-        for tag, was in _paired(new.tags, old.tags, _SAME_TAG)
+        for tag, was in _match(new.tags, old.tags, _SAME_TAG)
     }
     mappings = [
         replace(
@@ -72,22 +72,22 @@ def with_ids(new: Document, old: Document, make_id: Callable[[str], str]) -> Doc
             mapping_id=was.mapping_id if was else make_id(f"mapping {mapping.name!r}"),
             tag_ids=tuple(sorted(tags[key].tag_id for key in mapping.tag_ids)),
         )
-        for mapping, was in _paired(new.mappings, old.mappings, _SAME_MAPPING)
+        for mapping, was in _match(new.mappings, old.mappings, _SAME_MAPPING)
     ]
     return replace(new, tags=tuple(tags.values()), mappings=tuple(mappings))
 
 
-def _paired(
-    new: Sequence[Part], old: Sequence[Part], likenesses: Iterable[Callable[[Part], Hashable]]
+def _match(
+    new: Sequence[Part], old: Sequence[Part], match_keys: Iterable[Callable[[Part], Hashable]]
 ) -> list[tuple[Part, Part | None]]:
-    """Each new part with the old one that it is. A likeness counts where just one of each side has it."""
+    """Each new part with the old one that it is. A match_key counts where just one of each side has it."""
     pairs: dict[int, int] = {}
-    for likeness in likenesses:
+    for match_key in match_keys:
         alike: defaultdict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for side, (parts, used) in enumerate(((new, set(pairs)), (old, set(pairs.values())))):
             for at, part in enumerate(parts):
                 if at not in used:
-                    alike[likeness(part)][side].append(at)
+                    alike[match_key(part)][side].append(at)
         pairs |= {ours[0]: theirs[0] for ours, theirs in alike.values() if len(ours) == len(theirs) == 1}
     return [(part, old[pairs[at]] if at in pairs else None) for at, part in enumerate(new)]
 
@@ -112,32 +112,32 @@ def changes_between(old: Document, new: Document) -> list[Change]:
 
 
 @dataclass(frozen=True)
-class _Described:
+class _Comparable:
     name: str
     shown: dict[str, Any]
     exact: dict[str, Any] = field(default_factory=dict)
     """What to compare in the place of a value that is shown only in part."""
 
 
-def _parts(document: Document) -> Iterator[tuple[tuple[Kind, str], _Described]]:
+def _parts(document: Document) -> Iterator[tuple[tuple[Kind, str], _Comparable]]:
     for source in document.sources:
         yield ("source", source.name), _source(source)
     for tag in document.tags:
-        yield ("tag", tag.tag_id), _Described(tag.name, tag_values(tag))
+        yield ("tag", tag.tag_id), _Comparable(tag.name, tag_values(tag))
     for mapping in document.mappings:
         shown: dict[str, Any] = {"name": mapping.name, "label": mapping.label} | mapping_values(mapping, document.tags)
         shown |= {f"properties.{name}": details for name, details in shown.pop("properties", {}).items()}
         kind: Kind = "edge" if mapping.is_edge else "node"
-        yield (kind, mapping.mapping_id), _Described(mapping.name, shown, {"tags": sorted(mapping.tag_ids)})
+        yield (kind, mapping.mapping_id), _Comparable(mapping.name, shown, {"tags": sorted(mapping.tag_ids)})
 
 
-def _source(source: DataSource) -> _Described:
+def _source(source: DataSource) -> _Comparable:
     # As JSON, since Python takes 1, 1.0 and True for one value.
     exact = {key: orjson.dumps(value, option=orjson.OPT_SORT_KEYS) for key, value in source_values(source).items()}
-    return _Described(source.name, source_values(hide_passwords(source)), exact)
+    return _Comparable(source.name, source_values(hide_passwords(source)), exact)
 
 
-def _edits(old: _Described, new: _Described) -> list[Edit]:
+def _edits(old: _Comparable, new: _Comparable) -> list[Edit]:
     before, after = old.shown | old.exact, new.shown | new.exact
     keys = [key for key in new.shown | old.shown if before.get(key) != after.get(key)]
     return [Edit(key, old.shown.get(key), new.shown.get(key)) for key in keys]

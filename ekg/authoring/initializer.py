@@ -15,7 +15,7 @@ from ekg.authoring.inference import Choice, Draft, draft_mappings
 from ekg.authoring.inference.address import Address
 from ekg.authoring.last_applied import record_applied
 from ekg.authoring.reader import read_document
-from ekg.authoring.workspace_setup import NewWorkspace, configured, credentials_of, new_workspace
+from ekg.authoring.workspace_setup import NewWorkspace, configured_variables, credentials_of, new_workspace
 from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError, MappingError, SettingsError
 from ekg.model.mapping import DataSource
@@ -24,20 +24,20 @@ from ekg.sources.factory import open_session
 from ekg.sources.session import Session
 from ekg.store.connect import Role, migrate_database
 
-TO_DRAFT_AGAIN = "To see a new draft, add --dry-run."
+DRY_RUN_HINT = "To see a new draft, add --dry-run."
 
 _ROLES: tuple[Role, ...] = ("meta", "run")
 _NEEDS_PASSWORD = re.compile(r"no password supplied|using password: NO|Login failed for user|DPY-4001")
 
 
-class Start:
+class Initializer:
     """`ask_password` is called once, if the address has none and the server wants one."""
 
     def __init__(self, address: Address, env_file: Path, ask_password: Callable[[], str] | None = None) -> None:
         self._address = address
         self._env_file = env_file
         self._ask_password = ask_password
-        self._given = configured(env_file)
+        self._given = configured_variables(env_file)
         queries = self._given.get("EKG_QUERIES_FILE")
         self._registry = SqlRegistry(env_file.parent / Path(queries).expanduser() if queries else None)
         self._login = dict(address.login)
@@ -85,7 +85,7 @@ class Start:
             if lost := [f"{change.kind} {change.name}" for change in changes if change.action != "add"]:
                 raise SettingsError(
                     f"The meta database has definitions that the draft would replace, such as the {lost[0]}. "
-                    f"Edit what `ekg-etl dump` gives, or choose another GSR_INST_ID or --name. {TO_DRAFT_AGAIN}"
+                    f"Edit what `ekg-etl dump` gives, or choose another GSR_INST_ID or --name. {DRY_RUN_HINT}"
                 )
             apply_document(settings, document)
             record_applied(settings, path, draft.text.encode(), document)

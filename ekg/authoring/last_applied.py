@@ -50,7 +50,9 @@ class AppliedFile:
         is_in_home = named.is_relative_to(home) and ".." not in path.parts
         relative = os.path.relpath(named, home) if is_in_home else os.path.relpath(real, real_home)
         absolute = None if is_in_home or real.is_relative_to(real_home) else str(real)
-        return AppliedFile(relative, absolute, sha256(data).hexdigest(), meaning_of(document), _snapshot(document))
+        return AppliedFile(
+            relative, absolute, sha256(data).hexdigest(), definitions_digest(document), _snapshot(document)
+        )
 
     def find(self, home: Path) -> Path | None:
         places = (home / name for name in (self.relative, self.absolute) if name)
@@ -84,7 +86,7 @@ def require_applied(settings: Settings, read_only: bool = False) -> None:
     is_own = os.path.exists(record)
     # The meta database may only have got another address.
     files = _read(record) if is_own else [item for other in _tenants_records(settings) for item in _read(other)]
-    checked = [_checked(settings, applied, is_own) for applied in files]
+    checked = [_check_file(settings, applied, is_own) for applied in files]
     if is_own and checked != files and not read_only and _read(record) == files:
         with suppress(OSError):
             _write(record, checked)
@@ -106,7 +108,7 @@ def save_record(settings: Settings, files: list[AppliedFile]) -> None:
         )
 
 
-def meaning_of(document: Document) -> str:
+def definitions_digest(document: Document) -> str:
     """A digest of all that a run follows but the snapshot. Comments, layout, order and unused sources do not count."""
     from ekg.authoring.file_values import mapping_values, source_values, tag_values
 
@@ -118,21 +120,21 @@ def meaning_of(document: Document) -> str:
     return sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def stored_meanings(stored: Document) -> set[str]:
+def stored_digests(stored: Document) -> set[str]:
     """With its passwords, and as `dump` writes it."""
     hidden = tuple(
         replace(item, table=replace(item.table, source=hide_passwords(item.table.source))) for item in stored.mappings
     )
-    return {meaning_of(stored), meaning_of(replace(stored, mappings=hidden))}
+    return {definitions_digest(stored), definitions_digest(replace(stored, mappings=hidden))}
 
 
-def _checked(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedFile:
+def _check_file(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedFile:
     """The file as it is now, if a run may go on."""
-    if (path := applied.find(settings.home)) is None or _content(path) == applied.content:
+    if (path := applied.find(settings.home)) is None or _file_digest(path) == applied.content:
         return applied
     from ekg.authoring.reader import read_bytes, read_data
 
-    if not (is_own or applied.meaning in stored_meanings(dump_document(settings))):
+    if not (is_own or applied.meaning in stored_digests(dump_document(settings))):
         return applied
     name = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
     try:
@@ -143,13 +145,15 @@ def _checked(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedF
             f"{name} has changed since it was applied, and is no longer a valid mapping file. "
             f"To see its mistakes, and to store it once they are mended, run: ekg-etl apply {name}"
         ) from None
-    now = replace(applied, content=sha256(data).hexdigest(), meaning=meaning_of(document), snapshot=_snapshot(document))
+    now = replace(
+        applied, content=sha256(data).hexdigest(), meaning=definitions_digest(document), snapshot=_snapshot(document)
+    )
     # Another job may move the stored snapshot, and a file without one leaves it as it is.
     snapshots = {None, applied.snapshot}
     if now.meaning == applied.meaning and now.snapshot in snapshots:
         return now
     stored = dump_document(settings)
-    if now.meaning in stored_meanings(stored) and now.snapshot in {*snapshots, _snapshot(stored)}:
+    if now.meaning in stored_digests(stored) and now.snapshot in {*snapshots, _snapshot(stored)}:
         return now
     raise SettingsError(
         f"{name} has changes that are not applied, and a run would ignore them. With the same settings, run "
@@ -157,7 +161,7 @@ def _checked(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedF
     )
 
 
-def _content(path: Path) -> str | None:
+def _file_digest(path: Path) -> str | None:
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:

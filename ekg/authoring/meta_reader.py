@@ -26,7 +26,7 @@ def dump_document(settings: Settings) -> Document:
 def stored_document(database: Database, settings: Settings) -> Document:
     """It has the stored ids. Its sources are those that the tenant's mappings use."""
     repository = MetaRepository(database, settings.gsr_client_id, settings.gsr_inst_id)
-    mappings = sorted(_numbered(repository.load_mappings()), key=lambda m: (m.is_edge, m.load_order, m.name))
+    mappings = sorted(_with_unique_names(repository.load_mappings()), key=lambda m: (m.is_edge, m.load_order, m.name))
     sources = {mapping.table.source.name: mapping.table.source for mapping in mappings}
     active = database.run("meta.active_snapshot")
     return Document(
@@ -37,7 +37,7 @@ def stored_document(database: Database, settings: Settings) -> Document:
     )
 
 
-def _numbered(mappings: tuple[Mapping, ...]) -> list[Mapping]:
+def _with_unique_names(mappings: tuple[Mapping, ...]) -> list[Mapping]:
     """Mappings that a run can only tell apart by their ids get numbers instead."""
     taken: set[str] = set()
     named = []

@@ -19,15 +19,15 @@ _SECRET_TEXT = re.compile(rf"({_WORDS})\w{{0,20}}\s*=|://[^/:@\s]*:[^@\s]+@|^(be
 
 def hide_passwords(source: DataSource) -> DataSource:
     # Files have no login, and their options go by the names of tables, such as "tokens".
-    return source if source.driver_module == "files" else replace(source, **_hidden(_places(source)))
+    return source if source.driver_module == "files" else replace(source, **_hidden(_secret_fields(source)))
 
 
 def restore_passwords(source: DataSource, stored: DataSource | None) -> DataSource:
     """The source with the stored value wherever it says `HIDDEN`."""
-    return replace(source, **_restored(_places(source), _places(stored) if stored else None, source.name))
+    return replace(source, **_restored(_secret_fields(source), _secret_fields(stored) if stored else None, source.name))
 
 
-def _places(source: DataSource) -> dict[str, Any]:
+def _secret_fields(source: DataSource) -> dict[str, Any]:
     return {"host": source.host, "database_name": source.database_name, "extra_params": source.extra_params}
 
 

@@ -12,7 +12,7 @@ from uuid import UUID
 from dotenv import dotenv_values
 
 from ekg.authoring.document import MAPPING_FILE, Document
-from ekg.authoring.last_applied import AppliedFile, has_record, meaning_of, save_record, stored_meanings
+from ekg.authoring.last_applied import AppliedFile, definitions_digest, has_record, save_record, stored_digests
 from ekg.authoring.meta_reader import dump_document
 from ekg.authoring.reader import read_bytes, read_data
 from ekg.errors import EkgError, SettingsError
@@ -46,21 +46,21 @@ _Files = dict[Path, tuple[bytes, Document | None]]
 
 
 def _record(settings: Settings, stored: Document, files: _Files) -> list[AppliedFile]:
-    meanings = stored_meanings(stored)
+    digests = stored_digests(stored)
     if same := [
         AppliedFile.of(settings, path, data, document)
         for path, (data, document) in files.items()
-        if document and meaning_of(document) in meanings
+        if document and definitions_digest(document) in digests
     ]:
         return same
     ours = {word for item in stored.mappings for word in (item.name, item.id_column_expr)}
 
-    def likeness(path: Path) -> tuple[int, bool]:
+    def similarity(path: Path) -> tuple[int, bool]:
         """By the text, since the file may no longer parse."""
         return sum(word.encode() in files[path][0] for word in ours), path.name == MAPPING_FILE
 
-    nearest = max(files, key=likeness)
-    if not (likeness(nearest)[0] or files[nearest][1] is None):
+    nearest = max(files, key=similarity)
+    if not (similarity(nearest)[0] or files[nearest][1] is None):
         return []
     applied = AppliedFile.of(settings, nearest, b"", replace(stored, snapshot=(files[nearest][1] or stored).snapshot))
     return [replace(applied, content="")]

@@ -30,32 +30,34 @@ class SourceCheck:
         # What is wrong with the meta database is told once the file's own mistakes are mended.
         with suppress(EkgError):
             stored = dump_document(settings)
-        self._stored = {mapping.name: _essence(mapping) for mapping in stored.mappings}
+        self._stored = {mapping.name: _comparable(mapping) for mapping in stored.mappings}
         self._sources = {source.name: source for source in stored.sources}
         self._scope = Scope(settings.gsr_client_id, settings.gsr_inst_id, stored.snapshot or utc_now())
-        self._workspace = SyncSession(settings, read_only=True)
+        self._session = SyncSession(settings, read_only=True)
         self._unreachable: set[str] = set()
 
     def faults(self, mapping: Mapping) -> list[Fault]:
         """Those that only the source can show. None if it cannot be reached: mappings are often applied from afar."""
         source = mapping.table.source
-        if source.name in self._unreachable or self._stored.get(mapping.name) == _essence(mapping):
+        if source.name in self._unreachable or self._stored.get(mapping.name) == _comparable(mapping):
             return []
         try:
-            sources = self._workspace.sources
+            sources = self._session.sources
             # The readers below get this session, which has the stored passwords.
             sources.session(restore_passwords(source, self._sources.get(source.name)))
-            faults = find_faults(mapping, lambda trial: Reader(trial, sources.relation(trial, self._scope), ""))
+            faults = find_faults(
+                mapping, lambda candidate: Reader(candidate, sources.relation(candidate, self._scope), "")
+            )
         except EkgError as error:
             self._unreachable.add(source.name)
             log.warning(
                 "The tables and columns of source %s were not checked. %s", source.name, in_file_terms(str(error))
             )
             return []
-        return [fault for fault in faults if _is_well_formed(fault.trial)]
+        return [fault for fault in faults if _is_well_formed(fault.candidate)]
 
     def close(self) -> None:
-        self._workspace.close()
+        self._session.close()
 
 
 def _is_well_formed(mapping: Mapping) -> bool:
@@ -64,5 +66,5 @@ def _is_well_formed(mapping: Mapping) -> bool:
     return not messages
 
 
-def _essence(mapping: Mapping) -> object:
+def _comparable(mapping: Mapping) -> object:
     return mapping_values(mapping, tags=()), hide_passwords(mapping.table.source)

@@ -27,12 +27,12 @@ Secrets = Mapping[str, Mapping[str, str]]
 _EMBEDDED_FILES = {"META_DB_PATH": "meta.duckdb", "RUN_DB_PATH": "run.duckdb", "EKG_TARGET_ENDPOINT": GRAPH_FILE}
 _SERVER_PREFIXES = ("GSR_", "META_", "RUN_", "EKG_GRAPH_", "EKG_TARGET_", "EKG_SECRET_", "EKG_CREDENTIALS_", "EKG_ID_")
 _HEADING = "# Paths start at this file's folder. A variable in the environment outranks its line here.\n"
-_COMPANIONS = (".wal*", ".lock", ".tmp", ".new*", ".shadow", "-wal", "-shm", "-journal")
+_SIDE_FILE_SUFFIXES = (".wal*", ".lock", ".tmp", ".new*", ".shadow", "-wal", "-shm", "-journal")
 _PRIVATE_PATTERNS = (
     *("/.env", "/*.env", "/.ekg-*", "*.duckdb", "*.duckdb.*", "*.lbug", "*.lbug.*"),
     *("*.graphml", "*.gml", "*.jsonl", "/*.html"),
 )
-_TO_NEO4J = """
+_NEO4J_HINT = """
 # For Neo4j, put these in place of the two ladybug lines, and its login under [neo4j] in credentials.ini.
 # EKG_GRAPH_TARGET=neo4j
 # EKG_TARGET_ENDPOINT=bolt://localhost:7687
@@ -118,7 +118,7 @@ class NewWorkspace:
         wanted = [name for file in files if (name := self._git_pattern(file))]
         for name in filter(None, map(self._git_pattern, databases)):
             # Without a suffix, a * would take in other files too, such as shop.yaml beside the folder shop.
-            wanted += [f"{name}*"] if Path(name).suffix else [name, *(name + end for end in _COMPANIONS)]
+            wanted += [f"{name}*"] if Path(name).suffix else [name, *(name + end for end in _SIDE_FILE_SUFFIXES)]
         present = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
         if lines := [f"{line}\n" for line in dict.fromkeys([*wanted, *_PRIVATE_PATTERNS]) if line not in present]:
             self._add(path, "# ekg-etl: logins, settings, data, exports and reports\n" + "".join(lines))
@@ -149,16 +149,16 @@ def new_workspace(
     env_file = folder / env_name
     with ExitStack() as undo:
         made = NewWorkspace(folder, undo)
-        from_environment = {name: value for name, value in _variables().items() if _may_be_kept(name, value)}
-        given = configured(env_file)
-        filled = _fill_in(dict(variables or {}) | given, folder, bool(secrets))
+        from_environment = {name: value for name, value in _variables().items() if _is_safe_to_save(name, value)}
+        given = configured_variables(env_file)
+        filled = _default_variables(dict(variables or {}) | given, folder, bool(secrets))
         refuse_existing(*(folder / name for variable, name in _EMBEDDED_FILES.items() if variable in filled))
         if env_file.exists():
             lines = filled | {name: value for name, value in (variables or {}).items() if name not in given}
             text = "".join(map(_line, lines.items()))
         else:
             lines = from_environment | filled | dict(variables or {})
-            text = _HEADING + "".join(map(_line, lines.items())) + _TO_NEO4J * ("EKG_GRAPH_TARGET" in filled)
+            text = _HEADING + "".join(map(_line, lines.items())) + _NEO4J_HINT * ("EKG_GRAPH_TARGET" in filled)
         if lines:
             made._add(env_file, text, private=not env_file.exists())
         made.settings = load_settings(env_file)
@@ -178,7 +178,7 @@ def refuse_existing(*paths: Path, advice: str = "") -> None:
         )
 
 
-def configured(env_file: Path) -> dict[str, str]:
+def configured_variables(env_file: Path) -> dict[str, str]:
     """The variables of the environment and of `env_file`, which need not be there, nor complete."""
     if env_file.exists():
         # Its variables are exported all the same. What is wrong with them is told once the gaps are filled.
@@ -198,7 +198,7 @@ def _variables() -> dict[str, str]:
     return {name: value.strip() for name, value in os.environ.items() if value.strip()}
 
 
-def _fill_in(given: Mapping[str, str], folder: Path, has_secrets: bool) -> dict[str, str]:
+def _default_variables(given: Mapping[str, str], folder: Path, has_secrets: bool) -> dict[str, str]:
     filled = {name: str(uuid4()) for name in ("GSR_CLIENT_ID", "GSR_INST_ID")}
     named = {name.lower() for name in given} & Settings.model_fields.keys()
     credentials = credentials_of(given, folder)
@@ -229,7 +229,7 @@ def _credentials_places(home: Path) -> list[Path]:
     return [folder / CREDENTIALS_FILE for folder in (home, Path.cwd(), Path(os.path.expanduser("~/.ekg")))]
 
 
-def _may_be_kept(name: str, value: str) -> bool:
+def _is_safe_to_save(name: str, value: str) -> bool:
     """Whether a variable names a server or the tenant. An address with @ in it may hold a password."""
     return (
         name.startswith(_SERVER_PREFIXES) and name.lower() in Settings.model_fields and not re.search("://.*@", value)

@@ -68,7 +68,7 @@ def write_file(path: Path, text: str) -> None:
         raise EkgError(f"Cannot write {path}: {error.strerror}. Name a file in a folder that you may write.") from None
 
 
-def inline(value: Any) -> str:
+def inline_yaml(value: Any) -> str:
     """A value as the file would spell it on one line."""
     return _text([value]).strip()[1:-1]
 

@@ -21,7 +21,7 @@ from ekg.cli.failure import report_failure
 from ekg.cli.init import init
 from ekg.cli.invocation import Invocation
 from ekg.cli.migrate import migrate
-from ekg.cli.output import say
+from ekg.cli.output import echo
 from ekg.cli.query import query
 from ekg.cli.rejects import rejects
 from ekg.cli.report import report
@@ -73,7 +73,7 @@ def _dispatch(invocation: Invocation) -> int | None:
         # Straight to the command's help: Typer would import pydantic just to parse the program's own options.
         case [program, name, option] if name in root.commands and option in _HELP:
             parent = typer.Context(root, info_name=Path(program).name, help_option_names=_HELP)
-            say(typer.Context(root.commands[name], parent, name).get_help())
+            echo(typer.Context(root.commands[name], parent, name).get_help())
             return 0
     code: int | None = root.main(standalone_mode=False, obj=invocation)
     return code

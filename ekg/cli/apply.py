@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import printable, say, say_json
+from ekg.cli.output import echo, print_json, printable
 
 if TYPE_CHECKING:
     from ekg.authoring.diff import Change
@@ -56,24 +56,24 @@ def apply(
     if not dry_run:
         record_applied(settings, file, data, document)
     if invocation.as_json:
-        say_json({"dry_run": dry_run, "changes": [asdict(change) for change in changes]})
+        print_json({"dry_run": dry_run, "changes": [asdict(change) for change in changes]})
     elif changes:
-        _say_changes(changes, dry_run)
+        _print_changes(changes, dry_run)
     else:
-        say("Nothing to change.")
+        echo("Nothing to change.")
 
 
-def _say_changes(changes: list[Change], dry_run: bool) -> None:
-    from ekg.authoring.writer import inline
+def _print_changes(changes: list[Change], dry_run: bool) -> None:
+    from ekg.authoring.writer import inline_yaml
 
     for change in changes:
-        say(printable(f"{_SIGNS[change.action]} {change.kind} {change.name}"))
+        echo(printable(f"{_SIGNS[change.action]} {change.kind} {change.name}"))
         for edit in change.edits:
             for sign, value in (("-", edit.old), ("+", edit.new)):
                 if value is not None:
-                    say(printable(f"    {sign} {edit.key}: {inline(value)}"))
+                    echo(printable(f"    {sign} {edit.key}: {inline_yaml(value)}"))
     count = Counter(change.action for change in changes)
     if dry_run:
-        say(f"Dry run: {count['add']} to add, {count['change']} to change, {count['remove']} to remove.")
+        echo(f"Dry run: {count['add']} to add, {count['change']} to change, {count['remove']} to remove.")
     else:
-        say(f"{count['add']} added, {count['change']} changed, {count['remove']} removed. The next run follows them.")
+        echo(f"{count['add']} added, {count['change']} changed, {count['remove']} removed. The next run follows them.")

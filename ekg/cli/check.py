@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_json
+from ekg.cli.output import counted, echo, print_json, printable
 from ekg.errors import SettingsError
 from logging_ import LoggingConfigError
 
@@ -26,25 +26,25 @@ def check(context: typer.Context, as_json: Json = False, env_file: EnvFile = Non
       ekg-etl check && ekg-etl --mode incremental
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
-    findings = _find(invocation)
+    findings = _run_checks(invocation)
     if invocation.as_json:
-        say_json(findings.to_dict())
+        print_json(findings.to_dict())
         return findings.exit_code
     for problem in sorted(findings.problems, key=lambda problem: problem.severity):
-        say(printable(f"{problem.severity}: {problem.subject}: {problem.message}"))
+        echo(printable(f"{problem.severity}: {problem.subject}: {problem.message}"))
     if findings.problems:
-        say()
+        echo()
     if findings.checked:
-        say(f"Checked {', '.join(findings.checked)}.")
+        echo(f"Checked {', '.join(findings.checked)}.")
     for part in findings.unchecked:
-        say(printable(f"Not checked: {part}."))
+        echo(printable(f"Not checked: {part}."))
     errors = len(findings.errors)
     warnings = len(findings.problems) - errors
-    say(f"{counted(errors, 'error')}, {counted(warnings, 'warning')}." if findings.problems else "No problem found.")
+    echo(f"{counted(errors, 'error')}, {counted(warnings, 'warning')}." if findings.problems else "No problem found.")
     return findings.exit_code
 
 
-def _find(invocation: Invocation) -> Findings:
+def _run_checks(invocation: Invocation) -> Findings:
     from ekg.commands.check import Findings, check_setup
     from ekg.settings import load_settings
 

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import Debug, Invocation, Json
-from ekg.cli.next_steps import say_commands
-from ekg.cli.output import printable, say, say_json, say_table
-from ekg.cli.summary import say_drift, say_run
+from ekg.cli.next_steps import print_commands
+from ekg.cli.output import echo, print_json, print_table, printable
+from ekg.cli.summary import print_drift, print_run
 
 
 def demo(
@@ -31,43 +31,42 @@ def demo(
     invocation = Invocation.of(context, debug, env_file, as_json)
     invocation.log_to(("console",))
     from ekg.authoring.document import MAPPING_FILE
-    from ekg.commands.demo import shop
-    from ekg.commands.demo import workspace as site
-    from ekg.commands.demo.folder import drafting
+    from ekg.commands.demo import shop, workspace
+    from ekg.commands.demo.folder import staging_folder
     from ekg.commands.query import query_graph
     from ekg.pipeline import EKGETLPipeline
 
-    variables = site.forget_variables()
-    with drafting(folder) as draft:
-        settings = site.create_site(draft)
+    variables = workspace.clear_variables()
+    with staging_folder(folder) as draft:
+        settings = workspace.create_workspace(draft)
         pipeline = EKGETLPipeline(settings)
         full = pipeline.run("full")
-        shop.edit_shop(draft / site.SHOP_FILE)
+        shop.edit_shop(draft / workspace.SHOP_FILE)
         incremental = pipeline.run("incremental")
         comparison = pipeline.verify()
         answer = query_graph(settings, shop.CYPHER)
 
     if invocation.as_json:
         steps = {"full": full.to_dict(), "incremental": incremental.to_dict(), "verify": comparison.to_dict()}
-        say_json({"folder": str(folder), **steps, "answer": answer.to_dict()})
+        print_json({"folder": str(folder), **steps, "answer": answer.to_dict()})
     else:
-        say("1. A full load of a small shop, from SQLite into LadybugDB.\n")
-        say_run(full)
-        say(f"\n2. An incremental run, after {shop.EDITS}.\n")
-        say_run(incremental)
-        say("\n3. The graph, read back and compared with the shop.\n")
-        say_drift(comparison)
-        say(f"\n4. {shop.QUESTION}\n\n{indent(shop.CYPHER, '  ')}\n")
-        say_table(answer.columns, answer.rows)
-        say()
-        _say_how_to_go_on(folder / site.SHOP_FILE, folder / MAPPING_FILE, variables)
+        echo("1. A full load of a small shop, from SQLite into LadybugDB.\n")
+        print_run(full)
+        echo(f"\n2. An incremental run, after {shop.EDITS}.\n")
+        print_run(incremental)
+        echo("\n3. The graph, read back and compared with the shop.\n")
+        print_drift(comparison)
+        echo(f"\n4. {shop.QUESTION}\n\n{indent(shop.CYPHER, '  ')}\n")
+        print_table(answer.columns, answer.rows)
+        echo()
+        _print_next_steps(folder / workspace.SHOP_FILE, folder / MAPPING_FILE, variables)
     raise typer.Exit(full.exit_code or incremental.exit_code or comparison.exit_code)
 
 
-def _say_how_to_go_on(shop: Path, mapping: Path, variables: list[str]) -> None:
-    say(printable(f"To go on, edit {mapping}, or {shop} with any SQLite tool, and run:") + "\n")
+def _print_next_steps(shop: Path, mapping: Path, variables: list[str]) -> None:
+    echo(printable(f"To go on, edit {mapping}, or {shop} with any SQLite tool, and run:") + "\n")
     if variables:
-        say(f"  unset {shlex.join(variables)}  # or these would outrank the demo's settings")
+        echo(f"  unset {shlex.join(variables)}  # or these would outrank the demo's settings")
     commands = (["apply", str(mapping)], ["--mode", "incremental"], ["verify"], ["explain", "Cust_7"])
-    say_commands(commands, shop.with_name("ekg.env"))
-    say("\nFor a database of your own, in a new folder: ekg-etl init SOURCE")
+    print_commands(commands, shop.with_name("ekg.env"))
+    echo("\nFor a database of your own, in a new folder: ekg-etl init SOURCE")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation
-from ekg.cli.output import counted, printable, say, say_bytes
+from ekg.cli.output import counted, echo, print_bytes, printable
 from ekg.errors import SettingsError
 
 
@@ -40,11 +40,11 @@ def dump(
     document = dump_document(settings)
     text = write_document(document)
     if file is None:
-        say_bytes(text.encode())
+        print_bytes(text.encode())
         # The shell may have sent it into the mapping file.
         with suppress(OSError):
             record_dump(settings, os.fstat(sys.stdout.fileno()), text.encode())
     else:
         write_file(file, text)
         record_dump(settings, file.stat(), text.encode())
-        say(f"Wrote {counted(len(document.mappings), 'mapping')} to {printable(str(file))}.")
+        echo(f"Wrote {counted(len(document.mappings), 'mapping')} to {printable(str(file))}.")

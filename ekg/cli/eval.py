@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_json, say_table
-from ekg.cli.search import Within
+from ekg.cli.output import counted, echo, print_json, print_table, printable
+from ekg.cli.search import SearchOnly
 
 _MISSES_SHOWN = 10
 
@@ -26,7 +26,7 @@ def eval(
     thresholds: Annotated[
         bool, typer.Option("--thresholds", help="Apply each attribute's embed_threshold and embed_top_n.")
     ] = False,
-    only: Within = None,
+    only: SearchOnly = None,
     as_json: Json = False,
     env_file: EnvFile = None,
     debug: Debug = False,
@@ -50,18 +50,18 @@ def eval(
         result = evaluate(Searcher(workspace, only or ()), questions, k, thresholds)
     code = 0 if fail_under is None or result.graph.recall >= fail_under else 3
     if invocation.as_json:
-        say_json({"exit_code": code} | asdict(result))
+        print_json({"exit_code": code} | asdict(result))
         raise typer.Exit(code)
-    say(printable(f"{counted(len(questions), 'question')}, with {result.model}") + "\n")
+    echo(printable(f"{counted(len(questions), 'question')}, with {result.model}") + "\n")
     rows = {"search, then links": result.graph, "search alone": result.vectors_only}
-    say_table(
+    print_table(
         ("retrieval", f"hit rate@{k}", f"recall@{k}", "MRR"),
         ([name, *(f"{score:.3f}" for score in astuple(scores))] for name, scores in rows.items()),
     )
     if misses := [outcome for outcome in result.questions if outcome.recall < 1]:
-        say(f"\nNot fully answered: {len(misses)}." + (" --json lists all." if len(misses) > _MISSES_SHOWN else ""))
+        echo(f"\nNot fully answered: {len(misses)}." + (" --json lists all." if len(misses) > _MISSES_SHOWN else ""))
         for miss in misses[:_MISSES_SHOWN]:
-            say(printable(f"  {miss.question}  Wanted {miss.answer}. Found {', '.join(miss.retrieved) or 'nothing'}."))
+            echo(printable(f"  {miss.question}  Wanted {miss.answer}. Found {', '.join(miss.retrieved) or 'nothing'}."))
     if code:
-        say(f"\nrecall@{k} is {result.graph.recall:.3f}, which is under {fail_under}.")
+        echo(f"\nrecall@{k} is {result.graph.recall:.3f}, which is under {fail_under}.")
     raise typer.Exit(code)

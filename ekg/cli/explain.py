@@ -9,8 +9,8 @@ import typer
 
 from ekg.cli.arguments import require_text
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import printable, say, say_json
-from ekg.cli.rejects import say_rejects
+from ekg.cli.output import echo, print_json, printable
+from ekg.cli.rejects import print_rejects
 from ekg.errors import EkgError
 
 if TYPE_CHECKING:
@@ -42,20 +42,20 @@ def explain(
             "Give the whole id, in its exact case and with any EKG_ID_PREFIX."
         )
     if invocation.as_json:
-        say_json(asdict(found))
+        print_json(asdict(found))
         return
-    say(printable(element_id))
+    echo(printable(element_id))
     for origin in found.origins:
-        say()
-        for name, value in _facts(origin).items():
+        echo()
+        for name, value in _describe_origin(origin).items():
             if value:
-                say(f"  {name:<12}{printable(value)}")
+                echo(f"  {name:<12}{printable(value)}")
     if found.rejects:
-        say("\nRejected:")
-        say_rejects(found.rejects)
+        echo("\nRejected:")
+        print_rejects(found.rejects)
 
 
-def _facts(origin: Origin) -> dict[str, str | None]:
+def _describe_origin(origin: Origin) -> dict[str, str | None]:
     started = f", started {origin.run_started:%Y-%m-%d %H:%M:%S} UTC" if origin.run_started else ""
     return {
         "mapping": origin.mapping,

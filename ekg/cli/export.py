@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_json
+from ekg.cli.output import counted, echo, print_json, printable
 
 
 def export(
@@ -34,6 +34,6 @@ def export(
 
     done = export_graph(settings, file, file_format)
     if invocation.as_json:
-        say_json(asdict(done))
+        print_json(asdict(done))
     else:
-        say(f"Wrote {counted(done.nodes, 'node')} and {counted(done.edges, 'edge')} to {printable(done.file)}.")
+        echo(f"Wrote {counted(done.nodes, 'node')} and {counted(done.edges, 'edge')} to {printable(done.file)}.")

@@ -8,7 +8,7 @@ from contextlib import suppress
 import typer
 
 from ekg.cli.invocation import Invocation
-from ekg.cli.output import say, say_json
+from ekg.cli.output import echo, print_json
 from ekg.cli.signals import Stopped
 from ekg.errors import EkgError, LockHeld
 from logging_ import LoggingConfigError, close_logging
@@ -20,12 +20,12 @@ def report_failure(error: BaseException, invocation: Invocation) -> int:
     invocation.log_failure(message, error)
     if not invocation.logs_console_json:
         if invocation.debug:
-            say(safe_traceback(error) + "\n", sys.stderr)
-        say(f"Error: {message}", sys.stderr)
+            echo(safe_traceback(error) + "\n", sys.stderr)
+        echo(f"Error: {message}", sys.stderr)
     try:
         if invocation.as_json:
             status = "interrupted" if isinstance(error, Stopped) else "failed"
-            say_json({"status": status, "exit_code": code, "error": message})
+            print_json({"status": status, "exit_code": code, "error": message})
         sys.stdout.flush()
     except OSError:
         # Left open, it would fail once more at the exit, and change the exit code.

@@ -12,8 +12,8 @@ import typer
 
 from ekg.cli.arguments import named_values
 from ekg.cli.invocation import Debug, Invocation, Json
-from ekg.cli.next_steps import say_commands
-from ekg.cli.output import counted, printable, say, say_bytes, say_json, say_table
+from ekg.cli.next_steps import print_commands
+from ekg.cli.output import counted, echo, print_bytes, print_json, print_table, printable
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ekg.authoring.workspace_setup import NewWorkspace
     from ekg.model.mapping import Mapping
 
-_MOST_LINES = 40
+_MAX_LINES = 40
 _CYPHER_TARGETS = ("ladybug", "neo4j", "memgraph")
 # Those of LadybugDB's keywords that tables are named after.
 _KEYWORDS = {"order", "group", "case", "table", "profile", "column", "default", "index", "union", "cast", "single"}
@@ -91,24 +91,24 @@ def init(
     from ekg.authoring.document import MAPPING_FILE
     from ekg.authoring.inference import Choice
     from ekg.authoring.inference.address import parse_address
-    from ekg.authoring.initializer import TO_DRAFT_AGAIN, Start
+    from ekg.authoring.initializer import DRY_RUN_HINT, Initializer
     from ekg.authoring.workspace_setup import refuse_existing
 
     address = parse_address(sources[0], env_path.parent, name, named_values(options, "--option", "encoding=cp1252"))
     if not dry_run:
-        refuse_existing(env_path.with_name(MAPPING_FILE), advice=TO_DRAFT_AGAIN)
-    start = Start(address, env_path, _ask_password if sys.stdin and sys.stdin.isatty() else None)
-    draft = start.draft(Choice(schemas or (), tables or (), excluded or ()))
-    made = None if dry_run else start.set_up(draft)
+        refuse_existing(env_path.with_name(MAPPING_FILE), advice=DRY_RUN_HINT)
+    initializer = Initializer(address, env_path, _ask_password if sys.stdin and sys.stdin.isatty() else None)
+    draft = initializer.draft(Choice(schemas or (), tables or (), excluded or ()))
+    made = None if dry_run else initializer.set_up(draft)
     if invocation.as_json:
-        mappings = [_facts(mapping, draft) for mapping in draft.document.mappings]
-        say_json({"mappings": mappings, **asdict(draft.notes), **(_files(made) if made else {"text": draft.text})})
+        mappings = [_describe_mapping(mapping, draft) for mapping in draft.document.mappings]
+        print_json({"mappings": mappings, **asdict(draft.notes), **(_files(made) if made else {"text": draft.text})})
     elif made:
-        _say_draft(draft)
-        _say_workspace(made)
-        _say_next(made, draft, invocation.env_file)
+        _print_draft(draft)
+        _print_workspace(made)
+        _print_next(made, draft, invocation.env_file)
     else:
-        say_bytes(draft.text.encode())
+        print_bytes(draft.text.encode())
 
 
 def _init_grist(invocation: Invocation, files: list[str], folder: Path) -> None:
@@ -116,18 +116,18 @@ def _init_grist(invocation: Invocation, files: list[str], folder: Path) -> None:
 
     done = init_grist(list(map(Path, files)), folder)
     if invocation.as_json:
-        return say_json({"notes": list(done.notes), **_files(done.workspace)})
-    say("".join(f"{printable(note)}\n" for note in done.notes))
-    _say_workspace(done.workspace)
-    say("\nNext, load the graph:\n")
-    say_commands([["--mode", "full"]], invocation.env_file)
+        return print_json({"notes": list(done.notes), **_files(done.workspace)})
+    echo("".join(f"{printable(note)}\n" for note in done.notes))
+    _print_workspace(done.workspace)
+    echo("\nNext, load the graph:\n")
+    print_commands([["--mode", "full"]], invocation.env_file)
 
 
 def _ask_password() -> str:
     return str(typer.prompt("Password", hide_input=True, err=True))
 
 
-def _facts(mapping: Mapping, draft: Draft) -> dict[str, Any]:
+def _describe_mapping(mapping: Mapping, draft: Draft) -> dict[str, Any]:
     ends = {"from": mapping.from_label, "to": mapping.to_label} if mapping.is_edge else {}
     kind = "edge" if mapping.is_edge else "node"
     return {"name": mapping.name, "kind": kind, "label": mapping.label, **ends, "origin": draft.origins[mapping.name]}
@@ -137,51 +137,53 @@ def _files(made: NewWorkspace) -> dict[str, list[str]]:
     return {"created": list(map(str, made.created)), "extended": list(map(str, made.extended))}
 
 
-def _say_draft(draft: Draft) -> None:
+def _print_draft(draft: Draft) -> None:
     mappings = draft.document.mappings
     edges = sum(mapping.is_edge for mapping in mappings)
-    say(f"Drafted {counted(len(mappings) - edges, 'node mapping')} and {counted(edges, 'edge mapping')}.\n")
-    if len(mappings) <= _MOST_LINES:
-        say_table(("graph", "source"), ((_pattern(mapping), draft.origins[mapping.name]) for mapping in mappings))
-        say()
+    echo(f"Drafted {counted(len(mappings) - edges, 'node mapping')} and {counted(edges, 'edge mapping')}.\n")
+    if len(mappings) <= _MAX_LINES:
+        print_table(("graph", "source"), ((_pattern(mapping), draft.origins[mapping.name]) for mapping in mappings))
+        echo()
     notes = draft.notes
     for heading, listed in ("Skipped", notes.skipped), ("Guessed, so check", notes.guessed), ("Also", notes.remarks):
-        lines = [f"  {printable(str(note))}" for note in listed[:_MOST_LINES]]
-        if len(listed) > _MOST_LINES:
-            lines.append(f"  and {len(listed) - _MOST_LINES} more")
+        lines = [f"  {printable(str(note))}" for note in listed[:_MAX_LINES]]
+        if len(listed) > _MAX_LINES:
+            lines.append(f"  and {len(listed) - _MAX_LINES} more")
         if lines:
-            say("\n".join([f"{heading}:", *lines, ""]))
+            echo("\n".join([f"{heading}:", *lines, ""]))
 
 
-def _say_workspace(made: NewWorkspace) -> None:
+def _print_workspace(made: NewWorkspace) -> None:
     for verb, paths in ("Created", made.created), ("Added lines to", made.extended):
         if names := sorted(
             str(path.relative_to(made.folder) if path.parent == made.folder else path) for path in paths
         ):
-            say(printable(f"{verb} {', '.join(names)}."))
+            echo(printable(f"{verb} {', '.join(names)}."))
     for role in made.migrated:
-        say(f"Created the {role} schema on the server that is configured.")
+        echo(f"Created the {role} schema on the server that is configured.")
     settings = made.settings
     if settings.ekg_graph_target == "ladybug":
         file = Path(settings.ekg_target_endpoint or "").name
-        say(printable(f"The graph will be in {file}, which needs no server."))
+        echo(printable(f"The graph will be in {file}, which needs no server."))
     else:
-        say(printable(f"The graph will be in the {settings.ekg_graph_target} that is configured."))
+        echo(printable(f"The graph will be in the {settings.ekg_graph_target} that is configured."))
 
 
-def _say_next(made: NewWorkspace, draft: Draft, env_file: Path | None) -> None:
+def _print_next(made: NewWorkspace, draft: Draft, env_file: Path | None) -> None:
     target, mappings = made.settings.ekg_graph_target, draft.document.mappings
     commands = [["--mode", "full"]]
     if target in _CYPHER_TARGETS:
         if edge := next((mapping for mapping in mappings if mapping.is_edge and mapping.is_active), None):
-            commands.append(["query", f"MATCH (a)-[:{_typed(edge.label)}]->(b) RETURN a._ekg_id, b._ekg_id LIMIT 5"])
+            commands.append(
+                ["query", f"MATCH (a)-[:{_quoted_label(edge.label)}]->(b) RETURN a._ekg_id, b._ekg_id LIMIT 5"]
+            )
         else:
-            commands.append(["query", f"MATCH (n:{_typed(mappings[0].label)}) RETURN n LIMIT 5"])
-    say(f"\nNext, load the graph{' and ask it something' * (len(commands) > 1)}:\n")
-    say_commands(commands, env_file)
-    keywords = [_typed(mapping.label) for mapping in mappings if mapping.label.lower() in _KEYWORDS]
+            commands.append(["query", f"MATCH (n:{_quoted_label(mappings[0].label)}) RETURN n LIMIT 5"])
+    echo(f"\nNext, load the graph{' and ask it something' * (len(commands) > 1)}:\n")
+    print_commands(commands, env_file)
+    keywords = [_quoted_label(mapping.label) for mapping in mappings if mapping.label.lower() in _KEYWORDS]
     if keywords and target == "ladybug":
-        say(f"\nIn queries, a label that is a keyword needs backticks: {', '.join(dict.fromkeys(keywords))}.")
+        echo(f"\nIn queries, a label that is a keyword needs backticks: {', '.join(dict.fromkeys(keywords))}.")
 
 
 def _pattern(mapping: Mapping) -> str:
@@ -190,5 +192,5 @@ def _pattern(mapping: Mapping) -> str:
     return f"(:{mapping.label})"
 
 
-def _typed(label: str) -> str:
+def _quoted_label(label: str) -> str:
     return f"`{label}`" if label.lower() in _KEYWORDS else label

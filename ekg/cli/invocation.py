@@ -69,7 +69,7 @@ class Invocation:
         if builder.is_json:
             logging.captureWarnings(True)
         else:
-            builder.console.setFormatter(_ForATerminal(self.debug))
+            builder.console.setFormatter(_TerminalFormatter(self.debug))
             builder.console.addFilter(lambda record: not hasattr(record, "printed"))
         builder.install()
         self.logs_console_json = builder.is_json and builder.console in logging.getLogger().handlers
@@ -82,6 +82,6 @@ class Invocation:
             )
 
 
-class _ForATerminal(TextFormatter):
+class _TerminalFormatter(TextFormatter):
     def line(self, record: logging.LogRecord) -> str:
         return printable(super().line(record))

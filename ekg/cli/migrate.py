@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import printable, say, say_json
+from ekg.cli.output import echo, print_json, printable
 
 
 def migrate(
@@ -37,16 +37,16 @@ def migrate(
             step = "created at" if done.found is None else f"upgraded from version {done.found} to"
             outcome = f"{'would be' if dry_run else 'was'} {step} version {done.version}"
         if not invocation.as_json:
-            say(f'The schema "{done.schema}" of the {role} database {outcome}.')
+            echo(f'The schema "{done.schema}" of the {role} database {outcome}.')
     found = {} if dry_run or schemas[0]["found"] is None else find_applied_files(settings)
     if invocation.as_json:
         files = [{"file": name, "is_applied": is_applied} for name, is_applied in found.items()]
-        return say_json({"dry_run": dry_run, "schemas": schemas, "mapping_files": files})
+        return print_json({"dry_run": dry_run, "schemas": schemas, "mapping_files": files})
     for name, is_applied in found.items():
         if is_applied:
-            say(printable(f"From now on, a run stops if {name} has changes that are not applied."))
+            echo(printable(f"From now on, a run stops if {name} has changes that are not applied."))
         else:
-            say(
+            echo(
                 printable(
                     f"{name} differs from the meta database, so runs stop until you `apply` it or `dump` into it."
                 )

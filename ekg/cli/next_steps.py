@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from ekg.cli.output import printable, say
+from ekg.cli.output import echo, printable
 
 
-def say_commands(commands: Iterable[list[str]], env_file: Path | None) -> None:
+def print_commands(commands: Iterable[list[str]], env_file: Path | None) -> None:
     options = ["--env-file", str(env_file)] if env_file else []
     for command in commands:
-        say("  " + printable(shlex.join([*_program(), *options, *command])))
+        echo("  " + printable(shlex.join([*_program(), *options, *command])))
 
 
 def _program() -> list[str]:

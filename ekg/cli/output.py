@@ -18,22 +18,22 @@ def printable(text: str) -> str:
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in _UNSAFE else char for char in text)
 
 
-def say(text: str = "", stream: TextIO | None = None) -> None:
+def echo(text: str = "", stream: TextIO | None = None) -> None:
     """Print lines. Pass a user's value through `printable` first, or its line breaks count as such."""
     print("\n".join(map(printable, text.split("\n"))), file=stream, flush=True)
 
 
-def say_json(document: Any) -> None:
+def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2, default=lambda moment: moment.isoformat()), flush=True)
 
 
-def say_bytes(data: bytes) -> None:
+def print_bytes(data: bytes) -> None:
     """A file's contents, which are UTF-8 in any locale. Their writer has escaped what a terminal would act on."""
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
 
 
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """One line a row, never wrapped or cut. A column of numbers is set to the right."""
     values = list(rows)
     lines = [list(map(printable, headings)), *([_cell(value) for value in row] for row in values)]
@@ -43,7 +43,7 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         for line in lines:
             gap = " " * (width - _width(line[at]))
             line[at] = gap + line[at] if is_numeric else line[at] + gap
-    say("\n".join("  ".join(line).rstrip() for line in lines))
+    echo("\n".join("  ".join(line).rstrip() for line in lines))
 
 
 def counted(count: int, noun: str) -> str:

@@ -16,7 +16,7 @@ import typer
 
 from ekg.cli.arguments import named_values, require_text
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, say, say_table
+from ekg.cli.output import counted, echo, print_table
 from ekg.errors import SettingsError
 
 Rows = Iterable[tuple[Any, ...]]
@@ -26,7 +26,7 @@ _TABLE_BYTES = 32 * 2**20
 _CELL_OVERHEAD = 50
 
 
-class Form(StrEnum):
+class OutputFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
@@ -35,7 +35,9 @@ class Form(StrEnum):
 def query(
     context: typer.Context,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="One Cypher statement; on Spanner, GQL or SQL.")],
-    form: Annotated[Form | None, typer.Option("--format", help="How to print the rows. By default, a table.")] = None,
+    form: Annotated[
+        OutputFormat | None, typer.Option("--format", help="How to print the rows. By default, a table.")
+    ] = None,
     param: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="The value of $NAME: JSON, or else plain text. Repeat for more."),
@@ -55,8 +57,8 @@ def query(
       ekg-etl query 'MATCH (c {_ekg_id: $id})-->(o) RETURN o' --param id=Cust_7
       ekg-etl query "MATCH (c:Customer) RETURN c.name, c.city" --format csv
     """
-    invocation = Invocation.of(context, debug, env_file, as_json or form is Form.JSON)
-    if invocation.as_json and form not in (None, Form.JSON):
+    invocation = Invocation.of(context, debug, env_file, as_json or form is OutputFormat.JSON)
+    if invocation.as_json and form not in (None, OutputFormat.JSON):
         raise SettingsError(f"--json and --format {form} ask for different things. Give one of them.")
     require_text(text, "The query")
     parameters = named_values(param, "--param", "id=Cust_7")
@@ -64,7 +66,7 @@ def query(
     settings = invocation.start()
     from ekg.commands.query import query_pages
 
-    write = _write_json if invocation.as_json else _write_csv if form is Form.CSV else _write_table
+    write = _write_json if invocation.as_json else _write_csv if form is OutputFormat.CSV else _write_table
     # Nothing is printed until the statement has ended well. A large answer waits in a file that has no name.
     with SpooledTemporaryFile(_SPOOL_BYTES, "w+", encoding="utf-8", newline="", errors="surrogatepass") as spool:
         pages = query_pages(settings, text, parameters)
@@ -108,9 +110,9 @@ def _write_table(columns: list[str], rows: Rows) -> None:
         cells = [Decimal(str(cell)) if type(cell) in numbers else as_text(cell) for cell in row]
         width = sum(len(str(cell)) + _CELL_OVERHEAD for cell in cells)
         if part and len(part) * max(widest, width) > _TABLE_BYTES:
-            say_table(columns, part)
+            print_table(columns, part)
             part, widest = [], 0
         part.append(cells)
         count, widest = count + 1, max(widest, width)
-    say_table(columns, part)
-    say(f"\n{counted(count, 'row')}")
+    print_table(columns, part)
+    echo(f"\n{counted(count, 'row')}")

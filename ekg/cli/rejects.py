@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json, Only
-from ekg.cli.output import counted, say, say_json, say_table
+from ekg.cli.output import counted, echo, print_json, print_table
 
 if TYPE_CHECKING:
     from ekg.commands.explain import Reject, Waiting
@@ -37,35 +37,39 @@ def rejects(
     from ekg.commands.explain import list_rejects, list_waiting
 
     if waiting:
-        _say_waiting(*list_waiting(settings, only or [], limit), invocation.as_json)
+        _print_waiting(*list_waiting(settings, only or [], limit), invocation.as_json)
     else:
-        _say_rejected(*list_rejects(settings, only or [], limit), invocation.as_json)
+        _print_rejected(*list_rejects(settings, only or [], limit), invocation.as_json)
 
 
-def _say_rejected(found: list[Reject], total: int, as_json: bool) -> None:
+def _print_rejected(found: list[Reject], total: int, as_json: bool) -> None:
     if as_json:
-        say_json({"total": total, "rejects": [asdict(reject) for reject in found]})
+        print_json({"total": total, "rejects": [asdict(reject) for reject in found]})
     elif not found:
-        say("No row is rejected.")
+        echo("No row is rejected.")
     else:
-        say_rejects(found)
-        say(f"\n{counted(total, 'rejected row')}{_part(len(found), total)}. A row is loaded once it is mended.")
+        print_rejects(found)
+        echo(
+            f"\n{counted(total, 'rejected row')}{_truncation_note(len(found), total)}. A row is loaded once it is mended."
+        )
 
 
-def _say_waiting(found: list[Waiting], total: int, as_json: bool) -> None:
+def _print_waiting(found: list[Waiting], total: int, as_json: bool) -> None:
     if as_json:
-        say_json({"total": total, "waiting": [asdict(element) for element in found]})
+        print_json({"total": total, "waiting": [asdict(element) for element in found]})
     elif not found:
-        say("No element waits.")
+        echo("No element waits.")
     else:
-        say_table(("mapping", "id", "from", "to"), map(astuple, found))
-        say(f"\n{counted(total, 'waiting element')}{_part(len(found), total)}. For the reason: ekg-etl explain ID")
+        print_table(("mapping", "id", "from", "to"), map(astuple, found))
+        echo(
+            f"\n{counted(total, 'waiting element')}{_truncation_note(len(found), total)}. For the reason: ekg-etl explain ID"
+        )
 
 
-def _part(shown: int, total: int) -> str:
+def _truncation_note(shown: int, total: int) -> str:
     return f", of which {shown} shown. Raise --limit for more" if total > shown else ""
 
 
-def say_rejects(found: list[Reject]) -> None:
+def print_rejects(found: list[Reject]) -> None:
     rows = ([reject.mapping, reject.id, reject.column, reject.run_id, reject.reason] for reject in found)
-    say_table(("mapping", "id", "column", "run", "reason"), rows)
+    print_table(("mapping", "id", "column", "run", "reason"), rows)

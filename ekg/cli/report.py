@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_json
+from ekg.cli.output import counted, echo, print_json, printable
 
 
 def report(
@@ -33,7 +33,7 @@ def report(
 
     done = write_report(settings, file)
     if invocation.as_json:
-        say_json(asdict(done))
+        print_json(asdict(done))
     else:
         counts = f"{counted(done.labels, 'label')}, {counted(done.nodes, 'node')} and {counted(done.edges, 'edge')}"
-        say(f"Wrote {printable(done.file)}, on {counts}. Open it in a browser.")
+        echo(f"Wrote {printable(done.file)}, on {counts}. Open it in a browser.")

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import AllowMassDelete, Debug, EnvFile, Invocation, Json, Only
-from ekg.cli.output import say, say_json
+from ekg.cli.output import echo, print_json
 from ekg.cli.progress import showing_progress
-from ekg.cli.summary import say_run, say_stored_tables
+from ekg.cli.summary import print_run, print_stored_tables
 from ekg.errors import SettingsError
 
 
@@ -18,11 +18,11 @@ class Mode(StrEnum):
     INCREMENTAL = "incremental"
 
 
-def _say_version(is_asked: bool) -> None:
+def _print_version(is_asked: bool) -> None:
     if is_asked:
         from ekg.version import VERSION
 
-        say(f"ekg-etl {VERSION}")
+        echo(f"ekg-etl {VERSION}")
         raise typer.Exit
 
 
@@ -44,7 +44,7 @@ def run(
     env_file: EnvFile = None,
     debug: Debug = False,
     version: Annotated[
-        bool, typer.Option("--version", callback=_say_version, is_eager=True, help="Show the version and exit.")
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Keep a graph database in step with relational sources, driven only by metadata.
@@ -59,15 +59,15 @@ def run(
     invocation = Invocation.of(context, debug, env_file, as_json)
     if command := context.invoked_subcommand:
         # Ignoring one would be unsafe: `--dry-run verify --repair` would write.
-        of_a_run = {"--mode": mode, "--dry-run": dry_run, "--sweep": sweep, "--only": only, "--workers": workers}
-        of_a_run |= {"--label": labels, "--allow-mass-delete": allow_mass_delete}
-        if given := [name for name, value in of_a_run.items() if value]:
+        run_options = {"--mode": mode, "--dry-run": dry_run, "--sweep": sweep, "--only": only, "--workers": workers}
+        run_options |= {"--label": labels, "--allow-mass-delete": allow_mass_delete}
+        if given := [name for name, value in run_options.items() if value]:
             raise SettingsError(f"{given[0]} cannot come before {command}. See: ekg-etl {command} --help")
         return
     if mode is None:
         if sys.argv[1:]:
             raise SettingsError("There is nothing to do. Give --mode full, --mode incremental or a command.")
-        say(context.get_help(), sys.stderr)
+        echo(context.get_help(), sys.stderr)
         raise typer.Exit(2)
 
     settings = invocation.start()
@@ -84,9 +84,9 @@ def run(
             workers=workers,
         )
     if as_json:
-        say_json(result.to_dict() | {"dry_run": dry_run})
+        print_json(result.to_dict() | {"dry_run": dry_run})
     else:
         if result.mappings or not result.vedana:
-            say_run(result)
-        say_stored_tables(result, dry_run)
+            print_run(result)
+        print_stored_tables(result, dry_run)
     raise typer.Exit(result.exit_code)

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import printable, say, say_json
+from ekg.cli.output import echo, print_json, printable
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
     from ekg.embeddings.search import Hit
 
 _ARROWS = {"out": "-[{}]->", "in": "<-[{}]-", "both": "<-[{}]->", "from": "from", "to": "to"}
-_SHOWN = 80
+_MAX_TEXT_LENGTH = 80
 
-Within = Annotated[
+SearchOnly = Annotated[
     list[str] | None,
     typer.Option("--only", metavar="NAME", help="Search just this Label or Label.attribute. Repeat for more."),
 ]
@@ -26,7 +26,7 @@ Within = Annotated[
 def search(
     context: typer.Context,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="What to look for, in any words.")],
-    only: Within = None,
+    only: SearchOnly = None,
     top: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=10_000, help="The most hits of each attribute.")
     ] = None,
@@ -63,25 +63,25 @@ def search(
         searcher.add_neighbours(hits, neighbours)
         nearest = [] if hits else searcher.hits(vector, top=1, threshold=-1)
     if invocation.as_json:
-        say_json({"model": searcher.model.identity, "hits": [asdict(hit) for hit in hits]})
+        print_json({"model": searcher.model.identity, "hits": [asdict(hit) for hit in hits]})
     elif nearest:
-        say(f"Nothing is near enough. The best similarity is {nearest[0].similarity:.2f}: try a lower --threshold.")
+        echo(f"Nothing is near enough. The best similarity is {nearest[0].similarity:.2f}: try a lower --threshold.")
     elif not hits:
-        say("There is no text to search.")
+        echo("There is no text to search.")
     for hit in () if invocation.as_json else hits:
-        _say_hit(hit)
+        _print_hit(hit)
 
 
-def _say_hit(hit: Hit) -> None:
-    say(printable(f"{hit.similarity:.2f}  {hit.label} {hit.id}  {hit.attribute}: {_short(hit.text)}"))
+def _print_hit(hit: Hit) -> None:
+    echo(printable(f"{hit.similarity:.2f}  {hit.label} {hit.id}  {hit.attribute}: {_short(hit.text)}"))
     for item in hit.neighbours:
         name = next((value for value in item.node.properties.values() if isinstance(value, str)), "")
         arrow = _ARROWS[item.direction].format(item.link)
-        say(printable(f"      {arrow} {item.node.label} {item.node.id}  {_short(name)}".rstrip()))
+        echo(printable(f"      {arrow} {item.node.label} {item.node.id}  {_short(name)}".rstrip()))
     if hit.neighbours and hit.neighbour_count > len(hit.neighbours):
-        say(f"      and {hit.neighbour_count - len(hit.neighbours)} more")
+        echo(f"      and {hit.neighbour_count - len(hit.neighbours)} more")
 
 
 def _short(text: str) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= _SHOWN else text[: _SHOWN - 3] + "..."
+    return text if len(text) <= _MAX_TEXT_LENGTH else text[: _MAX_TEXT_LENGTH - 3] + "..."

@@ -35,28 +35,28 @@ def stop_on_signals(report: Callable[[BaseException], int]) -> Iterator[None]:
     If the block has not ended `SECONDS_TO_STOP` after a signal, the process exits with the code that `report` gives.
     """
     # A signal that the parent ignores, as a shell does Ctrl-C for a background job, stays ignored.
-    heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+    handled = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
     ours, theirs = socket.socketpair()
-    last_word = threading.Lock()
+    exit_lock = threading.Lock()
 
     def stop(number: int, frame: FrameType | None) -> None:
-        for other in heeded:
+        for other in handled:
             signal.signal(other, signal.SIG_DFL)
         _received.append(number)
         check_for_stop()
 
     def watch() -> None:
         # Python runs no handler while the main thread waits in a driver, as for a locked table.
-        while (number := ours.recv(1)[0]) not in heeded:
+        while (number := ours.recv(1)[0]) not in handled:
             pass
         time.sleep(SECONDS_TO_STOP)
-        last_word.acquire()
+        exit_lock.acquire()
         os._exit(report(Stopped(number)))
 
     theirs.setblocking(False)
     signal.set_wakeup_fd(theirs.detach())
     threading.Thread(target=watch, daemon=True).start()
-    for number in heeded:
+    for number in handled:
         signal.signal(number, stop)
     try:
         yield
@@ -64,4 +64,4 @@ def stop_on_signals(report: Callable[[BaseException], int]) -> Iterator[None]:
         check_for_stop()
         raise
     finally:
-        last_word.acquire()
+        exit_lock.acquire()

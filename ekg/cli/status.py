@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_bytes, say_json, say_table
+from ekg.cli.output import counted, echo, print_bytes, print_json, print_table, printable
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -44,24 +44,24 @@ def status(
 
     found = read_status(settings, RUNS_NEEDED if prometheus else runs)
     if prometheus:
-        say_bytes(as_metrics(found, settings))
+        print_bytes(as_metrics(found, settings))
     elif invocation.as_json:
-        say_json(found.to_dict())
+        print_json(found.to_dict())
     elif not found.runs:
-        say(printable(f"This tenant has had no run on {found.graph}. Start with: ekg-etl --mode full"))
+        echo(printable(f"This tenant has had no run on {found.graph}. Start with: ekg-etl --mode full"))
     else:
-        _say_status(found)
+        _print_status(found)
 
 
-def _say_status(found: Status) -> None:
-    from ekg.commands.status import spoken
+def _print_status(found: Status) -> None:
+    from ekg.commands.status import format_duration
 
     def ago(seconds: float | None) -> str:
-        return "-" if seconds is None else f"{spoken(seconds)} ago"
+        return "-" if seconds is None else f"{format_duration(seconds)} ago"
 
     success = f"Last success: {ago(found.age(found.last_success))}" if found.last_success else "No run has succeeded"
-    say(printable(f"Graph {found.graph}. {success}.") + "\n")
-    say_table(
+    echo(printable(f"Graph {found.graph}. {success}.") + "\n")
+    print_table(
         ("run", "started (UTC)", "mode", "status", "seconds", *_RUN_COUNTS),
         (
             [run.run_id, f"{run.started_at:%Y-%m-%d %H:%M:%S}", run.mode, run.status, run.seconds]
@@ -69,8 +69,8 @@ def _say_status(found: Status) -> None:
             for run in found.runs
         ),
     )
-    say()
-    say_table(
+    echo()
+    print_table(
         ("mapping", "status", "elements", "waiting", "rejected", "written", "deleted", "synced", "watermark"),
         (
             [
@@ -93,4 +93,4 @@ def _say_status(found: Status) -> None:
     if totals["rejected"]:
         notes.append(f"{counted(totals['rejected'], 'row')} rejected. For the reasons: ekg-etl rejects")
     if notes:
-        say("\n" + "\n".join(map(printable, notes)))
+        echo("\n" + "\n".join(map(printable, notes)))

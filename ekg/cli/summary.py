@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ekg.cli.output import counted, printable, say, say_table
+from ekg.cli.output import counted, echo, print_table, printable
 
 if TYPE_CHECKING:
     from ekg.model.results import EmbeddingResult, MappingDrift, MappingResult, RunResult, VerifyResult
@@ -27,69 +27,71 @@ _DRIFT_NOTES = {
 }
 
 
-def say_run(result: RunResult) -> None:
+def print_run(result: RunResult) -> None:
     is_dry = result.run_id is None
-    _say_mappings(result.mappings, _RUN_COLUMNS, _RUN_NOTES)
+    _print_mappings(result.mappings, _RUN_COLUMNS, _RUN_NOTES)
     if not result.mappings:
-        say("This tenant has no mapping. Add one to meta.entity_mapping, or check GSR_CLIENT_ID and GSR_INST_ID.")
+        echo("This tenant has no mapping. Add one to meta.entity_mapping, or check GSR_CLIENT_ID and GSR_INST_ID.")
     totals = result.totals
     if totals["waiting"]:
-        say(f"{counted(totals['waiting'], 'element')} waiting for a node. To list them: ekg-etl rejects --waiting")
+        echo(f"{counted(totals['waiting'], 'element')} waiting for a node. To list them: ekg-etl rejects --waiting")
     if result.rows_left_out:
         pointer = "A real run stores the reasons for" if is_dry else "For the reasons"
-        say(f"{counted(result.rows_left_out, 'row')} rejected. {pointer}: ekg-etl rejects")
+        echo(f"{counted(result.rows_left_out, 'row')} rejected. {pointer}: ekg-etl rejects")
     if result.embeddings:
-        _say_embeddings(result.embeddings)
+        _print_embeddings(result.embeddings)
     if is_dry:
         fate = "The graph was not changed." if result.vedana and result.vedana["stored"] else "Nothing changed."
-        say(f"Dry run ({result.mode}): would write {totals['written']} and delete {totals['deleted']}. {fate}")
+        echo(f"Dry run ({result.mode}): would write {totals['written']} and delete {totals['deleted']}. {fate}")
     else:
         outcome = result.outcome
-        say(f"Run {result.run_id} ({result.mode}) {outcome}: {totals['written']} written, {totals['deleted']} deleted.")
+        echo(
+            f"Run {result.run_id} ({result.mode}) {outcome}: {totals['written']} written, {totals['deleted']} deleted."
+        )
 
 
-def say_stored_tables(result: RunResult, dry_run: bool) -> None:
+def print_stored_tables(result: RunResult, dry_run: bool) -> None:
     if result.vedana and result.vedana["tables"]:
         tables = ", ".join(f"{name} {count}" for name, count in result.vedana["tables"].items())
         why_not = "this is a dry run" if dry_run else "DB_CONN_URI is not set"
         fate = "stored" if result.vedana["stored"] else f"read, and not stored as {why_not}"
-        say(f"Vedana's tables were {fate}: {tables}.")
+        echo(f"Vedana's tables were {fate}: {tables}.")
 
 
-def say_drift(result: VerifyResult) -> None:
-    _say_mappings(result.mappings, _DRIFT_COLUMNS, _DRIFT_NOTES)
+def print_drift(result: VerifyResult) -> None:
+    _print_mappings(result.mappings, _DRIFT_COLUMNS, _DRIFT_NOTES)
     totals = result.totals
     if result.has_drift:
         advice = "" if result.repair else " To mend it: ekg-etl verify --repair"
-        say(f"Drift: {totals['missing']} missing, {totals['extra']} extra, {totals['differing']} differing.{advice}")
+        echo(f"Drift: {totals['missing']} missing, {totals['extra']} extra, {totals['differing']} differing.{advice}")
     elif result.errors:
-        say(f"The comparison is incomplete: {counted(len(result.errors), 'mapping')} failed.")
+        echo(f"The comparison is incomplete: {counted(len(result.errors), 'mapping')} failed.")
     else:
-        say(f"No drift: {counted(totals['checked'], 'element')} checked against the sources.")
+        echo(f"No drift: {counted(totals['checked'], 'element')} checked against the sources.")
     if result.repair and (result.has_drift or result.errors):
-        say()
-        say_run(result.repair)
+        echo()
+        print_run(result.repair)
 
 
-def _say_embeddings(result: EmbeddingResult) -> None:
+def _print_embeddings(result: EmbeddingResult) -> None:
     kept = result.texts - result.pending - result.withheld
-    say(f"Embeddings: {result.embedded} made, {kept} in the store, {result.pending} pending.")
+    echo(f"Embeddings: {result.embedded} made, {kept} in the store, {result.pending} pending.")
     if result.withheld:
-        say(
+        echo(
             f"{counted(result.withheld, 'classified text')} not sent to the remote embedder. "
             "Use a local one, or set EKG_EMBED_CLASSIFIED=true."
         )
 
 
-def _say_mappings(
+def _print_mappings(
     mappings: Iterable[MappingResult | MappingDrift], columns: tuple[str, ...], notes: dict[str, tuple[str, str]]
 ) -> None:
     """By name. A mapping that --only left out is shown only if it failed, or has orphans."""
     orphans = "extra" if "extra" in columns else "deleted"
     shown = [item for item in mappings if item.status != "skipped" or item.error or getattr(item, orphans)]
     shown.sort(key=lambda mapping: mapping.name.casefold())
-    say_table(("mapping", *columns), ([item.name, *(getattr(item, name) for name in columns)] for item in shown))
-    say()
+    print_table(("mapping", *columns), ([item.name, *(getattr(item, name) for name in columns)] for item in shown))
+    echo()
     for mapping in shown:
         lines = [f"{mapping.status}: {mapping.error}"] if mapping.error else []
         if mapping.status == "paused":
@@ -101,4 +103,4 @@ def _say_mappings(
                 lines.append(f"{counted(count, noun)} {rest}")
         lines += [f"{kind}, such as {', '.join(ids)}" for kind, ids in mapping.samples.items() if ids]
         for line in lines:
-            say(printable(f"{mapping.name}: {line}"))
+            echo(printable(f"{mapping.name}: {line}"))

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from ekg.cli.invocation import AllowMassDelete, Debug, EnvFile, Invocation, Json, Only
-from ekg.cli.output import say_json
+from ekg.cli.output import print_json
 from ekg.cli.progress import showing_progress
-from ekg.cli.summary import say_drift
+from ekg.cli.summary import print_drift
 
 
 def verify(
@@ -35,7 +35,7 @@ def verify(
             repair=repair, only=only or (), allow_mass_delete=allow_mass_delete
         )
     if invocation.as_json:
-        say_json(result.to_dict())
+        print_json(result.to_dict())
     else:
-        say_drift(result)
+        print_drift(result)
     raise typer.Exit(result.exit_code)

@@ -18,7 +18,7 @@ _HEAD_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class Output:
+class FileKind:
     """A kind of file that a command writes. `start` matches how one begins, in this version and in earlier ones."""
 
     name: str
@@ -26,7 +26,7 @@ class Output:
 
 
 @contextmanager
-def replacing(path: Path, workspace: Workspace, output: Output | None = None) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, workspace: Workspace, output: FileKind | None = None) -> Iterator[BinaryIO]:
     """A stream that becomes the file when the block ends well. The workspace's own files are refused.
 
     With `output`, only an empty file or an earlier one of that kind is replaced, and a new file is its owner's alone.

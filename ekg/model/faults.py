@@ -12,14 +12,14 @@ from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, Mapping
 
-ANY_ID = "'id'"
+CONSTANT_ID = "'id'"
 _ENDS = ("from_id_column_expr", "to_id_column_expr")
 
 
 @dataclass(frozen=True)
 class Fault:
     message: str
-    trial: Mapping
+    candidate: Mapping
     """What was refused."""
     field: str | None = None
     """Of the mapping, its table or the attribute. None if no one part is at fault, as with sum() beside a column."""
@@ -41,24 +41,24 @@ def refusals() -> Iterator[list[str]]:
 def find_faults(mapping: Mapping, attempt: Callable[[Mapping], object]) -> list[Fault]:
     """All that `attempt` raises a MappingError for. A sound mapping costs one attempt."""
 
-    def tried(trial: Mapping, field: str | None = None, attribute: Attribute | None = None) -> list[Fault]:
+    def try_one(candidate: Mapping, field: str | None = None, attribute: Attribute | None = None) -> list[Fault]:
         with refusals() as messages:
-            attempt(trial)
-        return [Fault(message, trial, field, attribute) for message in messages]
+            attempt(candidate)
+        return [Fault(message, candidate, field, attribute) for message in messages]
 
-    if not (whole := tried(mapping)):
+    if not (whole := try_one(mapping)):
         return []
-    table = tried(bare(mapping), "override_query" if mapping.table.override_query else "table_name")
-    return table or [fault for part in _parts(mapping) for fault in tried(*part)] or whole
+    table = try_one(table_only(mapping), "override_query" if mapping.table.override_query else "table_name")
+    return table or [fault for part in _parts(mapping) for fault in try_one(*part)] or whole
 
 
-def bare(mapping: Mapping) -> Mapping:
+def table_only(mapping: Mapping) -> Mapping:
     """A mapping that needs nothing but the table. It selects a constant, since a reader must select something."""
     table = replace(mapping.table, partition_column=None)
-    return Mapping(mapping.mapping_id, mapping.name, table, "Label", ANY_ID, hash_columns=("1",))
+    return Mapping(mapping.mapping_id, mapping.name, table, "Label", CONSTANT_ID, hash_columns=("1",))
 
 
-def without(mapping: Mapping, faults: Sequence[Fault]) -> Mapping:
+def without_faults(mapping: Mapping, faults: Sequence[Fault]) -> Mapping:
     """What is left to try on rows once the faulty parts are taken out."""
     faulty = {fault.attribute or fault.field for fault in faults if fault.field != "target_property"}
     kept = {
@@ -67,15 +67,15 @@ def without(mapping: Mapping, faults: Sequence[Fault]) -> Mapping:
         if name not in faulty
     }
     if mapping.is_edge:
-        kept |= {"is_edge": True} | {end: ANY_ID if end in faulty else getattr(mapping, end) for end in _ENDS}
+        kept |= {"is_edge": True} | {end: CONSTANT_ID if end in faulty else getattr(mapping, end) for end in _ENDS}
     sound = [attribute for attribute in mapping.attributes if attribute not in faulty]
     renamed = (replace(attribute, target_property=f"p{at}") for at, attribute in enumerate(sound))
-    return replace(bare(mapping), attributes=tuple(renamed), **kept)
+    return replace(table_only(mapping), attributes=tuple(renamed), **kept)
 
 
 def _parts(mapping: Mapping) -> Iterator[tuple[Mapping, str, Attribute | None]]:
     """Mappings that each have one part of this one, with the field and the attribute that the part belongs to."""
-    base = bare(mapping)
+    base = table_only(mapping)
     for field, values in _own_parts(mapping):
         yield replace(base, **values), field, None
     names = defaultdict(list)
@@ -93,7 +93,7 @@ def _parts(mapping: Mapping) -> Iterator[tuple[Mapping, str, Attribute | None]]:
 
 
 def _own_parts(mapping: Mapping) -> Iterator[tuple[str, dict[str, Any]]]:
-    edge = {"is_edge": True} | dict.fromkeys(_ENDS, ANY_ID) if mapping.is_edge else {}
+    edge = {"is_edge": True} | dict.fromkeys(_ENDS, CONSTANT_ID) if mapping.is_edge else {}
     for field in ("label", "id_column_expr", "enrich_only", *(_ENDS if edge else ())):
         yield field, edge | {field: getattr(mapping, field)}
         if field.endswith("_expr"):

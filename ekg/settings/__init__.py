@@ -63,7 +63,7 @@ class Settings(
 
     @model_validator(mode="before")
     @classmethod
-    def _take_vedanas_graph(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def _default_to_memgraph_uri(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Under a Grist data model, MEMGRAPH_URI names the graph unless our own variables do."""
         has_model = given.get("grist_data_model_doc_id") or given.get("grist_data_model_file")
         is_bolt = str(given.get("ekg_graph_target", "memgraph")).lower() in ("memgraph", "neo4j")

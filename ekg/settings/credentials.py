@@ -39,8 +39,8 @@ class Credentials:
         """`options` go to every provider. They are pickled, so they must hold no secret."""
         self._arguments = (tuple(providers), home, credentials_file, options)
         self._found: dict[str, dict[str, Any]] = {}
-        self._reviewed: set[str] = set()
-        self._turn = threading.Lock()
+        self._checked_refs: set[str] = set()
+        self._lock = threading.Lock()
         self.warn: Callable[[str], None] = log.warning
         """Who is told of an unknown key."""
         with _as_credentials_error():
@@ -53,14 +53,14 @@ class Credentials:
 
     def resolve(self, ref: str) -> dict[str, Any]:
         """The secret's keys and values. If no provider has it, the error lists what each one tried."""
-        with self._turn, _as_credentials_error():
+        with self._lock, _as_credentials_error():
             if ref not in self._found:
                 self._found[ref] = self._chain.resolve(ref)
             return dict(self._found[ref])
 
     def find(self, ref: str) -> dict[str, Any] | None:
         """As `resolve`, but None if no provider has the secret. A broken or unreachable provider is still an error."""
-        with self._turn, _as_credentials_error():
+        with self._lock, _as_credentials_error():
             if ref not in self._found:
                 if (secret := self._chain.find(ref)) is None:
                     return None
@@ -70,8 +70,8 @@ class Credentials:
     def login(self, ref: str) -> dict[str, Any]:
         """As `resolve`, for a user that reads only the usual keys. Each other key gets one warning."""
         secret = self.resolve(ref)
-        if ref not in self._reviewed:
-            self._reviewed.add(ref)
+        if ref not in self._checked_refs:
+            self._checked_refs.add(ref)
             for name, value in secret.items():
                 # One that resembles a TLS key is an error when the connection is made.
                 if not (keys.is_known(name, value) or keys.resembles_tls_key(name, value)):

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from ekg.settings.fields import File, Name, Names, Port, Schema, Seconds, Section, Size, Switch, Uuid
 
 
-def _one_spelling(name: str) -> str:
+def _normalise_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
@@ -91,7 +91,7 @@ class GraphSettings(Section):
     """
 
     ekg_graph_target: Name = Field("neptune", title="neptune, neo4j, cosmos, spanner, memgraph, ladybug or a plug-in")
-    ekg_graph_name: Annotated[str, AfterValidator(_one_spelling)] | None = Field(
+    ekg_graph_name: Annotated[str, AfterValidator(_normalise_name)] | None = Field(
         None, title="The name that the run database knows this graph by. Unset: its kind, host, port and database"
     )
     ekg_target_endpoint: str | None = Field(None, repr=False, title="Its URL, or its file")

@@ -12,7 +12,7 @@ from ekg.settings.embeddings import LocalSecret
 from ekg.settings.fields import File, Section, Switch
 
 VEDANA_ENV_FILE = ".env"
-_VEDANAS = ("GRIST_", "GDS_", "MEMGRAPH_", "DB_CONN_URI", "EMBEDDINGS_", "CREATE_PGVECTOR_EXTENSION", "OPENAI_")
+_VEDANA_PREFIXES = ("GRIST_", "GDS_", "MEMGRAPH_", "DB_CONN_URI", "EMBEDDINGS_", "CREATE_PGVECTOR_EXTENSION", "OPENAI_")
 
 _DocId = Annotated[
     str | None, Field(pattern=r"^[\w~-]+$", description="the id in the document's settings, not its whole address")
@@ -83,4 +83,6 @@ def vedana_variables(folder: Path) -> dict[str, str]:
         values = dotenv_values(path, encoding="utf-8-sig")
     except UnicodeError:
         raise SettingsError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from None
-    return {name.upper(): value for name, value in values.items() if value and name.upper().startswith(_VEDANAS)}
+    return {
+        name.upper(): value for name, value in values.items() if value and name.upper().startswith(_VEDANA_PREFIXES)
+    }

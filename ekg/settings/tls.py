@@ -52,7 +52,7 @@ _SWITCHES = {
 }
 _FILES = ("sslrootcert", "sslcert", "sslkey", "sslcrl")
 _FOLDERS = ("sslcrldir", "ssl_capath", "wallet_location")
-_OF_VERIFICATION = {"sslrootcert", "sslcrl", "sslcrldir", "ssl_capath", "ssl_server_cert_dn"}
+_VERIFICATION_KEYS = {"sslrootcert", "sslcrl", "sslcrldir", "ssl_capath", "ssl_server_cert_dn"}
 _SYSTEM = "system"
 
 CONTEXT_KEYS = ("sslrootcert", "ssl_capath", "sslcert", "sslkey", "sslpassword", "sslcrl", "ssl_cipher")
@@ -206,7 +206,7 @@ def _mode(given: list[tuple[str, str]]) -> Mode:
     mode = max(asked, default=Mode.REQUIRE if last.keys() - _SWITCHES.keys() else Mode.PREFER)
     if mode >= Mode.REQUIRE and last.get("sslrootcert") == _SYSTEM:
         return Mode.VERIFY_FULL
-    return Mode.VERIFY_CA if mode == Mode.REQUIRE and last.keys() & _OF_VERIFICATION else mode
+    return Mode.VERIFY_CA if mode == Mode.REQUIRE and last.keys() & _VERIFICATION_KEYS else mode
 
 
 def _is_on(key: str, value: str) -> bool:

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ekg.authoring.workspace_setup import NewWorkspace, configured, new_workspace
+from ekg.authoring.workspace_setup import NewWorkspace, configured_variables, new_workspace
 from ekg.errors import MappingError, SettingsError
 from ekg.settings import ENV_FILE, export_variables
 from ekg.settings.grist import VEDANA_ENV_FILE
@@ -30,7 +30,7 @@ def init_grist(files: list[Path], folder: Path) -> Initialised:
         raise SettingsError("Give the files in the order MODEL DATA GOLDEN, where GOLDEN is optional, or give none.")
     folder = folder.absolute()
     in_files = export_variables(folder / ENV_FILE, must_exist=False)[0]
-    given = configured(folder / ENV_FILE)
+    given = configured_variables(folder / ENV_FILE)
     variables = {name: _spelled(path, folder) for name, path in zip(_FILES, files, strict=False)}
     for name in [name for name in variables if name in given and given[name] != variables[name]]:
         raise SettingsError(f"{name} is set already, and init replaces nothing. Edit it, or use another folder.")

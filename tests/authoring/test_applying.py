@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from ekg.authoring import apply as applying
+from ekg.authoring import apply as apply_module
 from ekg.authoring.meta_reader import dump_document
 from ekg.authoring.reader import MappingFileError, read_document
 from ekg.errors import EkgError, MassDeleteError, SettingsError
@@ -47,11 +47,11 @@ def test_a_dry_run_and_a_failure_change_nothing(shop, monkeypatch):
     assert apply(shop, shop.text, dry_run=True) == ALL
     assert shop.meta_rows() == before
 
-    def write_then_fail(*arguments, write_rows=applying.write_rows):
+    def write_then_fail(*arguments, write_rows=apply_module.write_rows):
         write_rows(*arguments)
         raise EkgError("The disk is full.")
 
-    monkeypatch.setattr(applying, "write_rows", write_then_fail)
+    monkeypatch.setattr(apply_module, "write_rows", write_then_fail)
     with pytest.raises(EkgError, match="disk is full"):
         apply(shop, shop.text)
     assert shop.meta_rows() == before
@@ -116,11 +116,11 @@ def test_a_stored_password_is_neither_shown_nor_lost(shop):
     shop.store("meta", "UPDATE meta.data_source SET extra_params = %s", extra)
     text = dump(shop)
     assert apply(shop, text) == []
-    changes = applying.apply_document(shop.settings(), read_document(edited(text, "prefer", "require")))
+    changes = apply_module.apply_document(shop.settings(), read_document(edited(text, "prefer", "require")))
     assert "require" in repr(changes) and "hunter2" not in text + repr(changes)
     assert dump_document(shop.settings()).sources[0].extra_params["password"] == "hunter2"
     with pytest.raises(SettingsError, match="stands for a stored password"):
-        applying.apply_document(shop.settings(), read_document(edited(text, "  shop:", "  other:")))
+        apply_module.apply_document(shop.settings(), read_document(edited(text, "  shop:", "  other:")))
 
 
 def test_every_fault_at_the_source_is_found_at_once(shop):

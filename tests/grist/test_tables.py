@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from ekg.cli.summary import say_run
+from ekg.cli.summary import print_run
 from ekg.errors import SettingsError
 from ekg.model.stages import Stages
 from ekg.vedana import golden_set
@@ -118,7 +118,7 @@ def test_labels_that_select_nothing_are_refused(labels, has_model, message):
 
 def test_the_summary_says_that_nothing_changed_only_if_no_table_was_stored(site, capsys):
     site.put(data_model=shop_model(), data=shop_data())
-    say_run(site.run(labels=["stage=extract"], dry_run=True))
+    print_run(site.run(labels=["stage=extract"], dry_run=True))
     assert "Nothing changed." in capsys.readouterr().out and not site.tables()
-    say_run(site.run(labels=["stage=extract"]))
+    print_run(site.run(labels=["stage=extract"]))
     assert "The graph was not changed." in capsys.readouterr().out and "dm_links" in site.tables()

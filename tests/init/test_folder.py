@@ -7,7 +7,7 @@ import pytest
 
 from ekg.authoring.inference import Choice
 from ekg.authoring.inference.address import parse_address
-from ekg.authoring.initializer import Start
+from ekg.authoring.initializer import Initializer
 from ekg.errors import EkgError, SettingsError
 from tests.cli.program import only_error, program
 from tests.init.newcomer import on_postgres, sql
@@ -88,8 +88,8 @@ def test_a_missing_password_is_asked_for_or_found(me, postgres, monkeypatch):
     source = on_postgres(postgres, THINGS).replace(f":{postgres.password}", "")
     address = parse_address(source, me.folder, "shop")
     with pytest.raises(EkgError, match="no password supplied"):
-        Start(address, me.folder / "ekg.env").draft(Choice())
-    assert Start(address, me.folder / "ekg.env", lambda: postgres.password).draft(Choice()).origins == {
+        Initializer(address, me.folder / "ekg.env").draft(Choice())
+    assert Initializer(address, me.folder / "ekg.env", lambda: postgres.password).draft(Choice()).origins == {
         "Thing": "things"
     }
 

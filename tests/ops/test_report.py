@@ -92,25 +92,25 @@ def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path):
     assert {attributes["href"] for _, attributes in page.tags if "href" in attributes} <= ids
 
 
-@pytest.mark.parametrize(("labels", "has_room"), [(1, True), (8, True), (60, False)])
-def test_no_two_labels_overlap_and_the_drawing_fits_a_page(labels, has_room):
+@pytest.mark.parametrize(("labels", "has_captions"), [(1, True), (8, True), (60, False)])
+def test_no_two_labels_overlap_and_the_drawing_fits_a_page(labels, has_captions):
     from ekg.commands.report.diagram import draw
 
     nodes = {f"Label{number}": number for number in range(labels)} | {"Alone": 1}
     edges = {Link(f"Label{n}", f"TO_{share}", f"Label{n // share}"): n for n in range(labels) for share in (2, 9)}
     drawing = draw(nodes, edges)
-    assert (drawing.has_room, len(drawing.arrows)) == (has_room, len(edges))
+    assert (drawing.has_captions, len(drawing.arrows)) == (has_captions, len(edges))
     assert drawing.width < 2000
     rooms = [(box.centre, box.width, box.height) for box in drawing.boxes]
-    rooms += [(arrow.caption, 30, 20) for arrow in drawing.arrows if has_room]
+    rooms += [(arrow.caption, 30, 20) for arrow in drawing.arrows if has_captions]
     for ((ax, ay), a_width, a_height), ((bx, by), b_width, b_height) in combinations(rooms, 2):
         assert abs(ax - bx) >= (a_width + b_width) / 2 or abs(ay - by) >= (a_height + b_height) / 2
 
 
 def test_a_model_past_the_limit_is_not_drawn():
-    from ekg.commands.report.diagram import MOST_LINKS, draw
+    from ekg.commands.report.diagram import MAX_LINKS, draw
 
-    assert draw({str(number): 1 for number in range(MOST_LINKS + 1)}, {}) is None
+    assert draw({str(number): 1 for number in range(MAX_LINKS + 1)}, {}) is None
 
 
 @pytest.mark.parametrize("greatest", [0, 1, 10, 11, 999, 1001, 10**9])

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from ekg.commands.status import read_status, spoken
+from ekg.commands.status import format_duration, read_status
 from ekg.commands.status.metrics import MEANINGS
 from ekg.errors import MassDeleteError
 from ekg.root import root_file
@@ -145,7 +145,7 @@ def test_the_command(tmp_path):
 
 
 def test_spans_of_time():
-    assert list(map(spoken, (-3, 119, 120, 7200, 200_000))) == ["0 s", "119 s", "2 min", "2 h", "2 d"]
+    assert list(map(format_duration, (-3, 119, 120, 7200, 200_000))) == ["0 s", "119 s", "2 min", "2 h", "2 d"]
 
 
 def test_the_operations_page_lists_every_metric():

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ekg.cli.summary import say_drift
+from ekg.cli.summary import print_drift
 from ekg.root import root_file
 from ekg.workspace import Workspace
 from graph.records import Batch, Kind
@@ -133,7 +133,7 @@ def test_after_the_run_database_is_lost_verify_finds_the_orphans(site, capsys):
     site.sql("DELETE FROM customer WHERE id = 2; DELETE FROM sale WHERE id = 2")
 
     assert faults(site.verify()) >= {("Customer", "extra", "C2"), ("Sale", "extra", "S2"), ("MADE", "extra", "M2")}
-    say_drift(site.verify())
+    print_drift(site.verify())
     assert "Sale: extra, such as S2" in capsys.readouterr().out
     mended = site.verify(repair=True)
     assert {m.name: m.deleted for m in mended.repair.mappings} == {"Customer": 1, "Sale": 1, "MADE": 1}
@@ -159,7 +159,7 @@ def test_a_repair_leaves_the_orphans_of_a_mapping_that_it_did_not_read(site, how
     result = site.verify(repair=True, only=["Customer"] if how == "left out" else [])
     assert sorted(site.graph()[0]) == ["C1", "S1", "S9"]
     assert (result.exit_code, result.repair.totals["deleted"]) == (3, 1)
-    say_drift(result)
+    print_drift(result)
     assert "Sale: 1 extra element to be mended only by a repair that reads this mapping" in capsys.readouterr().out
 
     site.edit(sales, is_active=True)

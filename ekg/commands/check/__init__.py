@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ekg.commands.check.connections import check_graph, check_meta, check_metrics_file, check_run_database
-from ekg.commands.check.consistency import check_model
+from ekg.commands.check.consistency import check_consistency
 from ekg.commands.check.embeddings import check_embeddings
 from ekg.commands.check.findings import Findings, Problem
 from ekg.commands.check.mapping_file import check_mapping_file
@@ -45,7 +45,7 @@ def check_setup(settings: Settings) -> Findings:
             findings.unchecked.append("the mappings, until they can be read")
         else:
             samples = MappingCheck(workspace, findings).check_all()
-            check_model(definitions.mappings, samples, findings)
+            check_consistency(definitions.mappings, samples, findings)
             check_mapping_file(settings, findings)
             check_embeddings(workspace, findings)
         check_tls(workspace, definitions, findings)

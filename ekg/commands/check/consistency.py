@@ -12,8 +12,8 @@ from ekg.model.expressions import Expression
 from ekg.model.mapping import Mapping
 
 
-def check_model(mappings: Sequence[Mapping], samples: dict[str, Sample], findings: Findings) -> None:
-    makers = [mapping for mapping in mappings if not (mapping.is_edge or mapping.enrich_only)]
+def check_consistency(mappings: Sequence[Mapping], samples: dict[str, Sample], findings: Findings) -> None:
+    producers = [mapping for mapping in mappings if not (mapping.is_edge or mapping.enrich_only)]
     active = [mapping for mapping in mappings if not mapping.is_paused]
     for mapping in active:
         sample = samples.get(mapping.mapping_id)
@@ -26,7 +26,7 @@ def check_model(mappings: Sequence[Mapping], samples: dict[str, Sample], finding
             needs.append(("id_column_expr", mapping.label, sorted(sample.ids)[:100] if sample else []))
         for setting, label, ids in needs:
             with findings.about(f"mapping {mapping.name}"):
-                _check_end(mapping, setting, label, ids, makers, samples, findings)
+                _check_end(mapping, setting, label, ids, producers, samples, findings)
     for first, second in combinations([mapping for mapping in active if mapping.mapping_id in samples], 2):
         if not samples[first.mapping_id].ids.isdisjoint(samples[second.mapping_id].ids):
             _check_sharing(first, second, findings)
@@ -37,18 +37,22 @@ def _check_end(
     setting: str,
     label: str | None,
     ids: list[str],
-    makers: list[Mapping],
+    producers: list[Mapping],
     samples: dict[str, Sample],
     findings: Findings,
 ) -> None:
     subject = f"mapping {mapping.name}"
-    candidates = [maker for maker in makers if label in (None, maker.label)]
+    candidates = [producer for producer in producers if label in (None, producer.label)]
     if not candidates:
-        hint = did_you_mean(label or "", (maker.label for maker in makers)) or " Add one, or correct the label."
+        hint = (
+            did_you_mean(label or "", (producer.label for producer in producers)) or " Add one, or correct the label."
+        )
         nodes = f'"{label}" nodes' if label else "nodes"
         findings.add(subject, f"no mapping makes {nodes}, so all its rows would wait.{hint}")
         return
-    found = (samples[maker.mapping_id].has_any(ids) if maker.mapping_id in samples else None for maker in candidates)
+    found = (
+        samples[producer.mapping_id].has_any(ids) if producer.mapping_id in samples else None for producer in candidates
+    )
     if ids and all(answer is False for answer in found):
         model = f": {candidates[0].id_column_expr}" if len(candidates) == 1 else "."
         findings.add(
@@ -56,7 +60,7 @@ def _check_end(
             f"{setting} gives ids that no {label or 'node'} has (all {len(ids)} tried), so its rows would wait. "
             f"Make them as the nodes' mapping does{model}",
             # An id of the right form may only wait for a node that is yet to come.
-            is_error=all(_differ(getattr(mapping, setting), maker.id_column_expr) for maker in candidates),
+            is_error=all(_differ(getattr(mapping, setting), producer.id_column_expr) for producer in candidates),
         )
     if label and mapping.is_edge and (later := [m for m in candidates if m.load_order > mapping.load_order]):
         findings.warn(

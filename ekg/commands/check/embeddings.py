@@ -22,7 +22,7 @@ def check_embeddings(workspace: Workspace, findings: Findings) -> None:
             embedder = open_embedder(workspace)
             embedder.check()
             if not may_send_classified(embedder):
-                _name_withheld(workspace.definitions.mappings, findings)
+                _warn_of_withheld(workspace.definitions.mappings, findings)
             findings.checked.append("the embedder's set-up")
     if not (embeds or settings.vector_store == "vedana"):
         return
@@ -34,7 +34,7 @@ def check_embeddings(workspace: Workspace, findings: Findings) -> None:
         findings.checked.append("the vector store")
 
 
-def _name_withheld(mappings: Sequence[Mapping], findings: Findings) -> None:
+def _warn_of_withheld(mappings: Sequence[Mapping], findings: Findings) -> None:
     """Name the attributes that are withheld for a class that they do not state."""
     classification = Classification(mappings)
     for mapping in mappings:

@@ -11,7 +11,7 @@ from ekg.commands.check.sample import Sample, take_sample
 from ekg.commands.check.security import security_warnings
 from ekg.commands.check.watermarks import watermark_warnings
 from ekg.errors import MappingError, SourceUnavailable
-from ekg.model.faults import ANY_ID, bare, find_faults, without
+from ekg.model.faults import CONSTANT_ID, find_faults, table_only, without_faults
 from ekg.model.mapping import Mapping
 from ekg.shape.shaper import Shaper
 from ekg.sync.reader import Reader
@@ -57,7 +57,7 @@ class MappingCheck:
         faulty = {fault.field for fault in faults}
         if not has_table or None in faulty:
             return None
-        sound = without(mapping, faults) if faults else mapping
+        sound = without_faults(mapping, faults) if faults else mapping
         sample = take_sample(self._reader(sound))
         for (column, reason), count in self._rejects(sound, sample).items():
             place = f'"{column}" is rejected in' if column else "it rejects"
@@ -88,7 +88,7 @@ class MappingCheck:
         source = mapping.table.source.name
         if (message := self._unreachable.get(source)) is None:
             try:
-                self._reader(bare(mapping))
+                self._reader(table_only(mapping))
                 return True
             except MappingError as error:
                 message = str(error)
@@ -101,7 +101,7 @@ class MappingCheck:
         """A row is rejected for its first fault, which may hide others. So each attribute is then tried alone."""
         rejects = Counter(sample.rejects)
         for attribute in mapping.attributes if rejects else ():
-            alone = replace(mapping, id_column_expr=ANY_ID, attributes=(attribute,))
+            alone = replace(mapping, id_column_expr=CONSTANT_ID, attributes=(attribute,))
             rejects |= take_sample(self._reader(alone)).rejects
         return rejects
 

@@ -23,7 +23,7 @@ from ekg.store.connect import Role, server_arguments
 from ekg.workspace import Workspace
 from graph.errors import GraphError
 
-_LACKS = {
+_WEAKNESSES = {
     Mode.DISABLE: "is in plain text",
     Mode.ALLOW: "may be in plain text, and does not verify the server",
     Mode.PREFER: "may be in plain text, and does not verify the server",
@@ -75,16 +75,16 @@ def check_tls(workspace: Workspace, definitions: Definitions | None, findings: F
         # Where a secret or an address is wrong, the check that connects has said so.
         with suppress(EkgError, GraphError, ValueError):
             for connection in part(workspace):
-                _judge(connection, findings)
+                _warn_if_unverified(connection, findings)
 
 
-def _judge(connection: Connection, findings: Findings) -> None:
+def _warn_if_unverified(connection: Connection, findings: Findings) -> None:
     if connection.mode == Mode.VERIFY_FULL:
         return
     if connection.hosts is None:
         findings.unchecked.append(f"whether the driver's own files give {connection.subject} verified TLS")
     elif remote := [host for host in map(str.strip, connection.hosts.split(",")) if not _is_local(host)]:
-        lack = _LACKS[connection.mode or Mode.PREFER]
+        lack = _WEAKNESSES[connection.mode or Mode.PREFER]
         findings.warn(connection.subject, f"The connection to {', '.join(remote)} {lack}. {connection.remedy}")
 
 

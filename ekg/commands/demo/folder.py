@@ -17,16 +17,16 @@ _MANIFEST = ".ekg-demo"
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[Path]:
+def staging_folder(folder: Path) -> Iterator[Path]:
     """Gives an empty folder to work in. Its files move to `folder` at the end, so a demo cut short leaves none."""
     with _as_settings_error(folder):
-        _leftovers(folder)
+        _replaceable_files(folder)
         folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="ekg-demo-") as name:
         draft = Path(name)
         yield draft
         with _as_settings_error(folder):
-            for path in _leftovers(folder):
+            for path in _replaceable_files(folder):
                 path.unlink()
             if (folder / RECORDS_FOLDER).exists():
                 shutil.rmtree(folder / RECORDS_FOLDER)
@@ -36,7 +36,7 @@ def drafting(folder: Path) -> Iterator[Path]:
                 shutil.move(path, folder)
 
 
-def _leftovers(folder: Path) -> list[Path]:
+def _replaceable_files(folder: Path) -> list[Path]:
     """The files of an untouched demo. Anything else in the folder is refused."""
     manifest, fix = folder / _MANIFEST, "Name another folder: ekg-etl demo FOLDER"
     found = sorted(path for path in folder.iterdir() if path != manifest) if folder.exists() else []

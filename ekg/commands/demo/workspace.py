@@ -26,7 +26,7 @@ EKG_SECRET_PROVIDERS=env
 """
 
 
-def forget_variables() -> list[str]:
+def clear_variables() -> list[str]:
     """Take the user's own settings out of this process's environment, and give their names."""
     names = sorted(
         name
@@ -39,8 +39,8 @@ def forget_variables() -> list[str]:
     return names
 
 
-def create_site(folder: Path) -> Settings:
-    """Fill an empty folder with the shop, its mappings and the settings. Call `forget_variables` first."""
+def create_workspace(folder: Path) -> Settings:
+    """Fill an empty folder with the shop, its mappings and the settings. Call `clear_variables` first."""
     for name in (SHOP_FILE, ENV_FILE):
         (folder / name).touch(mode=0o600)
     create_shop(folder / SHOP_FILE)

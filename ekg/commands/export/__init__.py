@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from ekg.commands.export import gml, graphml, jsonl
 from ekg.commands.export.elements import TenantGraph
-from ekg.commands.output_file import Output, replacing
+from ekg.commands.output_file import FileKind, atomic_write
 from ekg.errors import SettingsError
 from ekg.settings import Settings
 from ekg.sync.identity import identify
@@ -22,7 +22,7 @@ _WRITERS: dict[str, Callable[[Iterable[BulkRecord], BinaryIO], None]] = {
     "gml": gml.write,
     "jsonl": jsonl.write,
 }
-_EXPORT = Output("export", re.compile(b"|".join((graphml.START, gml.START, jsonl.START))))
+_EXPORT = FileKind("export", re.compile(b"|".join((graphml.START, gml.START, jsonl.START))))
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,6 @@ def export_graph(settings: Settings, path: Path, file_format: str | None = None)
         workspace.runs.lock()
         identify(workspace)
         graph = TenantGraph(workspace)
-        with replacing(path, workspace, _EXPORT) as stream:
+        with atomic_write(path, workspace, _EXPORT) as stream:
             _WRITERS[name](graph, stream)
     return Export(str(path), name, graph.nodes, graph.edges)

@@ -13,7 +13,7 @@ from ekg.workspace import Workspace
 from graph.records import TAG_LABEL, TAGGED_AS, Batch, BulkRecord, Kind, tagged_as_id
 from graph.sizes import PacedFetch
 
-Place = tuple[Any, ...]
+ElementKey = tuple[Any, ...]
 """An element's id, then its ends, which are None for a node."""
 
 
@@ -54,18 +54,18 @@ class TenantGraph:
         for edges, labels in self._labels.items():
             for label in sorted(labels):
                 for batch in self._target.scan(label, edges):
-                    yield from self._ours(batch)
+                    yield from self._owned_records(batch)
         self._ledger.check_lock()
-        self._require_whole(len(lost_tags))
+        self._require_complete(len(lost_tags))
 
-    def _ours(self, batch: Batch) -> Iterator[BulkRecord]:
+    def _owned_records(self, batch: Batch) -> Iterator[BulkRecord]:
         kind = batch.kind
-        entries = self._placed(self._keys.get((kind.label, kind.is_edge)), batch.ids)
+        entries = self._ledger_entries(self._keys.get((kind.label, kind.is_edge)), batch.ids)
         if not kind.is_edge:
-            wanted: list[Place] = sorted((place[0],) for place in entries)
+            wanted: list[ElementKey] = sorted((place[0],) for place in entries)
         else:
             scanned = set(zip(batch.ids, batch.from_ids, batch.to_ids, strict=True))
-            to_tags = self._to_tags(scanned) if kind.label == TAGGED_AS else set()
+            to_tags = self._tag_edges(scanned) if kind.label == TAGGED_AS else set()
             wanted = sorted(scanned & entries.keys() | to_tags)
         if not wanted:
             return
@@ -80,13 +80,13 @@ class TenantGraph:
                 self.nodes += not kind.is_edge
                 yield record
 
-    def _to_tags(self, edges: set[Place]) -> set[Place]:
+    def _tag_edges(self, edges: set[ElementKey]) -> set[ElementKey]:
         """Those that lead from a node of ours to a tag of ours. The ledger has no entry for such an edge."""
         # Whatever the label of the start: another program may have given it a second one.
-        nodes = {place[0] for place in self._placed(self._node_keys, [edge[1] for edge in edges])}
+        nodes = {place[0] for place in self._ledger_entries(self._node_keys, [edge[1] for edge in edges])}
         return {e for e in edges if e[1] in nodes and e[2] in self._tags and e[0] == tagged_as_id(e[1], e[2])}
 
-    def _placed(self, keys: list[int] | None, ids: Sequence[str]) -> dict[Place, list[int]]:
+    def _ledger_entries(self, keys: list[int] | None, ids: Sequence[str]) -> dict[ElementKey, list[int]]:
         """Each of the ids that these mappings have in the graph, with its ends, and which of them have it."""
         found = defaultdict(list)
         for rows in self._ledger.of_ids(id_table(list(set(ids))), keys) if keys else ():
@@ -96,7 +96,7 @@ class TenantGraph:
                     found[tuple(place)].append(key)
         return found
 
-    def _require_whole(self, lost_tags: int) -> None:
+    def _require_complete(self, lost_tags: int) -> None:
         faults = [f"{TAG_LABEL} lacks {lost_tags}"] if lost_tags else []
         for key, name in self._names.items():
             if (held := self._ledger.count(key, waiting=False)) != self._found[key]:

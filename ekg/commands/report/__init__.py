@@ -8,12 +8,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from ekg.commands.output_file import Output, replacing
+from ekg.commands.output_file import FileKind, atomic_write
 from ekg.errors import SettingsError, install_advice
 from ekg.settings import Settings
 from ekg.workspace import Workspace
 
-_REPORT = Output(
+_REPORT = FileKind(
     "report", re.compile(r"<!doctype html>\n(?:<[^\n]*\n)*?<title>[^<]* · ekg-etl report</title>".encode())
 )
 
@@ -43,10 +43,10 @@ def write_report(settings: Settings, path: Path) -> Report:
     require_packages()
     if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"{path} is not named as a web page. Give a name that ends in .html.")
-    from ekg.commands.report.data import gather
+    from ekg.commands.report.data import load_report_data
     from ekg.commands.report.page import render
 
-    with Workspace(settings, read_only=True) as workspace, replacing(path, workspace, _REPORT) as stream:
-        facts = gather(workspace)
-        stream.write(render(facts).encode(errors="replace"))
-    return Report(str(path), len(facts.nodes), sum(facts.nodes.values()), sum(facts.edges.values()))
+    with Workspace(settings, read_only=True) as workspace, atomic_write(path, workspace, _REPORT) as stream:
+        data = load_report_data(workspace)
+        stream.write(render(data).encode(errors="replace"))
+    return Report(str(path), len(data.nodes), sum(data.nodes.values()), sum(data.edges.values()))

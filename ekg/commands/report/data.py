@@ -12,8 +12,8 @@ from ekg.model.mapping import Definitions, Mapping
 from ekg.store.applied import AppliedState
 from ekg.workspace import Workspace
 
-MOST_RUNS = 60
-MOST_REASONS = 100
+MAX_RUNS = 60
+MAX_REASONS = 100
 
 _KINDS = pa.schema({"key": pa.int32(), "label": pa.string(), "is_edge": pa.bool_()})
 
@@ -31,7 +31,7 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Facts:
+class ReportData:
     definitions: Definitions
     status: Status
     nodes: dict[str, int]
@@ -40,8 +40,8 @@ class Facts:
     """The commonest reasons, each with its mapping, column and count."""
 
 
-def gather(workspace: Workspace) -> Facts:
-    definitions, status = workspace.definitions, status_of(workspace, MOST_RUNS)
+def load_report_data(workspace: Workspace) -> ReportData:
+    definitions, status = workspace.definitions, status_of(workspace, MAX_RUNS)
     nodes = {mapping.label: 0 for mapping in definitions.mappings if not mapping.is_edge}
     edges: dict[Link, int] = {}
     rejects = []
@@ -57,8 +57,8 @@ def gather(workspace: Workspace) -> Facts:
             nodes |= {row["label"]: row["count"] for row in database.run("report.nodes", kinds)}
             for row in database.run("report.edges", kinds):
                 edges[Link(row["source"], row["label"], row["target"])] = row["count"]
-            rejects = database.run("report.rejects", graph=graph, limit=MOST_REASONS)
+            rejects = database.run("report.rejects", graph=graph, limit=MAX_REASONS)
     for mapping in definitions.mappings:
         if mapping.is_edge and not any(link.is_made_by(mapping) for link in edges):
             edges[Link(mapping.from_label, mapping.label, mapping.to_label)] = 0
-    return Facts(definitions, status, nodes, edges, rejects)
+    return ReportData(definitions, status, nodes, edges, rejects)

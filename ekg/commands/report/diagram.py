@@ -10,7 +10,7 @@ import pygraphviz
 
 from ekg.commands.report.data import Link
 
-MOST_LINKS = 400
+MAX_LINKS = 400
 """Past this many labels, or edge labels between them, the layout is slow and no one could read it."""
 
 _PAGE_WIDTH = 1240
@@ -47,29 +47,29 @@ class Arrow:
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Diagram:
     width: float
     height: float
     boxes: list[Box]
     arrows: list[Arrow]
-    has_room: bool
+    has_captions: bool
     """Whether the edges have captions."""
 
 
-def draw(nodes: dict[str, int], edges: dict[Link, int]) -> Drawing | None:
+def draw(nodes: dict[str, int], edges: dict[Link, int]) -> Diagram | None:
     """In ranks, across or down, if that fits the page. A larger model is a map, without captions on its edges."""
-    if not (nodes or edges) or max(len(nodes), len(edges)) > MOST_LINKS:
+    if not (nodes or edges) or max(len(nodes), len(edges)) > MAX_LINKS:
         return None
     if len(edges) <= 60:
-        drawings = (_lay_out(nodes, edges, "dot", _RANKS | {"rankdir": direction}) for direction in ("LR", "TB"))
-        best = min(drawings, key=lambda drawing: (max(drawing.width, _PAGE_WIDTH), drawing.height))
+        diagrams = (_lay_out(nodes, edges, "dot", _RANKS | {"rankdir": direction}) for direction in ("LR", "TB"))
+        best = min(diagrams, key=lambda diagram: (max(diagram.width, _PAGE_WIDTH), diagram.height))
         if best.width <= _LEGIBLE_WIDTH and best.height <= _LEGIBLE_WIDTH:
             return best
     return _lay_out(nodes, edges, "neato", _MAP)
 
 
-def _lay_out(nodes: dict[str, int], edges: dict[Link, int], engine: str, options: dict[str, Any]) -> Drawing:
-    has_room = engine == "dot"
+def _lay_out(nodes: dict[str, int], edges: dict[Link, int], engine: str, options: dict[str, Any]) -> Diagram:
+    has_captions = engine == "dot"
     labels = dict.fromkeys([*nodes, *(end for link in edges for end in (link.source, link.target))])
     numbers = {label: number for number, label in enumerate(labels)}
     graph = pygraphviz.AGraph(directed=True, strict=False, **options)
@@ -80,8 +80,8 @@ def _lay_out(nodes: dict[str, int], edges: dict[Link, int], engine: str, options
     for key, (link, count) in enumerate(edges.items()):
         width = round(max(_width(_short(link.label), 7.2), _width(f"{count:,}", 6.5))) + 6
         room = f'<<TABLE FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{_CAPTION_HEIGHT}"><TR><TD></TD></TR></TABLE>>'
-        graph.add_edge(numbers[link.source], numbers[link.target], key=key, label=room if has_room else "")
-    if has_room:
+        graph.add_edge(numbers[link.source], numbers[link.target], key=key, label=room if has_captions else "")
+    if has_captions:
         # Out of the edges' way.
         graph.add_subgraph([number for number in numbers.values() if not graph.degree(number)], rank="max")
     graph.layout(engine)
@@ -102,9 +102,9 @@ def _lay_out(nodes: dict[str, int], edges: dict[Link, int], engine: str, options
         placed = graph.get_edge(*ends, key=key).attr
         tip, start, *curve = (f"{x},{y}" for x, y in map(point, placed["pos"].split()))
         path = f"M{start}C{' '.join(curve)}L{tip}"
-        caption = point(placed["lp"]) if has_room else None
+        caption = point(placed["lp"]) if has_captions else None
         arrows.append(Arrow(link, _short(link.label), count, ends, path, caption))
-    return Drawing(right - left, top - bottom, boxes, arrows, has_room)
+    return Diagram(right - left, top - bottom, boxes, arrows, has_captions)
 
 
 def _short(label: str | None) -> str:

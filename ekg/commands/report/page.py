@@ -8,13 +8,13 @@ from functools import partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ekg.commands.report import chart
-from ekg.commands.report.data import Facts, Link
-from ekg.commands.report.diagram import MOST_LINKS, draw
+from ekg.commands.report.data import Link, ReportData
+from ekg.commands.report.diagram import MAX_LINKS, draw
 from ekg.commands.report.privacy import exposures
 from ekg.model.mapping import Mapping
 
 
-def render(facts: Facts) -> str:
+def render(data: ReportData) -> str:
     environment = Environment(
         loader=PackageLoader("ekg.commands.report"),
         autoescape=True,
@@ -24,21 +24,21 @@ def render(facts: Facts) -> str:
     )
     environment.filters["number"] = lambda value: f"{value:,.1f}".removesuffix(".0")
     environment.filters["utc"] = lambda moment: f"{moment:%Y-%m-%d %H:%M}"
-    mappings = sorted(facts.definitions.mappings, key=lambda item: (item.is_edge, item.label.casefold(), item.name))
+    mappings = sorted(data.definitions.mappings, key=lambda item: (item.is_edge, item.label.casefold(), item.name))
     classified = list(exposures(mappings))
     by_mapping = defaultdict(list)
     for exposure in classified:
         by_mapping[exposure.mapping.mapping_id].append(exposure)
-    runs = facts.status.runs[::-1]
+    runs = data.status.runs[::-1]
     return environment.get_template("page.html").render(
-        facts=facts,
-        status=facts.status,
+        data=data,
+        status=data.status,
         mappings=mappings,
-        standing={item.mapping_id: item for item in facts.status.mappings},
-        tags={tag.tag_id: tag.display_name for tag in facts.definitions.tags},
+        mapping_status={item.mapping_id: item for item in data.status.mappings},
+        tags={tag.tag_id: tag.display_name for tag in data.definitions.tags},
         anchor=partial(_anchor, mappings),
-        drawing=draw(facts.nodes, facts.edges),
-        most_links=MOST_LINKS,
+        diagram=draw(data.nodes, data.edges),
+        max_links=MAX_LINKS,
         classified=by_mapping,
         personal={(item.mapping.label, item.mapping.is_edge) for item in classified if item.is_personal},
         personal_places=len({(item.mapping.label, item.place) for item in classified if item.is_personal}),

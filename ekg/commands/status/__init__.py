@@ -98,7 +98,7 @@ def status_of(workspace: Workspace, runs: int) -> Status:
     return Status(graph, now, history, watermark.moment(last_success), mappings)
 
 
-def spoken(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """A span of time in one unit, such as `3 h`."""
     for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:

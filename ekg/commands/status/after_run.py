@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from datetime import timedelta
 
-from ekg.commands.output_file import replacing
+from ekg.commands.output_file import atomic_write
 from ekg.commands.status import status_of
 from ekg.commands.status.metrics import RUNS_NEEDED, as_metrics
 from ekg.errors import EkgError
@@ -35,5 +35,5 @@ def _prune(workspace: Workspace) -> None:
 
 def _write_metrics(workspace: Workspace) -> None:
     if path := workspace.settings.ekg_metrics_file:
-        with replacing(path, workspace) as stream:
+        with atomic_write(path, workspace) as stream:
             stream.write(as_metrics(status_of(workspace, RUNS_NEEDED), workspace.settings))
