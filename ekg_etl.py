@@ -21,7 +21,7 @@ _HOMES = {
     "check_setup": "ekg.commands.check",
     "explain": "ekg.commands.explain",
     "export_graph": "ekg.commands.export",
-    "list_rejects": "ekg.commands.explain",
+    "list_rejects": "ekg.commands.rejects",
     "load_settings": "ekg.settings",
     "main": "ekg.cli",
     "query_graph": "ekg.commands.query",

@@ -33,9 +33,9 @@ def explain(
     invocation = Invocation.of(context, debug, env_file, as_json)
     require_text(element_id, "The id")
     settings = invocation.start()
-    from ekg.commands import explain as inquiry
+    from ekg.commands.explain import explain as explain_element
 
-    found = inquiry.explain(settings, element_id)
+    found = explain_element(settings, element_id)
     if not (found.origins or found.rejects):
         raise EkgError(
             f'No mapping has made or rejected the id "{printable(element_id)}" in this graph. '

@@ -11,7 +11,7 @@ from ekg.cli.invocation import Debug, EnvFile, Invocation, Json, Only
 from ekg.cli.output import counted, echo, print_json, print_table
 
 if TYPE_CHECKING:
-    from ekg.commands.explain import Reject, Waiting
+    from ekg.commands.rejects import Reject, Waiting
 
 
 def rejects(
@@ -34,7 +34,7 @@ def rejects(
     """
     invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
-    from ekg.commands.explain import list_rejects, list_waiting
+    from ekg.commands.rejects import list_rejects, list_waiting
 
     if waiting:
         _print_waiting(*list_waiting(settings, only or [], limit), invocation.as_json)

@@ -1,4 +1,4 @@
-"""Questions that the run database answers: what was rejected, what waits, and where an element came from."""
+"""Says which mappings made an element, and why it waits or was rejected."""
 
 from __future__ import annotations
 
@@ -6,29 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from ekg.errors import SettingsError, did_you_mean
+from ekg.commands.rejects import Reject, mapping_keys
 from ekg.model.output_schema import OutputSchema
 from ekg.settings import Settings
-from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger
 from ekg.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Reject:
-    mapping: str
-    id: str | None
-    column: str | None
-    reason: str
-    run_id: int
-
-
-@dataclass(frozen=True)
-class Waiting:
-    mapping: str
-    id: str
-    from_id: str | None
-    to_id: str | None
 
 
 @dataclass(frozen=True)
@@ -56,44 +38,12 @@ class Explanation:
     rejects: list[Reject]
 
 
-def list_rejects(settings: Settings, only: list[str], limit: int) -> tuple[list[Reject], int]:
-    """The first rejects of the mappings with these names, or of all, and how many there are."""
-    with Workspace(settings, read_only=True) as workspace:
-        rows = Ledger(workspace.run_database, workspace.graph_name).rejects(_keys(workspace, only), limit)
-    return [_reject(row) for row in rows], rows[0]["total"] if rows else 0
-
-
-def list_waiting(settings: Settings, only: list[str], limit: int) -> tuple[list[Waiting], int]:
-    """The same for the edges and enrichments that wait for a node."""
-    with Workspace(settings, read_only=True) as workspace:
-        rows = workspace.run_database.run("status.waiting", keys=_keys(workspace, only), limit=limit)
-    found = [Waiting(row["mapping_name"], row["element_id"], row["from_id"], row["to_id"]) for row in rows]
-    return found, rows[0]["total"] if rows else 0
-
-
 def explain(settings: Settings, element_id: str) -> Explanation:
     with Workspace(settings, read_only=True) as workspace:
         ledger = Ledger(workspace.run_database, workspace.graph_name)
         origins = [_origin(ledger, element_id, row) for row in ledger.origins(element_id)]
-        return Explanation(
-            element_id, origins, [_reject(row) for row in ledger.rejects(_keys(workspace, []), 100, element_id)]
-        )
-
-
-def _keys(workspace: Workspace, only: list[str]) -> list[int]:
-    ours = [
-        item for item in AppliedState(workspace.run_database, workspace.graph_name).mappings() if not item.is_foreign
-    ]
-    names = {item.mapping_key: {item.mapping_name, item.output_schema.label, item.mapping_id} for item in ours}
-    for name in only:
-        if not any(name in known for known in names.values()):
-            hint = did_you_mean(name, [item.mapping_name for item in ours]) or " Use a name from a run's summary."
-            raise SettingsError(f'No mapping named "{name}" has been loaded.{hint}')
-    return [key for key, known in names.items() if not only or known.intersection(only)]
-
-
-def _reject(row: dict[str, Any]) -> Reject:
-    return Reject(row["mapping_name"], row["element_id"], row["column_name"], row["reason"], row["run_id"])
+        rejects = ledger.rejects(mapping_keys(workspace, []), 100, element_id)
+    return Explanation(element_id, origins, [Reject.from_row(row) for row in rejects])
 
 
 def _origin(ledger: Ledger, element_id: str, row: dict[str, Any]) -> Origin:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from ekg.commands.explain import Explanation, Waiting, explain, list_rejects, list_waiting
+from ekg.commands.explain import Explanation, explain
+from ekg.commands.rejects import Waiting, list_rejects, list_waiting
 from ekg.errors import SettingsError
 from tests.cli.program import document, ekg, line_of, only_error
 

@@ -5,7 +5,7 @@ A front before the real server speaks older Bolt, and gives errors in the words 
 
 import pytest
 
-from ekg.commands.explain import list_rejects
+from ekg.commands.rejects import list_rejects
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.records import Batch
 from tests.graph.bolt import A, open_neo4j

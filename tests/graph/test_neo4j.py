@@ -7,7 +7,7 @@ from unittest.mock import ANY
 import pytest
 from neo4j import GraphDatabase
 
-from ekg.commands.explain import list_rejects
+from ekg.commands.rejects import list_rejects
 from graph.conformance import AWKWARD_NAMES, TargetConformance
 from graph.errors import GraphError, GraphRefused
 from graph.records import ALL_LABELS, Batch, BulkRecord, Kind

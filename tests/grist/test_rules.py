@@ -2,7 +2,7 @@
 
 import pytest
 
-from ekg.commands.explain import list_rejects
+from ekg.commands.rejects import list_rejects
 from ekg.errors import EkgError
 from tests.grist.conftest import SHOP, VedanaSite, notices, shop_data, shop_model
 from tests.grist.documents import ERROR, link, model, replies, table

@@ -4,7 +4,8 @@ import logging
 
 import pytest
 
-from ekg.commands.explain import explain, list_rejects
+from ekg.commands.explain import explain
+from ekg.commands.rejects import list_rejects
 from ekg.errors import SettingsError
 from tests.sync.customers import LATER, LATEST, create_tables, held, map_customers, map_sales
 

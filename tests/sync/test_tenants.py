@@ -2,7 +2,8 @@
 
 import pytest
 
-from ekg.commands.explain import explain, list_rejects
+from ekg.commands.explain import explain
+from ekg.commands.rejects import list_rejects
 from ekg.errors import LockHeld, SettingsError
 from ekg.pipeline import EKGETLPipeline
 from tests.kit import Site

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ekg.commands.explain import list_rejects
+from ekg.commands.rejects import list_rejects
 from graph.records import Batch, Kind
 from tests.kit import Site
 from tests.sync.customers import LATER, create_tables, held, map_customers

@@ -1,0 +1,61 @@
+"""Lists the rows that were rejected, and the elements that wait for a node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ekg.errors import SettingsError, did_you_mean
+from ekg.settings import Settings
+from ekg.store.applied import AppliedState
+from ekg.store.ledger import Ledger
+from ekg.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Reject:
+    mapping: str
+    id: str | None
+    column: str | None
+    reason: str
+    run_id: int
+
+    @staticmethod
+    def from_row(row: dict[str, Any]) -> Reject:
+        return Reject(row["mapping_name"], row["element_id"], row["column_name"], row["reason"], row["run_id"])
+
+
+@dataclass(frozen=True)
+class Waiting:
+    mapping: str
+    id: str
+    from_id: str | None
+    to_id: str | None
+
+
+def list_rejects(settings: Settings, only: list[str], limit: int) -> tuple[list[Reject], int]:
+    """The first rejects of the mappings with these names, or of all, and how many there are."""
+    with Workspace(settings, read_only=True) as workspace:
+        rows = Ledger(workspace.run_database, workspace.graph_name).rejects(mapping_keys(workspace, only), limit)
+    return [Reject.from_row(row) for row in rows], rows[0]["total"] if rows else 0
+
+
+def list_waiting(settings: Settings, only: list[str], limit: int) -> tuple[list[Waiting], int]:
+    """As `list_rejects`, for the edges and enrichments that wait for a node."""
+    with Workspace(settings, read_only=True) as workspace:
+        rows = workspace.run_database.run("status.waiting", keys=mapping_keys(workspace, only), limit=limit)
+    found = [Waiting(row["mapping_name"], row["element_id"], row["from_id"], row["to_id"]) for row in rows]
+    return found, rows[0]["total"] if rows else 0
+
+
+def mapping_keys(workspace: Workspace, only: list[str]) -> list[int]:
+    """The ledger's keys of the tenant's mappings with these names, labels or ids, or of all of them."""
+    ours = [
+        item for item in AppliedState(workspace.run_database, workspace.graph_name).mappings() if not item.is_foreign
+    ]
+    names = {item.mapping_key: {item.mapping_name, item.output_schema.label, item.mapping_id} for item in ours}
+    for name in only:
+        if not any(name in known for known in names.values()):
+            hint = did_you_mean(name, [item.mapping_name for item in ours]) or " Use a name from a run's summary."
+            raise SettingsError(f'No mapping named "{name}" has been loaded.{hint}')
+    return [key for key, known in names.items() if not only or known.intersection(only)]
