@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import echo, print_json, printable
 
 if TYPE_CHECKING:
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 _SIGNS = {"add": "+", "change": "~", "remove": "-"}
 
 
+@shared_options()
 def apply(
-    context: typer.Context,
+    invocation: Invocation,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The mapping file: all of the tenant's mappings.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False,
     allow_mass_delete: Annotated[
@@ -29,9 +30,6 @@ def apply(
     skip_sources: Annotated[
         bool, typer.Option("--skip-sources", help="Connect to no source, and so check no table or column.")
     ] = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Make the tenant's mappings those of a YAML file.
 
@@ -42,7 +40,6 @@ def apply(
       ekg-etl apply mapping.yaml --dry-run
       ekg-etl apply mapping.yaml
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.authoring.apply import apply_document
     from ekg.authoring.last_applied import record_applied

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import typer
-
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import counted, echo, print_json, printable
 from ekg.errors import SettingsError
 from logging_ import LoggingConfigError
@@ -15,7 +13,8 @@ if TYPE_CHECKING:
     from ekg.commands.check import Findings
 
 
-def check(context: typer.Context, as_json: Json = False, env_file: EnvFile = None, debug: Debug = False) -> int:
+@shared_options()
+def check(invocation: Invocation) -> int:
     """Find every problem in the settings, connections and mappings. It writes nothing.
 
     Tries each mapping on its first 20,000 rows. Exits with 1 if it finds an error, and with 2 if a setting is wrong.
@@ -25,7 +24,6 @@ def check(context: typer.Context, as_json: Json = False, env_file: EnvFile = Non
     Example:
       ekg-etl check && ekg-etl --mode incremental
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     findings = _run_checks(invocation)
     if invocation.as_json:
         print_json(findings.to_dict())

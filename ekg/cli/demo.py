@@ -7,18 +7,16 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.next_steps import print_commands
 from ekg.cli.output import echo, print_json, print_table, printable
 from ekg.cli.summary import print_drift, print_run
 
 
+@shared_options(env_file_help="Not read: the demo has its own.")
 def demo(
-    context: typer.Context,
+    invocation: Invocation,
     folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to leave the demo.")] = Path("ekg-demo"),
-    as_json: Json = False,
-    env_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Not read: the demo has its own.")] = None,
-    debug: Debug = False,
 ) -> None:
     """Load, edit, verify and query a small shop, with no server.
 
@@ -28,7 +26,6 @@ def demo(
     Example:
       ekg-etl demo my-shop
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     invocation.log_to(("console",))
     from ekg.authoring.document import MAPPING_FILE
     from ekg.commands.demo import shop, workspace

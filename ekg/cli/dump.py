@@ -8,18 +8,17 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import counted, echo, print_bytes, printable
 from ekg.errors import SettingsError
 
 
+@shared_options(has_json=False)
 def dump(
-    context: typer.Context,
+    invocation: Invocation,
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="A new file to write. By default, standard output.")
     ] = None,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Write the tenant's mappings as YAML, for `apply`.
 
@@ -28,7 +27,6 @@ def dump(
       ekg-etl dump
       ekg-etl dump mapping.yaml
     """
-    invocation = Invocation.of(context, debug, env_file, as_json=False)
     if invocation.as_json:
         raise SettingsError("dump writes YAML. Leave out --json.")
     invocation.prints_data = True

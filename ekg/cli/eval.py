@@ -6,15 +6,16 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import counted, echo, print_json, print_table, printable
 from ekg.cli.search import SearchOnly
 
 _MISSES_SHOWN = 10
 
 
+@shared_options()
 def eval(
-    context: typer.Context,
+    invocation: Invocation,
     golden: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A CSV with the columns question and answer. Default: the Grist test set."),
@@ -27,9 +28,6 @@ def eval(
         bool, typer.Option("--thresholds", help="Apply each attribute's embed_threshold and embed_top_n.")
     ] = False,
     only: SearchOnly = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Score retrieval against a golden set: hit rate, recall@K and MRR.
 
@@ -38,7 +36,6 @@ def eval(
       ekg-etl eval --fail-under 0.95
       ekg-etl eval --golden questions.csv -k 5 --json
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.embeddings.evaluation import evaluate
     from ekg.embeddings.golden import golden_questions

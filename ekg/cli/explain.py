@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ekg.cli.arguments import require_text
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import echo, print_json, printable
 from ekg.cli.rejects import print_rejects
 from ekg.errors import EkgError
@@ -17,12 +17,10 @@ if TYPE_CHECKING:
     from ekg.commands.explain import Origin
 
 
+@shared_options()
 def explain(
-    context: typer.Context,
+    invocation: Invocation,
     element_id: Annotated[str, typer.Argument(metavar="ID", help="A node's or an edge's id, as in _ekg_id.")],
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Show where a node or edge came from, or why it waits.
 
@@ -30,7 +28,6 @@ def explain(
     Example:
       ekg-etl explain Cust_7
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     require_text(element_id, "The id")
     settings = invocation.start()
     from ekg.commands.explain import explain as explain_element

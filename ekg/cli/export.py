@@ -8,19 +8,17 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import counted, echo, print_json, printable
 
 
+@shared_options()
 def export(
-    context: typer.Context,
+    invocation: Invocation,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write or replace.")],
     file_format: Annotated[
         str | None, typer.Option("--format", metavar="NAME", help="graphml, gml or jsonl. By default, the extension.")
     ] = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Write the tenant's graph as GraphML, GML or JSON Lines.
 
@@ -28,7 +26,6 @@ def export(
     Example:
       ekg-etl export shop.graphml
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.commands.export import export_graph
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ekg.cli.arguments import named_values
-from ekg.cli.invocation import Debug, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.next_steps import print_commands
 from ekg.cli.output import counted, echo, print_bytes, print_json, print_table, printable
 from ekg.errors import SettingsError
@@ -32,8 +32,9 @@ def _repeated(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=f"{text} Repeat for more.")
 
 
+@shared_options(env_file_help="Set up FILE and its folder, not ./ekg.env.")
 def init(
-    context: typer.Context,
+    invocation: Invocation,
     sources: Annotated[
         list[str] | None,
         typer.Argument(
@@ -54,11 +55,6 @@ def init(
     grist: Annotated[
         bool, typer.Option("--grist", help="Set up for Grist. In place of SOURCE, name no file or: MODEL DATA GOLDEN.")
     ] = False,
-    as_json: Json = False,
-    env_file: Annotated[
-        Path | None, typer.Option("--env-file", metavar="FILE", help="Set up FILE and its folder, not ./ekg.env.")
-    ] = None,
-    debug: Debug = False,
 ) -> None:
     """Draft and apply the mappings for a database.
 
@@ -72,7 +68,6 @@ def init(
       ekg-etl init shop.db --exclude 'tmp_*'
       ekg-etl init exports/ --option encoding=cp1252
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     invocation.prints_data = dry_run
     invocation.log_to(("console",))
     from ekg.settings import ENV_FILE

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _LOG_SETTINGS = {"ekg_log_format", "ekg_log_group", "ekg_log_stream", "aws_region", "gcp_project"}
 
+Command = Callable[..., int | None]
 Debug = Annotated[bool, typer.Option("--debug", help="Log every step, and show an error's traceback.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and log to standard error.")]
 EnvFile = Annotated[
@@ -80,6 +83,27 @@ class Invocation:
             log.error(
                 "%s", message, exc_info=error if self.debug else None, extra={"printed": True} | context_of(error)
             )
+
+
+def shared_options(has_json: bool = True, env_file_help: str | None = None) -> Callable[[Command], Command]:
+    """Add --json, --env-file and --debug to a command, which gets them in its first parameter, an `Invocation`."""
+    own_env_file = Annotated[Path | None, typer.Option(metavar="FILE", help=env_file_help)]
+    options: list[tuple[str, Any, Any]] = [("as_json", Json, False)] if has_json else []
+    options += [("env_file", own_env_file if env_file_help else EnvFile, None), ("debug", Debug, False)]
+
+    def decorate(command: Command) -> Command:
+        def run(context: typer.Context, debug: bool, env_file: Path | None, as_json: bool = False, **own: Any) -> Any:
+            return command(Invocation.of(context, debug, env_file, as_json), **own)
+
+        # Typer reads a command's options from its signature.
+        first, *rest = inspect.signature(command, eval_str=True).parameters.values()
+        rest += [first.replace(name=name, annotation=kind, default=default) for name, kind, default in options]
+        signature = inspect.Signature([first.replace(name="context", annotation=typer.Context), *rest])
+        run.__signature__ = signature  # type: ignore[attr-defined]
+        run.__name__, run.__doc__, run.__annotations__ = command.__name__, command.__doc__, {}
+        return run
+
+    return decorate
 
 
 class _TerminalFormatter(TextFormatter):

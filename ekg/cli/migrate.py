@@ -5,16 +5,14 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import echo, print_json, printable
 
 
+@shared_options()
 def migrate(
-    context: typer.Context,
+    invocation: Invocation,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the versions, and change nothing.")] = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Create or upgrade the meta and run schemas.
 
@@ -22,7 +20,6 @@ def migrate(
     Example:
       ekg-etl migrate
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.authoring.record_migration import find_applied_files
     from ekg.store.connect import migrate_database

@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from ekg.cli.arguments import named_values, require_text
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import counted, echo, print_table
 from ekg.errors import SettingsError
 
@@ -32,8 +32,9 @@ class OutputFormat(StrEnum):
     JSON = "json"
 
 
+@shared_options()
 def query(
-    context: typer.Context,
+    invocation: Invocation,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="One Cypher statement; on Spanner, GQL or SQL.")],
     form: Annotated[
         OutputFormat | None, typer.Option("--format", help="How to print the rows. By default, a table.")
@@ -42,9 +43,6 @@ def query(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="The value of $NAME: JSON, or else plain text. Repeat for more."),
     ] = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Ask the graph a question. It can only read.
 
@@ -57,7 +55,7 @@ def query(
       ekg-etl query 'MATCH (c {_ekg_id: $id})-->(o) RETURN o' --param id=Cust_7
       ekg-etl query "MATCH (c:Customer) RETURN c.name, c.city" --format csv
     """
-    invocation = Invocation.of(context, debug, env_file, as_json or form is OutputFormat.JSON)
+    invocation.as_json |= form is OutputFormat.JSON
     if invocation.as_json and form not in (None, OutputFormat.JSON):
         raise SettingsError(f"--json and --format {form} ask for different things. Give one of them.")
     require_text(text, "The query")

@@ -7,23 +7,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json, Only
+from ekg.cli.invocation import Invocation, Only, shared_options
 from ekg.cli.output import counted, echo, print_json, print_table
 
 if TYPE_CHECKING:
     from ekg.commands.rejects import Reject, Waiting
 
 
+@shared_options()
 def rejects(
-    context: typer.Context,
+    invocation: Invocation,
     waiting: Annotated[
         bool, typer.Option("--waiting", help="List the edges and enrichments that wait for a node instead.")
     ] = False,
     only: Only = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000_000, metavar="N", help="Show at most N rows.")] = 100,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """List the rows that could not be loaded, and why.
 
@@ -32,7 +30,6 @@ def rejects(
       ekg-etl rejects --only Customer --limit 20
       ekg-etl rejects --waiting
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.commands.rejects import list_rejects, list_waiting
 

@@ -8,16 +8,14 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import counted, echo, print_json, printable
 
 
+@shared_options()
 def report(
-    context: typer.Context,
+    invocation: Invocation,
     file: Annotated[Path, typer.Argument(metavar="[FILE]", help="The page to write or replace.")] = Path("report.html"),
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Write one HTML page: the model with its counts, runs, rejects, personal data and lineage.
 
@@ -27,7 +25,6 @@ def report(
     Example:
       ekg-etl report shop.html
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.commands.report import write_report
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import echo, print_json, printable
 from ekg.errors import SettingsError
 
@@ -23,8 +23,9 @@ SearchOnly = Annotated[
 ]
 
 
+@shared_options()
 def search(
-    context: typer.Context,
+    invocation: Invocation,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="What to look for, in any words.")],
     only: SearchOnly = None,
     top: Annotated[
@@ -36,9 +37,6 @@ def search(
     neighbours: Annotated[
         int, typer.Option(metavar="N", min=0, max=10_000, help="The most neighbours to show for each hit.")
     ] = 5,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Find the nodes and edges nearest in meaning to a text.
 
@@ -49,7 +47,6 @@ def search(
       ekg-etl search "something to keep the rain off"
       ekg-etl search "late delivery" --only Review.body --top 3 --json
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     if not text.strip() or text.encode(errors="replace").decode() != text:
         raise SettingsError("The text is blank, or not UTF-8. Give the words to look for, in quotes.")
     settings = invocation.start()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
+from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import counted, echo, print_bytes, print_json, print_table, printable
 from ekg.errors import SettingsError
 
@@ -16,15 +16,13 @@ if TYPE_CHECKING:
 _RUN_COUNTS = ("read", "written", "deleted", "rejected")
 
 
+@shared_options()
 def status(
-    context: typer.Context,
+    invocation: Invocation,
     runs: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Show the last N runs.")] = 5,
     prometheus: Annotated[
         bool, typer.Option("--prometheus", help="Print the metrics that a run writes to EKG_METRICS_FILE.")
     ] = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Show the last runs, and each mapping's counts, watermark age, waiting edges and rejects.
 
@@ -34,7 +32,6 @@ def status(
     Example:
       ekg-etl status --runs 20
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     if prometheus and invocation.as_json:
         raise SettingsError("--json and --prometheus ask for different things. Give one of them.")
     invocation.prints_data = prometheus

@@ -4,20 +4,18 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import AllowMassDelete, Debug, EnvFile, Invocation, Json, Only
+from ekg.cli.invocation import AllowMassDelete, Invocation, Only, shared_options
 from ekg.cli.output import print_json
 from ekg.cli.progress import showing_progress
 from ekg.cli.summary import print_drift
 
 
+@shared_options()
 def verify(
-    context: typer.Context,
+    invocation: Invocation,
     repair: Annotated[bool, typer.Option("--repair", help="Mend what is missing, extra or differing.")] = False,
     only: Only = None,
     allow_mass_delete: AllowMassDelete = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Compare the graph with the sources. Exits 3 on drift.
 
@@ -26,7 +24,6 @@ def verify(
       ekg-etl verify
       ekg-etl verify --repair --only Customer
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.pipeline import EKGETLPipeline
 
