@@ -9,7 +9,6 @@ import json
 import logging
 import os
 import shlex
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from hashlib import file_digest, sha256
@@ -85,7 +84,10 @@ def require_applied(settings: Settings, read_only: bool = False) -> None:
     record = _record_path(settings)
     is_own = os.path.exists(record)
     # The meta database may only have got another address.
-    files = _read(record) if is_own else [item for other in _tenants_records(settings) for item in _read(other)]
+    records = (
+        [record] if is_own else sorted(record.parent.glob(f"{settings.gsr_client_id}.{settings.gsr_inst_id}.*.json"))
+    )
+    files = [item for path in records for item in _read(path)]
     checked = [_check_file(settings, applied, is_own) for applied in files]
     if is_own and checked != files and not read_only and _read(record) == files:
         with suppress(OSError):
@@ -181,10 +183,6 @@ def _record_path(settings: Settings) -> Path:
         address = [settings.meta_db_host, str(settings.meta_db_port), settings.meta_db_name, settings.meta_secret_ref]
     digest = sha256(ascii([*address, settings.meta_db_schema]).encode()).hexdigest()[:12]
     return settings.home / RECORDS_FOLDER / f"{settings.gsr_client_id}.{settings.gsr_inst_id}.{digest}.json"
-
-
-def _tenants_records(settings: Settings) -> Iterable[Path]:
-    return sorted((settings.home / RECORDS_FOLDER).glob(f"{settings.gsr_client_id}.{settings.gsr_inst_id}.*.json"))
 
 
 def _read(record: Path) -> list[AppliedFile]:

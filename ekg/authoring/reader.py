@@ -103,7 +103,9 @@ class _Reader(Validator):
         tags = tuple(self._add_tag(("tags", index), tag) for index, tag in enumerate(file.tags))
         mappings: dict[Location, Mapping] = {}
         first_use: dict[str, Location] = {}
-        for at, name, section in (*self._named((), "nodes", file.nodes), *self._named((), "edges", file.edges)):
+        sections: list[tuple[Location, str, NodeSection | EdgeSection]]
+        sections = [*self._named((), "nodes", file.nodes), *self._named((), "edges", file.edges)]
+        for at, name, section in sections:
             mappings[at] = self._mapping(at, name.strip(), section)
             if (first := first_use.setdefault(name.strip(), at)) != at:
                 line = self.find(first)[0]

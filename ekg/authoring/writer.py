@@ -29,6 +29,7 @@ def write_document(
     """The text that `read_document` reads back. It holds no password. A key with a comment is written even if it has
     its default.
     """
+    comments = comments or {}
     lines = [f"# {_one_line(line)}".rstrip() for line in header.splitlines()]
     lines += _entry("version", FORMAT_VERSION)
     if document.snapshot:
@@ -39,7 +40,7 @@ def write_document(
         lines += _entry(source.name, _Block(), 1)
         for key, value in source_values(hide_passwords(source)).items():
             has_tables = key == "extra_params" and source.driver_module == "files" and value.get("tables")
-            lines += _file_options(value, comments or {}) if has_tables else _entry(key, value, 2)
+            lines += _file_options(value, comments) if has_tables else _entry(key, value, 2)
     if document.tags:
         lines += ["", "tags:", *(f"  - {_text(tag_values(tag))}".rstrip() for tag in document.tags)]
     for section, is_edge in (("nodes", False), ("edges", True)):
@@ -48,7 +49,7 @@ def write_document(
             if len(document.sources) == 1:
                 del entry["source"]
             lines += [""] if at else ["", f"{section}:"]
-            lines += _mapping(mapping.name, EdgeSection if is_edge else NodeSection, entry, comments or {})
+            lines += _mapping(mapping.name, EdgeSection if is_edge else NodeSection, entry, comments)
     if footer:
         lines += ["", *(f"# {_one_line(line)}" for line in footer)]
     return "\n".join(lines) + "\n"

@@ -40,11 +40,6 @@ def migrate(
         files = [{"file": name, "is_applied": is_applied} for name, is_applied in found.items()]
         return print_json({"dry_run": dry_run, "schemas": schemas, "mapping_files": files})
     for name, is_applied in found.items():
-        if is_applied:
-            echo(printable(f"From now on, a run stops if {name} has changes that are not applied."))
-        else:
-            echo(
-                printable(
-                    f"{name} differs from the meta database, so runs stop until you `apply` it or `dump` into it."
-                )
-            )
+        applied = f"From now on, a run stops if {name} has changes that are not applied."
+        differs = f"{name} differs from the meta database, so runs stop until you `apply` it or `dump` into it."
+        echo(printable(applied if is_applied else differs))

@@ -8,12 +8,12 @@ from functools import partial
 
 from ekg.commands.check.findings import Findings
 from ekg.commands.check.sample import Sample, take_sample
-from ekg.commands.check.security import security_warnings
 from ekg.commands.check.watermarks import watermark_warnings
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.faults import CONSTANT_ID, find_faults, table_only, without_faults
 from ekg.model.mapping import Mapping
 from ekg.shape.shaper import Shaper
+from ekg.sources.coverage import named
 from ekg.sync.reader import Reader
 from ekg.workspace import Workspace
 
@@ -37,13 +37,13 @@ class MappingCheck:
                 if sample := self._check(mapping):
                     samples[mapping.mapping_id] = sample
         for message, names in self._without_table.items():
-            findings.add(_named(names), message)
+            findings.add(_list_mappings(names), message)
         if unread := [name for names in self._without_table.values() for name in names]:
-            findings.unchecked.append(f"the columns and rows of {_named(unread)}, for want of a table to read")
+            findings.unchecked.append(f"the columns and rows of {_list_mappings(unread)}, for want of a table to read")
         if count := len(active) - len(unread):
             findings.checked.append(f"{count} mapping{'s' * (count > 1)}")
         if paused := [mapping.name for mapping in mappings if mapping.is_paused]:
-            findings.unchecked.append(f"what is paused: {_named(paused)}")
+            findings.unchecked.append(f"what is paused: {_list_mappings(paused)}")
         return samples
 
     def _check(self, mapping: Mapping) -> Sample | None:
@@ -66,8 +66,12 @@ class MappingCheck:
         if mapping.change_mode == "timestamp" and "watermark_column" not in faulty:
             for message in watermark_warnings(mapping, sample):
                 self._findings.warn(subject, message)
-        for message in security_warnings(sample.reader.coverage()):
-            self._findings.warn(subject, message)
+        for table, policies in sample.reader.coverage().get("policies", {}).items():
+            self._findings.warn(
+                subject,
+                f"row-level security on {table} ({named(policies)}) decides which rows the login sees, and only those "
+                "are loaded. To load all, use a login that is exempt from it.",
+            )
         if not sample.rows:
             self._findings.warn(subject, "it reads no row. If it should, check its table, its filter and its scope.")
         if "id_column_expr" in faulty:
@@ -112,6 +116,6 @@ class MappingCheck:
         )
 
 
-def _named(names: list[str]) -> str:
+def _list_mappings(names: list[str]) -> str:
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
     return f"mapping{'s' * (len(names) > 1)} {', '.join(names[:3])}{more}"

@@ -66,7 +66,7 @@ def check_tls(workspace: Workspace, definitions: Definitions | None, findings: F
         partial(_store, "meta", True),
         partial(_store, "run", False),
         partial(_store, "run", True),
-        _graph,
+        lambda workspace: _web("graph", workspace.target_config.endpoint, "EKG_TARGET_ENDPOINT"),
         *(partial(_source, source) for source in sources.values()),
         partial(_services, has_texts),
         partial(_vector_store, has_texts),
@@ -120,10 +120,6 @@ def _store(role: Role, admin: bool, workspace: Workspace) -> Iterator[Connection
         subject = f"{role} database" + (", admin login" if admin else "")
         if not admin or workspace.credentials.find(getattr(settings, f"{role}_admin_secret_ref")):
             yield _libpq(subject, server_arguments(role, settings, workspace.credentials, admin), _IN_SECRET)
-
-
-def _graph(workspace: Workspace) -> Iterator[Connection]:
-    yield from _web("graph", workspace.target_config.endpoint, "EKG_TARGET_ENDPOINT")
 
 
 def _services(has_texts: bool, workspace: Workspace) -> Iterator[Connection]:

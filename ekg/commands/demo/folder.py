@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ekg.authoring.last_applied import RECORDS_FOLDER
-from ekg.commands.demo.workspace import GRAPH_FILE
+from ekg.authoring.workspace_setup import GRAPH_FILE
 from ekg.errors import SettingsError
 from graph import GraphTargetConfig
 from graph.ladybug import LadybugTarget

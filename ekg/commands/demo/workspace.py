@@ -8,11 +8,11 @@ from ekg.authoring.apply import apply_document
 from ekg.authoring.document import MAPPING_FILE
 from ekg.authoring.last_applied import record_applied
 from ekg.authoring.reader import read_file
+from ekg.authoring.workspace_setup import GRAPH_FILE
 from ekg.commands.demo.shop import create_shop
 from ekg.settings import ENV_FILE, Settings, load_settings
 
 SHOP_FILE = "shop.db"
-GRAPH_FILE = "graph.lbug"
 
 _SETTINGS = f"""\
 # Paths start at this file's folder, so the folder may be moved. A variable in the environment outranks its line here.
