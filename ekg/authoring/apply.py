@@ -1,4 +1,4 @@
-"""Makes one tenant's rows in the meta database say what a document says, in one transaction."""
+"""Stores a document in the meta database as one tenant's definitions, in one transaction."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ log = logging.getLogger(__name__)
 def apply_document(
     settings: Settings, document: Document, *, dry_run: bool = False, allow_mass_delete: bool = False
 ) -> list[Change]:
-    """Gives what changed, or would. An absent embedded meta database is made, and so is a tenant's first snapshot.
+    """Returns the changes. Creates the embedded meta database and the tenant's first snapshot if they are missing.
 
-    Nothing is checked that `read_document` checks, so pass a document through the text if it was not read from one.
+    The document is not validated here, so it should come from `read_document`.
     """
     if dry_run and is_unmade("meta", settings):
         return _Plan(settings, document, None).changes
@@ -96,7 +96,7 @@ class _Plan:
             log.warning("%s", message)
 
     def _new_id(self, name: str) -> str:
-        """Made from the name, so that a meta database that is built again from the file fits the old ledger."""
+        """Derived from the name, so that a meta database rebuilt from the file has the ids that the ledger knows."""
         tenant = uuid.uuid5(uuid.UUID(self._settings.gsr_client_id), self._settings.gsr_inst_id)
         ids = (str(uuid.uuid5(tenant, f"{name} {attempt}")) for attempt in count())
         return next(candidate for candidate in ids if candidate not in self._taken)

@@ -1,4 +1,4 @@
-"""What differs between the stored document and a new one, and which stored mapping or tag each new one continues."""
+"""Compares a new document with the stored one, and matches its mappings and tags to stored ones despite renames."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ _SAME_TAG: list[Callable[[Tag], Hashable]] = [
 
 
 def with_ids(new: Document, old: Document, make_id: Callable[[str], str]) -> Document:
-    """The new document with the stored id of all that it continues, and an id made from its name for the rest."""
+    """The new document with ids: the stored id where a mapping or tag matches a stored one, else one from `make_id`."""
     tags = {
         tag.tag_id: replace(tag, tag_id=was.tag_id if was else make_id(f"tag {tag.category!r} {tag.name!r}"))
         for tag, was in _match(new.tags, old.tags, _SAME_TAG)
@@ -80,7 +80,7 @@ def with_ids(new: Document, old: Document, make_id: Callable[[str], str]) -> Doc
 def _match(
     new: Sequence[Part], old: Sequence[Part], match_keys: Iterable[Callable[[Part], Hashable]]
 ) -> list[tuple[Part, Part | None]]:
-    """Each new part with the old one that it is. A match_key counts where just one of each side has it."""
+    """Pair each new part with an old one, or None. Keys are tried in order, and must match exactly one on each side."""
     pairs: dict[int, int] = {}
     for match_key in match_keys:
         alike: defaultdict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
@@ -93,7 +93,7 @@ def _match(
 
 
 def changes_between(old: Document, new: Document) -> list[Change]:
-    """Both have their ids. No change shows a password."""
+    """Both documents must have their ids. Passwords are hidden in the result."""
     changes = []
     if new.snapshot and new.snapshot != old.snapshot:
         before, after = (moment and moment.isoformat(" ") for moment in (old.snapshot, new.snapshot))

@@ -1,4 +1,4 @@
-"""From a source to a folder that is ready for its first run."""
+"""What `init` does: drafts mappings from a source, and sets up a folder that is ready for its first run."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Remembers which mapping file was last applied from a folder, so that no run ignores an edit of it.
 
-Every run imports this module, so the YAML reader is imported only once a file's bytes have changed.
+Every run imports this module, so the YAML reader and its models are imported only once a file's bytes have changed.
 """
 
 from __future__ import annotations
@@ -33,17 +33,18 @@ class AppliedFile:
     """A file as it was applied. A record is a JSON list of these: one, unless `migrate` found several that fit."""
 
     relative: str
-    """From the folder of the settings."""
+    """Its path from the folder of ekg.env."""
     absolute: str | None
     """For a file outside that folder, which may stay behind when the folder moves."""
     content: str
     """The SHA-256 of its bytes."""
     meaning: str
+    """The `definitions_digest` of its document."""
     snapshot: str | None
 
     @staticmethod
     def of(settings: Settings, path: Path, data: bytes, document: Document) -> AppliedFile:
-        # The name is kept though it is a link, so that pointing the link elsewhere counts as an edit.
+        # A symbolic link is not resolved, so that pointing it at another file counts as an edit.
         named, real = Path(os.path.abspath(path)), path.parent.resolve() / path.name
         home, real_home = Path(os.path.abspath(settings.home)), settings.home.resolve()
         is_in_home = named.is_relative_to(home) and ".." not in path.parts
@@ -59,7 +60,7 @@ class AppliedFile:
 
 
 def record_applied(settings: Settings, path: Path, data: bytes, document: Document) -> None:
-    """Call it once the meta database holds `document`, which `data` from `path` spells."""
+    """Call it after `document` has been applied. `data` is the content of `path` that it was read from."""
     # /dev/stdin names another file in each process.
     if str(path.parent.resolve()).startswith(("/dev/fd", "/proc/")) or path == Path("/dev/stdin"):
         path = path.resolve()
@@ -67,7 +68,7 @@ def record_applied(settings: Settings, path: Path, data: bytes, document: Docume
 
 
 def record_dump(settings: Settings, written: os.stat_result, data: bytes) -> None:
-    """A dump into the file that was last applied is applied already. A dump into another file changes nothing."""
+    """If `dump` wrote into the file that was last applied, record the new content as applied."""
     from ekg.authoring.reader import read_data
 
     with suppress(SettingsError):
@@ -77,13 +78,13 @@ def record_dump(settings: Settings, written: os.stat_result, data: bytes) -> Non
 
 
 def require_applied(settings: Settings, read_only: bool = False) -> None:
-    """Raises SettingsError if the file that was last applied has been edited to say what the meta database does not.
+    """Raises SettingsError if the file that was last applied has been edited, and differs from the meta database.
 
-    A file that is gone stops nothing. Unless `read_only`, a harmless edit is recorded, so that it is parsed once.
+    A deleted file is no error. Unless `read_only`, a harmless edit is recorded, so that it is parsed once.
     """
     record = _record_path(settings)
     is_own = os.path.exists(record)
-    # The meta database may only have got another address.
+    # Without a record for this address, use the tenant's others: the meta database may just have moved.
     records = (
         [record] if is_own else sorted(record.parent.glob(f"{settings.gsr_client_id}.{settings.gsr_inst_id}.*.json"))
     )
@@ -111,7 +112,7 @@ def save_record(settings: Settings, files: list[AppliedFile]) -> None:
 
 
 def definitions_digest(document: Document) -> str:
-    """A digest of all that a run follows but the snapshot. Comments, layout, order and unused sources do not count."""
+    """A digest of the mappings, their sources and the tags. Comments, layout, order and the snapshot are ignored."""
     from ekg.authoring.file_values import mapping_values, source_values, tag_values
 
     parts = {
@@ -123,7 +124,7 @@ def definitions_digest(document: Document) -> str:
 
 
 def stored_digests(stored: Document) -> set[str]:
-    """With its passwords, and as `dump` writes it."""
+    """The digests that a file may have to match it: with the passwords, or with them hidden as in a dump."""
     hidden = tuple(
         replace(item, table=replace(item.table, source=hide_passwords(item.table.source))) for item in stored.mappings
     )
@@ -131,7 +132,7 @@ def stored_digests(stored: Document) -> set[str]:
 
 
 def _check_file(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedFile:
-    """The file as it is now, if a run may go on."""
+    """The record of the file as it is now. Raises SettingsError if it has changes that are not applied."""
     if (path := applied.find(settings.home)) is None or _file_digest(path) == applied.content:
         return applied
     from ekg.authoring.reader import read_bytes, read_data

@@ -1,4 +1,4 @@
-"""A tenant's rows in the meta database as a document, for `dump` to print and `apply` to compare with."""
+"""Reads a tenant's rows in the meta database into a document, for `dump` to print and `apply` to compare with."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def dump_document(settings: Settings) -> Document:
 
 
 def stored_document(database: Database, settings: Settings) -> Document:
-    """It has the stored ids. Its sources are those that the tenant's mappings use."""
+    """The document has the stored ids, and only the sources that the tenant's mappings use."""
     repository = MetaRepository(database, settings.gsr_client_id, settings.gsr_inst_id)
     mappings = sorted(_with_unique_names(repository.load_mappings()), key=lambda m: (m.is_edge, m.load_order, m.name))
     sources = {mapping.table.source.name: mapping.table.source for mapping in mappings}
@@ -38,7 +38,7 @@ def stored_document(database: Database, settings: Settings) -> Document:
 
 
 def _with_unique_names(mappings: tuple[Mapping, ...]) -> list[Mapping]:
-    """Mappings that a run can only tell apart by their ids get numbers instead."""
+    """Where a run tells two mappings apart by adding their ids to their names, add a number instead."""
     taken: set[str] = set()
     named = []
     for mapping in sorted(mappings, key=lambda item: (item.name.endswith(item.mapping_id), item.mapping_id)):

@@ -71,5 +71,5 @@ def _mapping_row(mapping: Mapping) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str | None:
-    """All travels as text, and the statements cast it."""
+    """Every value is sent as text, and the SQL statements cast it."""
     return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()

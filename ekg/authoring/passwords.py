@@ -1,4 +1,4 @@
-"""Keeps a password that someone stored in a data source out of dumps and diffs, and in the database."""
+"""Hides passwords that were stored in a data source from dumps and diffs, and restores them when a dump is applied."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the mapping file that was last applied from a folder that has no record of it, for `migrate`."""
+"""A step of `migrate`: in a folder with no record of the last applied mapping file, finds that file and records it."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ log = logging.getLogger(__name__)
 
 
 def find_applied_files(settings: Settings) -> dict[str, bool]:
-    """Record it for each tenant of the folder. Gives the files, and whether each says what the meta database does.
+    """Record the file of each tenant in the folder. Returns the files, and whether each matches the meta database.
 
-    If none does, nothing tells an edit of the file from a change made by SQL, so runs stop until the user has chosen.
+    If none matches, we cannot tell whether the file or the database was edited, so runs stop until the user chooses.
     """
     if not (tenants := [tenant for tenant in _tenants(settings) if not has_record(tenant)]):
         return {}

@@ -23,11 +23,11 @@ log = logging.getLogger(__name__)
 
 
 class SourceCheck:
-    """A mapping that is stored as it is given is not tried, so it never stands in the way of another's edit."""
+    """Only new and changed mappings are checked, so a broken one that is already stored does not block other edits."""
 
     def __init__(self, settings: Settings) -> None:
         stored = Document()
-        # What is wrong with the meta database is told once the file's own mistakes are mended.
+        # An error in the meta database is reported later, when the file is applied.
         with suppress(EkgError):
             stored = dump_document(settings)
         self._stored = {mapping.name: _comparable(mapping) for mapping in stored.mappings}
@@ -37,7 +37,9 @@ class SourceCheck:
         self._unreachable: set[str] = set()
 
     def faults(self, mapping: Mapping) -> list[Fault]:
-        """Those that only the source can show. None if it cannot be reached: mappings are often applied from afar."""
+        """The faults that only the source can show. An unreachable source just gets a warning, since mappings are
+        often applied from a machine that has no access to it.
+        """
         source = mapping.table.source
         if source.name in self._unreachable or self._stored.get(mapping.name) == _comparable(mapping):
             return []

@@ -1,6 +1,6 @@
 """Sets up a folder to work in: ekg.env, credentials.ini, .gitignore and the embedded stores.
 
-Nothing that is there is replaced. ekg.env, credentials.ini and .gitignore may get more lines, and a failure undoes all.
+No existing file is replaced, though lines may be appended to those three. A failure undoes every change.
 """
 
 from __future__ import annotations
@@ -179,9 +179,9 @@ def refuse_existing(*paths: Path, advice: str = "") -> None:
 
 
 def configured_variables(env_file: Path) -> dict[str, str]:
-    """The variables of the environment and of `env_file`, which need not be there, nor complete."""
+    """The variables of the environment and of `env_file`, which may be missing or incomplete."""
     if env_file.exists():
-        # Its variables are exported all the same. What is wrong with them is told once the gaps are filled.
+        # Loading exports the variables even if it fails. Errors are reported later, once defaults are filled in.
         with suppress(SettingsError):
             load_settings(env_file)
     return _variables()

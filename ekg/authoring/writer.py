@@ -1,4 +1,4 @@
-"""A document as the text of a mapping file."""
+"""Writes a document as the text of a mapping file."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def write_document(
 
 
 def write_file(path: Path, text: str) -> None:
-    """A file that is there may hold comments and edits that the meta database lacks, so it is never replaced."""
+    """An existing file is never replaced, since it may hold comments and edits that the meta database lacks."""
     try:
         with ExitStack() as undo, path.open("xb") as file:
             undo.callback(path.unlink)

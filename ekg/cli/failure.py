@@ -31,7 +31,7 @@ def report_failure(error: BaseException, invocation: Invocation) -> int:
         # Left open, it would fail once more at the exit, and change the exit code.
         with suppress(OSError):
             sys.stdout.close()
-    close_logging()  # Not left to the exit, which a run that is stuck in a driver skips.
+    close_logging()  # Exit handlers do not run if a process that is stuck in a driver has to be ended.
     return code
 
 

@@ -50,7 +50,7 @@ class Invocation:
 
     @staticmethod
     def of(context: typer.Context, debug: bool, env_file: Path | None, as_json: bool) -> Invocation:
-        """The options given before a command's name, with those given after it."""
+        """Merge the options given after a command's name into those given before it."""
         invocation: Invocation = context.obj
         invocation.debug |= debug
         invocation.as_json |= as_json
@@ -78,7 +78,7 @@ class Invocation:
         self.logs_console_json = builder.is_json and builder.console in logging.getLogger().handlers
 
     def log_failure(self, message: str, error: BaseException) -> None:
-        """Tell the log targets. A console of text leaves the record out, since the message is printed."""
+        """Send the error to the log targets. A text console skips it, since the message is printed there anyway."""
         if logging.getLogger().handlers:
             log.error(
                 "%s", message, exc_info=error if self.debug else None, extra={"printed": True} | context_of(error)

@@ -19,7 +19,7 @@ def printable(text: str) -> str:
 
 
 def echo(text: str = "", stream: TextIO | None = None) -> None:
-    """Print lines. Pass a user's value through `printable` first, or its line breaks count as such."""
+    """Print lines. Pass a user's value through `printable` first, or its line breaks will start new lines."""
     print("\n".join(map(printable, text.split("\n"))), file=stream, flush=True)
 
 
@@ -34,7 +34,7 @@ def print_bytes(data: bytes) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """One line a row, never wrapped or cut. A column of numbers is set to the right."""
+    """One line a row, never wrapped or cut. A column of numbers is right-aligned."""
     values = list(rows)
     lines = [list(map(printable, headings)), *([_cell(value) for value in row] for row in values)]
     for at in range(len(headings)):

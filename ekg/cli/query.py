@@ -65,7 +65,7 @@ def query(
     from ekg.commands.query import query_pages
 
     write = _write_json if invocation.as_json else _write_csv if form is OutputFormat.CSV else _write_table
-    # Nothing is printed until the statement has ended well. A large answer waits in a file that has no name.
+    # Nothing is printed until the statement has succeeded. A large answer is spooled to a temporary file.
     with SpooledTemporaryFile(_SPOOL_BYTES, "w+", encoding="utf-8", newline="", errors="surrogatepass") as spool:
         pages = query_pages(settings, text, parameters)
         first = next(pages)
@@ -100,7 +100,7 @@ def _write_table(columns: list[str], rows: Rows) -> None:
     """A table is aligned in memory, so a very large one is printed in parts, each with the headings."""
     from ekg.commands.query.formats import as_text
 
-    # A Decimal is set to the right with all its digits, where a float would be rounded.
+    # A Decimal is right-aligned with all its digits, where a float would be rounded.
     numbers = (int, float, Decimal)
     part: list[list[Decimal | str]] = []
     count = widest = 0

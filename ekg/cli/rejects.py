@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import asdict, astuple
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,7 +11,7 @@ from ekg.cli.invocation import Invocation, Only, shared_options
 from ekg.cli.output import counted, echo, print_json, print_table
 
 if TYPE_CHECKING:
-    from ekg.commands.rejects import Reject
+    from ekg.commands.rejects import Reject, Waiting
 
 
 @shared_options()
@@ -34,21 +33,38 @@ def rejects(
     settings = invocation.start()
     from ekg.commands.rejects import list_rejects, list_waiting
 
-    found: Sequence[Any]
-    found, total = (list_waiting if waiting else list_rejects)(settings, only or [], limit)
-    more = f", of which {len(found)} shown. Raise --limit for more" if total > len(found) else ""
-    if invocation.as_json:
-        print_json({"total": total, "waiting" if waiting else "rejects": [asdict(item) for item in found]})
+    if waiting:
+        _print_waiting(*list_waiting(settings, only or [], limit), invocation.as_json)
+    else:
+        _print_rejected(*list_rejects(settings, only or [], limit), invocation.as_json)
+
+
+def _print_rejected(found: list[Reject], total: int, as_json: bool) -> None:
+    if as_json:
+        print_json({"total": total, "rejects": [asdict(reject) for reject in found]})
     elif not found:
-        echo("No element waits." if waiting else "No row is rejected.")
-    elif waiting:
-        print_table(("mapping", "id", "from", "to"), map(astuple, found))
-        echo(f"\n{counted(total, 'waiting element')}{more}. For the reason: ekg-etl explain ID")
+        echo("No row is rejected.")
     else:
         print_rejects(found)
-        echo(f"\n{counted(total, 'rejected row')}{more}. A row is loaded once it is mended.")
+        echo(f"\n{counted(total, 'rejected row')}{_limit_note(len(found), total)}. A row is loaded once it is mended.")
 
 
-def print_rejects(found: Sequence[Reject]) -> None:
+def _print_waiting(found: list[Waiting], total: int, as_json: bool) -> None:
+    if as_json:
+        print_json({"total": total, "waiting": [asdict(element) for element in found]})
+    elif not found:
+        echo("No element waits.")
+    else:
+        print_table(("mapping", "id", "from", "to"), map(astuple, found))
+        echo(
+            f"\n{counted(total, 'waiting element')}{_limit_note(len(found), total)}. For the reason: ekg-etl explain ID"
+        )
+
+
+def _limit_note(shown: int, total: int) -> str:
+    return f", of which {shown} shown. Raise --limit for more" if total > shown else ""
+
+
+def print_rejects(found: list[Reject]) -> None:
     rows = ([reject.mapping, reject.id, reject.column, reject.run_id, reject.reason] for reject in found)
     print_table(("mapping", "id", "column", "run", "reason"), rows)

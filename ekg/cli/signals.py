@@ -15,7 +15,7 @@ _received: list[int] = []
 
 
 class Stopped(BaseException):
-    """Not an Exception, so that no retry and no mapping's error handling takes it for a fault."""
+    """Not an Exception, so that retries and per-mapping error handling do not catch it."""
 
     def __init__(self, number: int) -> None:
         name = signal.Signals(number).name

@@ -1,4 +1,4 @@
-"""What a run and a comparison end with, as text."""
+"""Prints the summary of a run, and of `verify`."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def _print_embeddings(result: EmbeddingResult) -> None:
 def _print_mappings(
     mappings: Iterable[MappingResult | MappingDrift], columns: tuple[str, ...], notes: dict[str, tuple[str, str]]
 ) -> None:
-    """By name. A mapping that --only left out is shown only if it failed, or has orphans."""
+    """Print a table sorted by name. A mapping that --only left out is shown only if it failed, or has orphans."""
     orphans = "extra" if "extra" in columns else "deleted"
     shown = [item for item in mappings if item.status != "skipped" or item.error or getattr(item, orphans)]
     shown.sort(key=lambda mapping: mapping.name.casefold())

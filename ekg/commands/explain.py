@@ -15,7 +15,7 @@ from ekg.workspace import Workspace
 
 @dataclass(frozen=True)
 class Origin:
-    """One mapping's share in an element."""
+    """What one mapping contributes to an element."""
 
     mapping: str
     source: str

@@ -1,4 +1,4 @@
-"""Writes a file whole, or leaves it as it was."""
+"""Writes a command's output file atomically."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ class FileKind:
 
 @contextmanager
 def atomic_write(path: Path, workspace: Workspace, output: FileKind | None = None) -> Iterator[BinaryIO]:
-    """A stream that becomes the file when the block ends well. The workspace's own files are refused.
+    """A stream that replaces the file if the block succeeds. The workspace's own files are refused.
 
-    With `output`, only an empty file or an earlier one of that kind is replaced, and a new file is its owner's alone.
+    With `output`, only an empty file or an earlier one of that kind is replaced, and a new file gets the mode 0600.
     A file that is replaced keeps its mode.
     """
     in_use = [workspace.settings.meta_db_path, workspace.settings.run_db_path]

@@ -1,4 +1,7 @@
-"""Finds all of a mapping's mistakes. The engine stops at the first, so each part is tried on it alone."""
+"""Finds all of a mapping's mistakes, for `check` and `apply`.
+
+The engine stops at a mapping's first error, so each part is tried alone, in a mapping that has nothing else.
+"""
 
 from __future__ import annotations
 
@@ -20,15 +23,15 @@ _ENDS = ("from_id_column_expr", "to_id_column_expr")
 class Fault:
     message: str
     candidate: Mapping
-    """What was refused."""
+    """The reduced mapping that gave the error."""
     field: str | None = None
-    """Of the mapping, its table or the attribute. None if no one part is at fault, as with sum() beside a column."""
+    """A field of the mapping, table or attribute. None if only a combination fails, such as sum() beside a column."""
     attribute: Attribute | None = None
 
 
 @contextmanager
 def refusals() -> Iterator[list[str]]:
-    """Catches what is held against a mapping or its table, and gives the message. A lost connection is not caught."""
+    """Catch a MappingError, and put its message in the yielded list. A lost connection is not caught."""
     caught: list[str] = []
     try:
         yield caught
@@ -39,7 +42,7 @@ def refusals() -> Iterator[list[str]]:
 
 
 def find_faults(mapping: Mapping, attempt: Callable[[Mapping], object]) -> list[Fault]:
-    """All that `attempt` raises a MappingError for. A sound mapping costs one attempt."""
+    """Each part of the mapping for which `attempt` raises a MappingError. A valid mapping costs one attempt."""
 
     def try_one(candidate: Mapping, field: str | None = None, attribute: Attribute | None = None) -> list[Fault]:
         with refusals() as messages:
@@ -59,7 +62,7 @@ def table_only(mapping: Mapping) -> Mapping:
 
 
 def without_faults(mapping: Mapping, faults: Sequence[Fault]) -> Mapping:
-    """What is left to try on rows once the faulty parts are taken out."""
+    """The mapping without its faulty parts, so that the rest can be tried on real rows."""
     faulty = {fault.attribute or fault.field for fault in faults if fault.field != "target_property"}
     kept = {
         name: getattr(mapping, name)
@@ -82,7 +85,7 @@ def _parts(mapping: Mapping) -> Iterator[tuple[Mapping, str, Attribute | None]]:
     for attribute in mapping.attributes:
         names[attribute.target_property.lower()].append(Attribute("1", attribute.target_property))
     for attribute in mapping.attributes:
-        # A name may clash with its own kind, or with the classes of the name that it begins with.
+        # A name may clash with another property's name, or with a name such as email__privacy_class.
         name = attribute.target_property.lower()
         yield replace(base, attributes=(*names[name], *names[name.rpartition("__")[0]])), "target_property", attribute
         yield replace(base, attributes=(Attribute(attribute.source_column, "p"),)), "source_column", attribute

@@ -42,7 +42,7 @@ class Credentials:
         self._checked_refs: set[str] = set()
         self._lock = threading.Lock()
         self.warn: Callable[[str], None] = log.warning
-        """Who is told of an unknown key."""
+        """Called with the warning about each unknown key."""
         with _as_credentials_error():
             self._chain = secrets_chain(providers, home=home, credentials_file=credentials_file, **options or {})
 
@@ -68,7 +68,7 @@ class Credentials:
             return dict(self._found[ref])
 
     def login(self, ref: str) -> dict[str, Any]:
-        """As `resolve`, for a user that reads only the usual keys. Each other key gets one warning."""
+        """As `resolve`, for a caller that reads only the usual keys. Each other key gets one warning."""
         secret = self.resolve(ref)
         if ref not in self._checked_refs:
             self._checked_refs.add(ref)

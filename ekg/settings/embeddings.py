@@ -8,7 +8,7 @@ from ekg.settings.fields import File, Name, Section, Switch
 
 
 class LocalSecret(SecretStr):
-    """Settings travel to workers. This value stays behind."""
+    """A secret that is pickled as empty, so it is not sent to workers with the other settings."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ("",)

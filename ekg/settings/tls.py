@@ -1,4 +1,4 @@
-"""What a secret's TLS keys ask for, whichever driver's spelling they have."""
+"""Reads a secret's TLS keys, in any driver's spelling, into one mode and its options."""
 
 from __future__ import annotations
 
@@ -171,7 +171,7 @@ def secured_url(url: str, secret: Mapping[str, Any], home: Path) -> str:
 
 
 def unknown_key(name: str, secret: str = "The secret") -> str:
-    """The fact, with a suggestion. A line that lacks its key in credentials.ini may make a key of a password."""
+    """A message with a suggestion. It quotes only a plausible name: a malformed INI line can make a password a key."""
     nearest = keys.nearest_key(name)
     is_word = nearest or re.fullmatch(r"[A-Za-z][A-Za-z_. -]{0,40}\d?", name)
     fact = f'{secret} has the unknown key "{name}".' if is_word else f"{secret} has a key that is not a name."
@@ -216,7 +216,7 @@ def _is_on(key: str, value: str) -> bool:
 
 
 def _path(key: str, value: str, home: Path) -> str:
-    """PostgreSQL's driver would pass over a missing file in silence."""
+    """The absolute path, which must exist: PostgreSQL's driver would silently ignore a missing file."""
     if key in _FILES and "-----BEGIN " in value:
         return _as_file(value)
     path = os.path.abspath(home / os.path.expanduser(value))

@@ -1,4 +1,4 @@
-"""Finds all that is wrong in a set-up at one go, and writes nothing."""
+"""Finds every problem in the settings, connections and mappings, and writes nothing."""
 
 from __future__ import annotations
 

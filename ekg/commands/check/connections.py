@@ -59,7 +59,7 @@ def check_graph(workspace: Workspace, findings: Findings) -> None:
             _require_writable(Path(config.endpoint), "EKG_TARGET_ENDPOINT")
             is_unmade = not os.path.exists(config.endpoint)
         if not is_unmade:
-            # A run waits for a server that is down. Here that is the answer.
+            # A run would retry while the server is down. A check should report that at once.
             config = replace(config, read_only=True, options={"retry_seconds": "0"} | config.options)
             with closing(kind(config)) as target:
                 if kind.reads_back:

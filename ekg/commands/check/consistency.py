@@ -71,7 +71,7 @@ def _check_end(
 
 
 def _differ(*expressions: str) -> bool:
-    """Whether they surely put other constant texts around their columns."""
+    """Whether two id expressions certainly have different constant text around their columns."""
     ours, theirs = (Expression(text).template for text in expressions)
     if ours is None or theirs is None:
         return False
@@ -79,7 +79,7 @@ def _differ(*expressions: str) -> bool:
 
 
 def _check_sharing(first: Mapping, second: Mapping, findings: Findings) -> None:
-    """Of two mappings that give some of the same ids."""
+    """Check two mappings that produce some of the same ids."""
     subject = f"mappings {first.name}, {second.name}"
     if (first.label, first.is_edge) != (second.label, second.is_edge):
         if not (first.enrich_only or second.enrich_only):

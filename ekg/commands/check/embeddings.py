@@ -35,7 +35,7 @@ def check_embeddings(workspace: Workspace, findings: Findings) -> None:
 
 
 def _warn_of_withheld(mappings: Sequence[Mapping], findings: Findings) -> None:
-    """Name the attributes that are withheld for a class that they do not state."""
+    """Warn of each property that is not embedded because it inherits a class from a column that it is made of."""
     classification = Classification(mappings)
     for mapping in mappings:
         for attribute in (item for item in mapping.attributes if item.embeddable):

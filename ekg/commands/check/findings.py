@@ -47,7 +47,7 @@ class Findings:
 
     @contextmanager
     def about(self, subject: str) -> Iterator[None]:
-        """Note the error that ends the block, and go on. A store that a run is using is no fault of the set-up."""
+        """Record an error from the block as a problem. `LockHeld` is raised, since a busy store is no problem."""
         try:
             yield
         except LockHeld:

@@ -26,7 +26,7 @@ class MappingCheck:
         self._without_table: dict[str, list[str]] = {}
 
     def check_all(self) -> dict[str, Sample]:
-        """Gives, by mapping id, the samples whose ids are as a run would make them."""
+        """Returns a sample of rows by mapping id, for each mapping whose table and id expression work."""
         findings, samples = self._findings, {}
         mappings = self._workspace.definitions.mappings
         active = [mapping for mapping in mappings if not mapping.is_paused]
@@ -88,7 +88,7 @@ class MappingCheck:
         )
 
     def _has_table(self, mapping: Mapping) -> bool:
-        """A source that does not answer is asked once, and told of once."""
+        """Whether the table can be read. An unreachable source is tried and reported only once."""
         source = mapping.table.source.name
         if (message := self._unreachable.get(source)) is None:
             try:

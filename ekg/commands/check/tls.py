@@ -173,7 +173,7 @@ def _source(source: DataSource, workspace: Workspace) -> Iterator[Connection]:
 
 
 def _own_mode(source: DataSource, family: str, options: dict[str, Any]) -> Mode | None:
-    """What a driver makes of extra_params alone."""
+    """The TLS mode that the driver would use from extra_params alone, without the secret."""
     given = {keys.bare(name): value for name, value in options.items()}
     if family == "jdbc:oracle" and "@tcps:" in str(given.get("url")).lower():
         given["protocol"] = "tcps"
@@ -205,7 +205,7 @@ def _hosts(source: DataSource, host: str, options: dict[str, Any]) -> str | None
 
 
 def _without_port(host: str) -> str:
-    """Nor SQL Server's instance, nor Oracle's SID."""
+    """The host without its port, SQL Server instance name or Oracle SID."""
     with suppress(ValueError):
         return str(ip_address(host))
     return re.split(r"(?<=\])|\\|:(?![^\[]*\])", host.strip())[0]

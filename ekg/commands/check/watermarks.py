@@ -1,4 +1,4 @@
-"""What makes a timestamp mapping slow, or lets it miss a row."""
+"""Warns of what makes a timestamp mapping slow, or lets it miss a row."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def watermark_warnings(mapping: Mapping, sample: Sample) -> Iterator[str]:
 
 
 def _lacks_index(mapping: Mapping, session: Session) -> bool:
-    """False where that cannot be told: of a query, a view, an expression, or a source without the statement."""
+    """False if we cannot tell: for a query, a view, an expression, or a source that has no `leads_index` query."""
     table = mapping.table
     if not table.override_query:
         with suppress(UnknownQuery):

@@ -21,7 +21,7 @@ class TenantGraph:
     """Streams the nodes, then the edges between them, and counts both.
 
     Nothing in a graph marks a tenant, so an element is ours only if our ledger has it. The stream ends in an error
-    unless all that the ledger has came back.
+    if the graph lacks an element that the ledger has.
     """
 
     def __init__(self, workspace: Workspace) -> None:
@@ -81,13 +81,13 @@ class TenantGraph:
                 yield record
 
     def _tag_edges(self, edges: set[ElementKey]) -> set[ElementKey]:
-        """Those that lead from a node of ours to a tag of ours. The ledger has no entry for such an edge."""
+        """The edges from one of the tenant's nodes to one of its tags. The ledger has no entries for these."""
         # Whatever the label of the start: another program may have given it a second one.
         nodes = {place[0] for place in self._ledger_entries(self._node_keys, [edge[1] for edge in edges])}
         return {e for e in edges if e[1] in nodes and e[2] in self._tags and e[0] == tagged_as_id(e[1], e[2])}
 
     def _ledger_entries(self, keys: list[int] | None, ids: Sequence[str]) -> dict[ElementKey, list[int]]:
-        """Each of the ids that these mappings have in the graph, with its ends, and which of them have it."""
+        """For each of `ids` that these mappings have written to the graph, the keys of the mappings that wrote it."""
         found = defaultdict(list)
         for rows in self._ledger.of_ids(id_table(list(set(ids))), keys) if keys else ():
             columns = (rows[name].to_pylist() for name in ("waiting", "key", "id", "from_id", "to_id"))

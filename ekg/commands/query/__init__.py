@@ -1,4 +1,4 @@
-"""Asks the graph a question, and can change nothing in it."""
+"""Runs a read-only query on the graph."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def query_graph(settings: Settings, text: str, parameters: Mapping[str, Any] | N
 
 
 def query_pages(settings: Settings, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Answer]:
-    """The same in one page or more, for an answer that may not fit in memory. An error may follow some pages."""
+    """As `query_graph`, in pages, for an answer that may not fit in memory. An error may follow some pages."""
     if not text.strip():
         raise SettingsError('The query is empty. Give one statement, such as "MATCH (n) RETURN count(n)".')
     with Workspace(settings, read_only=True) as workspace:

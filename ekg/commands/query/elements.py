@@ -24,7 +24,7 @@ class Edge:
     id: str | None
     label: str
     source: str | None
-    """The id of its start, if that node is in the same row. So too `target`."""
+    """`source` and `target` are its nodes' ids, or None if that node is not in the same row."""
     target: str | None
     properties: dict[str, Any]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ekg.commands.query.elements import Edge, Node, Path
 
-# A spreadsheet runs a cell that starts so.
+# A spreadsheet runs a cell that starts with one of these as a formula.
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -71,7 +71,7 @@ def _inside(element: Node | Edge) -> str:
 
 
 def _path(path: Path) -> str:
-    """Without properties, which would bury its shape."""
+    """Properties are left out, to keep the path readable."""
     first, *others = (f"({node.id or ''}:{node.label})" for node in path.nodes)
     steps = zip(path.edges, path.forward, others, strict=True)
     return first + "".join(

@@ -1,4 +1,4 @@
-"""What the report tells: the mappings as they are defined, and counts from the ledger."""
+"""The report's data: the mappings as they are defined, and counts from the ledger."""
 
 from __future__ import annotations
 

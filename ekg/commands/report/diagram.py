@@ -1,4 +1,4 @@
-"""Lays out the model with Graphviz. It is given only sizes, so no user's text meets its languages."""
+"""Lays out the model with Graphviz. It is given only sizes, so users' text needs no escaping for it."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Diagram:
 
 
 def draw(nodes: dict[str, int], edges: dict[Link, int]) -> Diagram | None:
-    """In ranks, across or down, if that fits the page. A larger model is a map, without captions on its edges."""
+    """A layered layout if that fits the page. A larger model gets a force-directed one, without edge captions."""
     if not (nodes or edges) or max(len(nodes), len(edges)) > MAX_LINKS:
         return None
     if len(edges) <= 60:
@@ -82,7 +82,7 @@ def _lay_out(nodes: dict[str, int], edges: dict[Link, int], engine: str, options
         room = f'<<TABLE FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{_CAPTION_HEIGHT}"><TR><TD></TD></TR></TABLE>>'
         graph.add_edge(numbers[link.source], numbers[link.target], key=key, label=room if has_captions else "")
     if has_captions:
-        # Out of the edges' way.
+        # Put unconnected labels in the last rank, out of the edges' way.
         graph.add_subgraph([number for number in numbers.values() if not graph.degree(number)], rank="max")
     graph.layout(engine)
     left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))

@@ -49,7 +49,7 @@ def render(data: ReportData) -> str:
 
 
 def _anchor(mappings: list[Mapping], part: Link | str | None) -> str:
-    """Where the lineage has the first mapping of a link, or of a node label."""
+    """The HTML anchor, in the lineage section, of the first mapping that makes a link or a node label."""
     for at, mapping in enumerate(mappings):
         if part.is_made_by(mapping) if isinstance(part, Link) else (not mapping.is_edge and mapping.label == part):
             return f"m{at}"

@@ -1,4 +1,4 @@
-"""How a tenant's graph stands, as the run database tells it. No source and no graph is asked."""
+"""The status of a tenant's runs and mappings. It reads only the run database."""
 
 from __future__ import annotations
 

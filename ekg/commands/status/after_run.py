@@ -1,4 +1,4 @@
-"""What follows every run that may write, however it ended."""
+"""Housekeeping after every run that may write, whether it succeeded or failed."""
 
 from __future__ import annotations
 
