@@ -1,6 +1,6 @@
 """Remembers which mapping file was last applied from a folder, so that no run ignores an edit of it.
 
-Every run imports this module, so the YAML reader is imported only once a file's bytes have changed.
+Every run imports this module, so the YAML reader and its models are imported only once a file's bytes have changed.
 """
 
 from __future__ import annotations
@@ -9,7 +9,6 @@ import json
 import logging
 import os
 import shlex
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from hashlib import file_digest, sha256
@@ -18,9 +17,9 @@ from uuid import uuid4
 
 import orjson
 
-from ekg.authoring.document import Document, Outline
+from ekg.authoring.document import Document
+from ekg.authoring.meta_reader import dump_document
 from ekg.authoring.passwords import hide_passwords
-from ekg.authoring.stored import dump_document
 from ekg.errors import SettingsError
 from ekg.settings import Settings
 
@@ -34,23 +33,26 @@ class AppliedFile:
     """A file as it was applied. A record is a JSON list of these: one, unless `migrate` found several that fit."""
 
     relative: str
-    """From the folder of the settings."""
+    """Its path from the folder of ekg.env."""
     absolute: str | None
     """For a file outside that folder, which may stay behind when the folder moves."""
     content: str
     """The SHA-256 of its bytes."""
     meaning: str
+    """The `definitions_digest` of its document."""
     snapshot: str | None
 
     @staticmethod
     def of(settings: Settings, path: Path, data: bytes, document: Document) -> AppliedFile:
-        # The name is kept though it is a link, so that pointing the link elsewhere counts as an edit.
+        # A symbolic link is not resolved, so that pointing it at another file counts as an edit.
         named, real = Path(os.path.abspath(path)), path.parent.resolve() / path.name
         home, real_home = Path(os.path.abspath(settings.home)), settings.home.resolve()
         is_in_home = named.is_relative_to(home) and ".." not in path.parts
         relative = os.path.relpath(named, home) if is_in_home else os.path.relpath(real, real_home)
         absolute = None if is_in_home or real.is_relative_to(real_home) else str(real)
-        return AppliedFile(relative, absolute, sha256(data).hexdigest(), meaning_of(document), _snapshot(document))
+        return AppliedFile(
+            relative, absolute, sha256(data).hexdigest(), definitions_digest(document), _snapshot(document)
+        )
 
     def find(self, home: Path) -> Path | None:
         places = (home / name for name in (self.relative, self.absolute) if name)
@@ -58,7 +60,7 @@ class AppliedFile:
 
 
 def record_applied(settings: Settings, path: Path, data: bytes, document: Document) -> None:
-    """Call it once the meta database holds `document`, which `data` from `path` spells."""
+    """Call it after `document` has been applied. `data` is the content of `path` that it was read from."""
     # /dev/stdin names another file in each process.
     if str(path.parent.resolve()).startswith(("/dev/fd", "/proc/")) or path == Path("/dev/stdin"):
         path = path.resolve()
@@ -66,8 +68,8 @@ def record_applied(settings: Settings, path: Path, data: bytes, document: Docume
 
 
 def record_dump(settings: Settings, written: os.stat_result, data: bytes) -> None:
-    """A dump into the file that was last applied is applied already. A dump into another file changes nothing."""
-    from ekg.authoring.reading import read_data
+    """If `dump` wrote into the file that was last applied, record the new content as applied."""
+    from ekg.authoring.reader import read_data
 
     with suppress(SettingsError):
         for applied in _read(_record_path(settings)):
@@ -76,15 +78,18 @@ def record_dump(settings: Settings, written: os.stat_result, data: bytes) -> Non
 
 
 def require_applied(settings: Settings, read_only: bool = False) -> None:
-    """Raises SettingsError if the file that was last applied has been edited to say what the meta database does not.
+    """Raises SettingsError if the file that was last applied has been edited, and differs from the meta database.
 
-    A file that is gone stops nothing. Unless `read_only`, a harmless edit is recorded, so that it is parsed once.
+    A deleted file is no error. Unless `read_only`, a harmless edit is recorded, so that it is parsed once.
     """
     record = _record_path(settings)
     is_own = os.path.exists(record)
-    # The meta database may only have got another address.
-    files = _read(record) if is_own else [item for other in _tenants_records(settings) for item in _read(other)]
-    checked = [_checked(settings, applied, is_own) for applied in files]
+    # Without a record for this address, use the tenant's others: the meta database may just have moved.
+    records = (
+        [record] if is_own else sorted(record.parent.glob(f"{settings.gsr_client_id}.{settings.gsr_inst_id}.*.json"))
+    )
+    files = [item for path in records for item in _read(path)]
+    checked = [_check_file(settings, applied, is_own) for applied in files]
     if is_own and checked != files and not read_only and _read(record) == files:
         with suppress(OSError):
             _write(record, checked)
@@ -106,32 +111,33 @@ def save_record(settings: Settings, files: list[AppliedFile]) -> None:
         )
 
 
-def meaning_of(document: Document) -> str:
-    """A digest of all that a run follows but the snapshot. Comments, layout, order and unused sources do not count."""
-    outline = Outline(document)
+def definitions_digest(document: Document) -> str:
+    """A digest of the mappings, their sources and the tags. Comments, layout, order and the snapshot are ignored."""
+    from ekg.authoring.file_values import mapping_values, source_values, tag_values
+
     parts = {
-        "sources": {item.table.source.name: outline.source(item.table.source) for item in document.mappings},
-        "tags": sorted(tuple(outline.tag(tag).values()) for tag in document.tags),
-        "mappings": {item.name: (item.is_edge, outline.mapping(item)) for item in document.mappings},
+        "sources": {item.table.source.name: source_values(item.table.source) for item in document.mappings},
+        "tags": sorted(tuple(tag_values(tag).values()) for tag in document.tags),
+        "mappings": {item.name: (item.is_edge, mapping_values(item, document.tags)) for item in document.mappings},
     }
     return sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def stored_meanings(stored: Document) -> set[str]:
-    """With its passwords, and as `dump` writes it."""
+def stored_digests(stored: Document) -> set[str]:
+    """The digests that a file may have to match it: with the passwords, or with them hidden as in a dump."""
     hidden = tuple(
         replace(item, table=replace(item.table, source=hide_passwords(item.table.source))) for item in stored.mappings
     )
-    return {meaning_of(stored), meaning_of(replace(stored, mappings=hidden))}
+    return {definitions_digest(stored), definitions_digest(replace(stored, mappings=hidden))}
 
 
-def _checked(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedFile:
-    """The file as it is now, if a run may go on."""
-    if (path := applied.find(settings.home)) is None or _content(path) == applied.content:
+def _check_file(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedFile:
+    """The record of the file as it is now. Raises SettingsError if it has changes that are not applied."""
+    if (path := applied.find(settings.home)) is None or _file_digest(path) == applied.content:
         return applied
-    from ekg.authoring.reading import read_bytes, read_data
+    from ekg.authoring.reader import read_bytes, read_data
 
-    if not (is_own or applied.meaning in stored_meanings(dump_document(settings))):
+    if not (is_own or applied.meaning in stored_digests(dump_document(settings))):
         return applied
     name = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
     try:
@@ -142,13 +148,15 @@ def _checked(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedF
             f"{name} has changed since it was applied, and is no longer a valid mapping file. "
             f"To see its mistakes, and to store it once they are mended, run: ekg-etl apply {name}"
         ) from None
-    now = replace(applied, content=sha256(data).hexdigest(), meaning=meaning_of(document), snapshot=_snapshot(document))
+    now = replace(
+        applied, content=sha256(data).hexdigest(), meaning=definitions_digest(document), snapshot=_snapshot(document)
+    )
     # Another job may move the stored snapshot, and a file without one leaves it as it is.
     snapshots = {None, applied.snapshot}
     if now.meaning == applied.meaning and now.snapshot in snapshots:
         return now
     stored = dump_document(settings)
-    if now.meaning in stored_meanings(stored) and now.snapshot in {*snapshots, _snapshot(stored)}:
+    if now.meaning in stored_digests(stored) and now.snapshot in {*snapshots, _snapshot(stored)}:
         return now
     raise SettingsError(
         f"{name} has changes that are not applied, and a run would ignore them. With the same settings, run "
@@ -156,7 +164,7 @@ def _checked(settings: Settings, applied: AppliedFile, is_own: bool) -> AppliedF
     )
 
 
-def _content(path: Path) -> str | None:
+def _file_digest(path: Path) -> str | None:
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -176,10 +184,6 @@ def _record_path(settings: Settings) -> Path:
         address = [settings.meta_db_host, str(settings.meta_db_port), settings.meta_db_name, settings.meta_secret_ref]
     digest = sha256(ascii([*address, settings.meta_db_schema]).encode()).hexdigest()[:12]
     return settings.home / RECORDS_FOLDER / f"{settings.gsr_client_id}.{settings.gsr_inst_id}.{digest}.json"
-
-
-def _tenants_records(settings: Settings) -> Iterable[Path]:
-    return sorted((settings.home / RECORDS_FOLDER).glob(f"{settings.gsr_client_id}.{settings.gsr_inst_id}.*.json"))
 
 
 def _read(record: Path) -> list[AppliedFile]:

@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import printable, say, say_json
+from ekg.cli.invocation import Invocation, shared_options
+from ekg.cli.output import echo, print_json, printable
 
 if TYPE_CHECKING:
-    from ekg.authoring.difference import Change
+    from ekg.authoring.diff import Change
 
 _SIGNS = {"add": "+", "change": "~", "remove": "-"}
 
 
+@shared_options()
 def apply(
-    context: typer.Context,
+    invocation: Invocation,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The mapping file: all of the tenant's mappings.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False,
     allow_mass_delete: Annotated[
@@ -29,9 +30,6 @@ def apply(
     skip_sources: Annotated[
         bool, typer.Option("--skip-sources", help="Connect to no source, and so check no table or column.")
     ] = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Make the tenant's mappings those of a YAML file.
 
@@ -42,38 +40,37 @@ def apply(
       ekg-etl apply mapping.yaml --dry-run
       ekg-etl apply mapping.yaml
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
-    from ekg.authoring.applying import apply_document
+    from ekg.authoring.apply import apply_document
     from ekg.authoring.last_applied import record_applied
-    from ekg.authoring.reading import read_bytes, read_data
-    from ekg.authoring.trial import SourceTrial
+    from ekg.authoring.reader import read_bytes, read_data
+    from ekg.authoring.source_check import SourceCheck
 
     data = read_bytes(file)
-    with nullcontext() if skip_sources else closing(SourceTrial(settings)) as trial:
-        document = read_data(data, file, trial)
+    with nullcontext() if skip_sources else closing(SourceCheck(settings)) as source_check:
+        document = read_data(data, file, source_check)
     changes = apply_document(settings, document, dry_run=dry_run, allow_mass_delete=allow_mass_delete)
     if not dry_run:
         record_applied(settings, file, data, document)
     if invocation.as_json:
-        say_json({"dry_run": dry_run, "changes": [asdict(change) for change in changes]})
+        print_json({"dry_run": dry_run, "changes": [asdict(change) for change in changes]})
     elif changes:
-        _say_changes(changes, dry_run)
+        _print_changes(changes, dry_run)
     else:
-        say("Nothing to change.")
+        echo("Nothing to change.")
 
 
-def _say_changes(changes: list[Change], dry_run: bool) -> None:
-    from ekg.authoring.writing import inline
+def _print_changes(changes: list[Change], dry_run: bool) -> None:
+    from ekg.authoring.writer import inline_yaml
 
     for change in changes:
-        say(printable(f"{_SIGNS[change.action]} {change.kind} {change.name}"))
+        echo(printable(f"{_SIGNS[change.action]} {change.kind} {change.name}"))
         for edit in change.edits:
             for sign, value in (("-", edit.old), ("+", edit.new)):
                 if value is not None:
-                    say(printable(f"    {sign} {edit.key}: {inline(value)}"))
+                    echo(printable(f"    {sign} {edit.key}: {inline_yaml(value)}"))
     count = Counter(change.action for change in changes)
     if dry_run:
-        say(f"Dry run: {count['add']} to add, {count['change']} to change, {count['remove']} to remove.")
+        echo(f"Dry run: {count['add']} to add, {count['change']} to change, {count['remove']} to remove.")
     else:
-        say(f"{count['add']} added, {count['change']} changed, {count['remove']} removed. The next run follows them.")
+        echo(f"{count['add']} added, {count['change']} changed, {count['remove']} removed. The next run follows them.")

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import typer
-
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_json
+from ekg.cli.invocation import Invocation, shared_options
+from ekg.cli.output import counted, echo, print_json, printable
 from ekg.errors import SettingsError
 from logging_ import LoggingConfigError
 
@@ -15,7 +13,8 @@ if TYPE_CHECKING:
     from ekg.commands.check import Findings
 
 
-def check(context: typer.Context, as_json: Json = False, env_file: EnvFile = None, debug: Debug = False) -> int:
+@shared_options()
+def check(invocation: Invocation) -> int:
     """Find every problem in the settings, connections and mappings. It writes nothing.
 
     Tries each mapping on its first 20,000 rows. Exits with 1 if it finds an error, and with 2 if a setting is wrong.
@@ -25,26 +24,25 @@ def check(context: typer.Context, as_json: Json = False, env_file: EnvFile = Non
     Example:
       ekg-etl check && ekg-etl --mode incremental
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
-    findings = _find(invocation)
+    findings = _run_checks(invocation)
     if invocation.as_json:
-        say_json(findings.to_dict())
+        print_json(findings.to_dict())
         return findings.exit_code
     for problem in sorted(findings.problems, key=lambda problem: problem.severity):
-        say(printable(f"{problem.severity}: {problem.subject}: {problem.message}"))
+        echo(printable(f"{problem.severity}: {problem.subject}: {problem.message}"))
     if findings.problems:
-        say()
+        echo()
     if findings.checked:
-        say(f"Checked {', '.join(findings.checked)}.")
+        echo(f"Checked {', '.join(findings.checked)}.")
     for part in findings.unchecked:
-        say(printable(f"Not checked: {part}."))
+        echo(printable(f"Not checked: {part}."))
     errors = len(findings.errors)
     warnings = len(findings.problems) - errors
-    say(f"{counted(errors, 'error')}, {counted(warnings, 'warning')}." if findings.problems else "No problem found.")
+    echo(f"{counted(errors, 'error')}, {counted(warnings, 'warning')}." if findings.problems else "No problem found.")
     return findings.exit_code
 
 
-def _find(invocation: Invocation) -> Findings:
+def _run_checks(invocation: Invocation) -> Findings:
     from ekg.commands.check import Findings, check_setup
     from ekg.settings import load_settings
 

@@ -8,18 +8,17 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation
-from ekg.cli.output import counted, printable, say, say_bytes
+from ekg.cli.invocation import Invocation, shared_options
+from ekg.cli.output import counted, echo, print_bytes, printable
 from ekg.errors import SettingsError
 
 
+@shared_options(has_json=False)
 def dump(
-    context: typer.Context,
+    invocation: Invocation,
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="A new file to write. By default, standard output.")
     ] = None,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Write the tenant's mappings as YAML, for `apply`.
 
@@ -28,23 +27,22 @@ def dump(
       ekg-etl dump
       ekg-etl dump mapping.yaml
     """
-    invocation = Invocation.of(context, debug, env_file, as_json=False)
     if invocation.as_json:
         raise SettingsError("dump writes YAML. Leave out --json.")
     invocation.prints_data = True
     settings = invocation.start()
     from ekg.authoring.last_applied import record_dump
-    from ekg.authoring.stored import dump_document
-    from ekg.authoring.writing import write_document, write_file
+    from ekg.authoring.meta_reader import dump_document
+    from ekg.authoring.writer import write_document, write_file
 
     document = dump_document(settings)
     text = write_document(document)
     if file is None:
-        say_bytes(text.encode())
+        print_bytes(text.encode())
         # The shell may have sent it into the mapping file.
         with suppress(OSError):
             record_dump(settings, os.fstat(sys.stdout.fileno()), text.encode())
     else:
         write_file(file, text)
         record_dump(settings, file.stat(), text.encode())
-        say(f"Wrote {counted(len(document.mappings), 'mapping')} to {printable(str(file))}.")
+        echo(f"Wrote {counted(len(document.mappings), 'mapping')} to {printable(str(file))}.")

@@ -8,21 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ekg.cli.arguments import require_text
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import printable, say, say_json
-from ekg.cli.rejects import say_rejects
+from ekg.cli.invocation import Invocation, shared_options
+from ekg.cli.output import echo, print_json, printable
+from ekg.cli.rejects import print_rejects
 from ekg.errors import EkgError
 
 if TYPE_CHECKING:
     from ekg.commands.explain import Origin
 
 
+@shared_options()
 def explain(
-    context: typer.Context,
+    invocation: Invocation,
     element_id: Annotated[str, typer.Argument(metavar="ID", help="A node's or an edge's id, as in _ekg_id.")],
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Show where a node or edge came from, or why it waits.
 
@@ -30,32 +28,31 @@ def explain(
     Example:
       ekg-etl explain Cust_7
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     require_text(element_id, "The id")
     settings = invocation.start()
-    from ekg.commands import explain as inquiry
+    from ekg.commands.explain import explain as explain_element
 
-    found = inquiry.explain(settings, element_id)
+    found = explain_element(settings, element_id)
     if not (found.origins or found.rejects):
         raise EkgError(
             f'No mapping has made or rejected the id "{printable(element_id)}" in this graph. '
             "Give the whole id, in its exact case and with any EKG_ID_PREFIX."
         )
     if invocation.as_json:
-        say_json(asdict(found))
+        print_json(asdict(found))
         return
-    say(printable(element_id))
+    echo(printable(element_id))
     for origin in found.origins:
-        say()
-        for name, value in _facts(origin).items():
+        echo()
+        for name, value in _describe_origin(origin).items():
             if value:
-                say(f"  {name:<12}{printable(value)}")
+                echo(f"  {name:<12}{printable(value)}")
     if found.rejects:
-        say("\nRejected:")
-        say_rejects(found.rejects)
+        echo("\nRejected:")
+        print_rejects(found.rejects)
 
 
-def _facts(origin: Origin) -> dict[str, str | None]:
+def _describe_origin(origin: Origin) -> dict[str, str | None]:
     started = f", started {origin.run_started:%Y-%m-%d %H:%M:%S} UTC" if origin.run_started else ""
     return {
         "mapping": origin.mapping,

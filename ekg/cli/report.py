@@ -8,16 +8,14 @@ from typing import Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_json
+from ekg.cli.invocation import Invocation, shared_options
+from ekg.cli.output import counted, echo, print_json, printable
 
 
+@shared_options()
 def report(
-    context: typer.Context,
+    invocation: Invocation,
     file: Annotated[Path, typer.Argument(metavar="[FILE]", help="The page to write or replace.")] = Path("report.html"),
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Write one HTML page: the model with its counts, runs, rejects, personal data and lineage.
 
@@ -27,13 +25,12 @@ def report(
     Example:
       ekg-etl report shop.html
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     settings = invocation.start()
     from ekg.commands.report import write_report
 
     done = write_report(settings, file)
     if invocation.as_json:
-        say_json(asdict(done))
+        print_json(asdict(done))
     else:
         counts = f"{counted(done.labels, 'label')}, {counted(done.nodes, 'node')} and {counted(done.edges, 'edge')}"
-        say(f"Wrote {printable(done.file)}, on {counts}. Open it in a browser.")
+        echo(f"Wrote {printable(done.file)}, on {counts}. Open it in a browser.")

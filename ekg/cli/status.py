@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ekg.cli.invocation import Debug, EnvFile, Invocation, Json
-from ekg.cli.output import counted, printable, say, say_bytes, say_json, say_table
+from ekg.cli.invocation import Invocation, shared_options
+from ekg.cli.output import counted, echo, print_bytes, print_json, print_table, printable
 from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -16,15 +16,13 @@ if TYPE_CHECKING:
 _RUN_COUNTS = ("read", "written", "deleted", "rejected")
 
 
+@shared_options()
 def status(
-    context: typer.Context,
+    invocation: Invocation,
     runs: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Show the last N runs.")] = 5,
     prometheus: Annotated[
         bool, typer.Option("--prometheus", help="Print the metrics that a run writes to EKG_METRICS_FILE.")
     ] = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
-    debug: Debug = False,
 ) -> None:
     """Show the last runs, and each mapping's counts, watermark age, waiting edges and rejects.
 
@@ -34,7 +32,6 @@ def status(
     Example:
       ekg-etl status --runs 20
     """
-    invocation = Invocation.of(context, debug, env_file, as_json)
     if prometheus and invocation.as_json:
         raise SettingsError("--json and --prometheus ask for different things. Give one of them.")
     invocation.prints_data = prometheus
@@ -44,24 +41,24 @@ def status(
 
     found = read_status(settings, RUNS_NEEDED if prometheus else runs)
     if prometheus:
-        say_bytes(as_metrics(found, settings))
+        print_bytes(as_metrics(found, settings))
     elif invocation.as_json:
-        say_json(found.to_dict())
+        print_json(found.to_dict())
     elif not found.runs:
-        say(printable(f"This tenant has had no run on {found.graph}. Start with: ekg-etl --mode full"))
+        echo(printable(f"This tenant has had no run on {found.graph}. Start with: ekg-etl --mode full"))
     else:
-        _say_status(found)
+        _print_status(found)
 
 
-def _say_status(found: Status) -> None:
-    from ekg.commands.status import spoken
+def _print_status(found: Status) -> None:
+    from ekg.commands.status import format_duration
 
     def ago(seconds: float | None) -> str:
-        return "-" if seconds is None else f"{spoken(seconds)} ago"
+        return "-" if seconds is None else f"{format_duration(seconds)} ago"
 
     success = f"Last success: {ago(found.age(found.last_success))}" if found.last_success else "No run has succeeded"
-    say(printable(f"Graph {found.graph}. {success}.") + "\n")
-    say_table(
+    echo(printable(f"Graph {found.graph}. {success}.") + "\n")
+    print_table(
         ("run", "started (UTC)", "mode", "status", "seconds", *_RUN_COUNTS),
         (
             [run.run_id, f"{run.started_at:%Y-%m-%d %H:%M:%S}", run.mode, run.status, run.seconds]
@@ -69,8 +66,8 @@ def _say_status(found: Status) -> None:
             for run in found.runs
         ),
     )
-    say()
-    say_table(
+    echo()
+    print_table(
         ("mapping", "status", "elements", "waiting", "rejected", "written", "deleted", "synced", "watermark"),
         (
             [
@@ -93,4 +90,4 @@ def _say_status(found: Status) -> None:
     if totals["rejected"]:
         notes.append(f"{counted(totals['rejected'], 'row')} rejected. For the reasons: ekg-etl rejects")
     if notes:
-        say("\n" + "\n".join(map(printable, notes)))
+        echo("\n" + "\n".join(map(printable, notes)))

@@ -1,15 +1,15 @@
-"""Finds all that is wrong in a set-up at one go, and writes nothing."""
+"""Finds every problem in the settings, connections and mappings, and writes nothing."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from ekg.commands.check.connections import check_graph, check_meta, check_metrics_file, check_run_database
+from ekg.commands.check.consistency import check_consistency
 from ekg.commands.check.embeddings import check_embeddings
 from ekg.commands.check.findings import Findings, Problem
 from ekg.commands.check.mapping_file import check_mapping_file
 from ekg.commands.check.mappings import MappingCheck
-from ekg.commands.check.model import check_model
 from ekg.commands.check.tls import check_tls
 from ekg.model.file_terms import in_file_terms
 from ekg.settings import Settings
@@ -45,7 +45,7 @@ def check_setup(settings: Settings) -> Findings:
             findings.unchecked.append("the mappings, until they can be read")
         else:
             samples = MappingCheck(workspace, findings).check_all()
-            check_model(definitions.mappings, samples, findings)
+            check_consistency(definitions.mappings, samples, findings)
             check_mapping_file(settings, findings)
             check_embeddings(workspace, findings)
         check_tls(workspace, definitions, findings)

@@ -22,7 +22,7 @@ def check_embeddings(workspace: Workspace, findings: Findings) -> None:
             embedder = open_embedder(workspace)
             embedder.check()
             if not may_send_classified(embedder):
-                _name_withheld(workspace.definitions.mappings, findings)
+                _warn_of_withheld(workspace.definitions.mappings, findings)
             findings.checked.append("the embedder's set-up")
     if not (embeds or settings.vector_store == "vedana"):
         return
@@ -34,8 +34,8 @@ def check_embeddings(workspace: Workspace, findings: Findings) -> None:
         findings.checked.append("the vector store")
 
 
-def _name_withheld(mappings: Sequence[Mapping], findings: Findings) -> None:
-    """Name the attributes that are withheld for a class that they do not state."""
+def _warn_of_withheld(mappings: Sequence[Mapping], findings: Findings) -> None:
+    """Warn of each property that is not embedded because it inherits a class from a column that it is made of."""
     classification = Classification(mappings)
     for mapping in mappings:
         for attribute in (item for item in mapping.attributes if item.embeddable):

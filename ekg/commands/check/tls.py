@@ -23,7 +23,7 @@ from ekg.store.connect import Role, server_arguments
 from ekg.workspace import Workspace
 from graph.errors import GraphError
 
-_LACKS = {
+_WEAKNESSES = {
     Mode.DISABLE: "is in plain text",
     Mode.ALLOW: "may be in plain text, and does not verify the server",
     Mode.PREFER: "may be in plain text, and does not verify the server",
@@ -66,7 +66,7 @@ def check_tls(workspace: Workspace, definitions: Definitions | None, findings: F
         partial(_store, "meta", True),
         partial(_store, "run", False),
         partial(_store, "run", True),
-        _graph,
+        lambda workspace: _web("graph", workspace.target_config.endpoint, "EKG_TARGET_ENDPOINT"),
         *(partial(_source, source) for source in sources.values()),
         partial(_services, has_texts),
         partial(_vector_store, has_texts),
@@ -75,16 +75,16 @@ def check_tls(workspace: Workspace, definitions: Definitions | None, findings: F
         # Where a secret or an address is wrong, the check that connects has said so.
         with suppress(EkgError, GraphError, ValueError):
             for connection in part(workspace):
-                _judge(connection, findings)
+                _warn_if_unverified(connection, findings)
 
 
-def _judge(connection: Connection, findings: Findings) -> None:
+def _warn_if_unverified(connection: Connection, findings: Findings) -> None:
     if connection.mode == Mode.VERIFY_FULL:
         return
     if connection.hosts is None:
         findings.unchecked.append(f"whether the driver's own files give {connection.subject} verified TLS")
     elif remote := [host for host in map(str.strip, connection.hosts.split(",")) if not _is_local(host)]:
-        lack = _LACKS[connection.mode or Mode.PREFER]
+        lack = _WEAKNESSES[connection.mode or Mode.PREFER]
         findings.warn(connection.subject, f"The connection to {', '.join(remote)} {lack}. {connection.remedy}")
 
 
@@ -120,10 +120,6 @@ def _store(role: Role, admin: bool, workspace: Workspace) -> Iterator[Connection
         subject = f"{role} database" + (", admin login" if admin else "")
         if not admin or workspace.credentials.find(getattr(settings, f"{role}_admin_secret_ref")):
             yield _libpq(subject, server_arguments(role, settings, workspace.credentials, admin), _IN_SECRET)
-
-
-def _graph(workspace: Workspace) -> Iterator[Connection]:
-    yield from _web("graph", workspace.target_config.endpoint, "EKG_TARGET_ENDPOINT")
 
 
 def _services(has_texts: bool, workspace: Workspace) -> Iterator[Connection]:
@@ -177,7 +173,7 @@ def _source(source: DataSource, workspace: Workspace) -> Iterator[Connection]:
 
 
 def _own_mode(source: DataSource, family: str, options: dict[str, Any]) -> Mode | None:
-    """What a driver makes of extra_params alone."""
+    """The TLS mode that the driver would use from extra_params alone, without the secret."""
     given = {keys.bare(name): value for name, value in options.items()}
     if family == "jdbc:oracle" and "@tcps:" in str(given.get("url")).lower():
         given["protocol"] = "tcps"
@@ -209,7 +205,7 @@ def _hosts(source: DataSource, host: str, options: dict[str, Any]) -> str | None
 
 
 def _without_port(host: str) -> str:
-    """Nor SQL Server's instance, nor Oracle's SID."""
+    """The host without its port, SQL Server instance name or Oracle SID."""
     with suppress(ValueError):
         return str(ip_address(host))
     return re.split(r"(?<=\])|\\|:(?![^\[]*\])", host.strip())[0]

@@ -1,4 +1,4 @@
-"""From a source to a folder that is ready for its first run."""
+"""What `init` does: drafts mappings from a source, and sets up a folder that is ready for its first run."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ekg.authoring.applying import apply_document
+from ekg.authoring.apply import apply_document
 from ekg.authoring.document import MAPPING_FILE
-from ekg.authoring.folder import NewWorkspace, configured, credentials_of, new_workspace
 from ekg.authoring.inference import Choice, Draft, draft_mappings
 from ekg.authoring.inference.address import Address
 from ekg.authoring.last_applied import record_applied
-from ekg.authoring.reading import read_document
+from ekg.authoring.reader import read_document
+from ekg.authoring.workspace_setup import NewWorkspace, configured_variables, credentials_of, new_workspace
 from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError, MappingError, SettingsError
 from ekg.model.mapping import DataSource
@@ -24,20 +24,20 @@ from ekg.sources.factory import open_session
 from ekg.sources.session import Session
 from ekg.store.connect import Role, migrate_database
 
-TO_DRAFT_AGAIN = "To see a new draft, add --dry-run."
+DRY_RUN_HINT = "To see a new draft, add --dry-run."
 
 _ROLES: tuple[Role, ...] = ("meta", "run")
 _NEEDS_PASSWORD = re.compile(r"no password supplied|using password: NO|Login failed for user|DPY-4001")
 
 
-class Start:
+class Initializer:
     """`ask_password` is called once, if the address has none and the server wants one."""
 
     def __init__(self, address: Address, env_file: Path, ask_password: Callable[[], str] | None = None) -> None:
         self._address = address
         self._env_file = env_file
         self._ask_password = ask_password
-        self._given = configured(env_file)
+        self._given = configured_variables(env_file)
         queries = self._given.get("EKG_QUERIES_FILE")
         self._registry = SqlRegistry(env_file.parent / Path(queries).expanduser() if queries else None)
         self._login = dict(address.login)
@@ -85,7 +85,7 @@ class Start:
             if lost := [f"{change.kind} {change.name}" for change in changes if change.action != "add"]:
                 raise SettingsError(
                     f"The meta database has definitions that the draft would replace, such as the {lost[0]}. "
-                    f"Edit what `ekg-etl dump` gives, or choose another GSR_INST_ID or --name. {TO_DRAFT_AGAIN}"
+                    f"Edit what `ekg-etl dump` gives, or choose another GSR_INST_ID or --name. {DRY_RUN_HINT}"
                 )
             apply_document(settings, document)
             record_applied(settings, path, draft.text.encode(), document)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import logging
 from contextlib import suppress
-from dataclasses import replace
 
-from ekg.authoring.document import Document, Outline
+from ekg.authoring.document import Document
+from ekg.authoring.file_values import mapping_values
+from ekg.authoring.meta_reader import dump_document
 from ekg.authoring.passwords import hide_passwords, restore_passwords
-from ekg.authoring.stored import dump_document
 from ekg.errors import EkgError
 from ekg.model.faults import Fault, find_faults, refusals
 from ekg.model.file_terms import in_file_terms
@@ -22,40 +22,44 @@ from ekg.sync.session import SyncSession
 log = logging.getLogger(__name__)
 
 
-class SourceTrial:
-    """A mapping that is stored as it is given is not tried, so it never stands in the way of another's edit."""
+class SourceCheck:
+    """Only new and changed mappings are checked, so a broken one that is already stored does not block other edits."""
 
     def __init__(self, settings: Settings) -> None:
         stored = Document()
-        # What is wrong with the meta database is told once the file's own mistakes are mended.
+        # An error in the meta database is reported later, when the file is applied.
         with suppress(EkgError):
             stored = dump_document(settings)
-        self._stored = {mapping.name: _essence(mapping) for mapping in stored.mappings}
+        self._stored = {mapping.name: _comparable(mapping) for mapping in stored.mappings}
         self._sources = {source.name: source for source in stored.sources}
         self._scope = Scope(settings.gsr_client_id, settings.gsr_inst_id, stored.snapshot or utc_now())
-        self._workspace = SyncSession(settings, read_only=True)
+        self._session = SyncSession(settings, read_only=True)
         self._unreachable: set[str] = set()
 
     def faults(self, mapping: Mapping) -> list[Fault]:
-        """Those that only the source can show. None if it cannot be reached: mappings are often applied from afar."""
+        """The faults that only the source can show. An unreachable source just gets a warning, since mappings are
+        often applied from a machine that has no access to it.
+        """
         source = mapping.table.source
-        if source.name in self._unreachable or self._stored.get(mapping.name) == _essence(mapping):
+        if source.name in self._unreachable or self._stored.get(mapping.name) == _comparable(mapping):
             return []
         try:
-            sources = self._workspace.sources
+            sources = self._session.sources
             # The readers below get this session, which has the stored passwords.
             sources.session(restore_passwords(source, self._sources.get(source.name)))
-            faults = find_faults(mapping, lambda trial: Reader(trial, sources.relation(trial, self._scope), ""))
+            faults = find_faults(
+                mapping, lambda candidate: Reader(candidate, sources.relation(candidate, self._scope), "")
+            )
         except EkgError as error:
             self._unreachable.add(source.name)
             log.warning(
                 "The tables and columns of source %s were not checked. %s", source.name, in_file_terms(str(error))
             )
             return []
-        return [fault for fault in faults if _is_well_formed(fault.trial)]
+        return [fault for fault in faults if _is_well_formed(fault.candidate)]
 
     def close(self) -> None:
-        self._workspace.close()
+        self._session.close()
 
 
 def _is_well_formed(mapping: Mapping) -> bool:
@@ -64,5 +68,5 @@ def _is_well_formed(mapping: Mapping) -> bool:
     return not messages
 
 
-def _essence(mapping: Mapping) -> object:
-    return Outline(Document()).mapping(replace(mapping, tag_ids=())), hide_passwords(mapping.table.source)
+def _comparable(mapping: Mapping) -> object:
+    return mapping_values(mapping, tags=()), hide_passwords(mapping.table.source)

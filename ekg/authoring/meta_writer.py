@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 import pyarrow as pa
 
-from ekg.authoring.difference import Change
+from ekg.authoring.diff import Change
 from ekg.authoring.document import Document
 from ekg.model.mapping import Mapping
 from ekg.store.database import Database
@@ -71,5 +71,5 @@ def _mapping_row(mapping: Mapping) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str | None:
-    """All travels as text, and the statements cast it."""
+    """Every value is sent as text, and the SQL statements cast it."""
     return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()

@@ -4,15 +4,15 @@ import os
 import shutil
 from pathlib import Path
 
-from ekg.authoring.applying import apply_document
+from ekg.authoring.apply import apply_document
 from ekg.authoring.document import MAPPING_FILE
 from ekg.authoring.last_applied import record_applied
-from ekg.authoring.reading import read_file
+from ekg.authoring.reader import read_file
+from ekg.authoring.workspace_setup import GRAPH_FILE
 from ekg.commands.demo.shop import create_shop
 from ekg.settings import ENV_FILE, Settings, load_settings
 
 SHOP_FILE = "shop.db"
-GRAPH_FILE = "graph.lbug"
 
 _SETTINGS = f"""\
 # Paths start at this file's folder, so the folder may be moved. A variable in the environment outranks its line here.
@@ -26,7 +26,7 @@ EKG_SECRET_PROVIDERS=env
 """
 
 
-def forget_variables() -> list[str]:
+def clear_variables() -> list[str]:
     """Take the user's own settings out of this process's environment, and give their names."""
     names = sorted(
         name
@@ -39,8 +39,8 @@ def forget_variables() -> list[str]:
     return names
 
 
-def create_site(folder: Path) -> Settings:
-    """Fill an empty folder with the shop, its mappings and the settings. Call `forget_variables` first."""
+def create_workspace(folder: Path) -> Settings:
+    """Fill an empty folder with the shop, its mappings and the settings. Call `clear_variables` first."""
     for name in (SHOP_FILE, ENV_FILE):
         (folder / name).touch(mode=0o600)
     create_shop(folder / SHOP_FILE)
