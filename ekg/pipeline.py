@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable
 from typing import Literal
 
@@ -18,6 +19,13 @@ from ekg.sync.plan.change_set import ChangeSet
 from ekg.sync.plan.drift import Repair
 from ekg.sync.plan.planner import RowsNeeded
 from ekg.workspace import Workspace
+
+_OUT_OF_STEP = (
+    "The graph or the run database was emptied, restored or edited since the last run, "
+    "so the graph is compared with the sources and reloaded."
+)
+
+log = logging.getLogger(__name__)
 
 
 class EKGETLPipeline:
@@ -55,12 +63,14 @@ class EKGETLPipeline:
             listener = session.open_listener
             cycle = Cycle(session, listener, list(only), self._progress, allow_mass_delete, stages.source, workers)
             with cycle.recording(result), own_stages:
-                result.reloaded = cycle.is_out_of_step(warn=True)
-                must_compare = cycle.adopt(is_suspect=result.reloaded) or result.reloaded or cycle.was_never_stamped
+                result.reloaded = cycle.is_out_of_step
+                if result.reloaded:
+                    log.warning(_OUT_OF_STEP)
+                must_compare = cycle.adopt() or result.reloaded or cycle.was_never_stamped
                 captures, repair = cycle.capture(sweep or must_compare or mode == "full", rewrite=mode == "full"), None
                 if must_compare:
                     expected = _plan(cycle, cycle.scan_graph(captures), everything=True)
-                    captures, repair = expected.captures, cycle.compare(expected, result.reloaded).repair
+                    captures, repair = expected.captures, cycle.compare(expected).repair
                 _load(cycle, captures, repair, result)
         return result
 
@@ -76,10 +86,9 @@ class EKGETLPipeline:
             _lock(session)
             cycle = Cycle(session, session.open_listener, list(only), self._progress, allow_mass_delete)
             with cycle.recording(result):
-                maybe_restored = cycle.is_out_of_step(warn=False)
-                cycle.adopt(is_suspect=True)
+                cycle.adopt(again=True)
                 expected = _plan(cycle, cycle.scan_graph(cycle.capture(sweep=True)), everything=True)
-                drift = cycle.compare(expected, maybe_restored, is_asked=True)
+                drift = cycle.compare(expected, is_asked=True)
                 if repair:
                     _load(cycle, expected.captures, drift.repair, result)
                 else:

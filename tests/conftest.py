@@ -16,7 +16,9 @@ from tests.servers.pgvector import PgvectorServer
 from tests.servers.postgres import PostgresServer
 from tests.servers.process import ServerMissing
 
-pytest.register_assert_rewrite("graph.conformance", "tests.cli.program", "tests.datasets.willibald")
+pytest.register_assert_rewrite(
+    "graph.conformance", "tests.cli.program", "tests.datasets.willibald", "tests.convergence.machine"
+)
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

@@ -92,20 +92,23 @@ class Cycle:
                 self._listener.join_run()
             yield
 
-    def is_out_of_step(self, warn: bool) -> bool:
-        """Whether the graph is other than the ledger says, or a repair was cut short. All of it must be compared."""
-        owners = self._owners.having(Role.READ, Role.RETIRED, Role.WITHDRAWN) if self._identity else []
-        found = self._is_graph_changed or any(owner.is_suspect for owner in owners)
-        if found and warn:
-            log.warning(
-                "The graph or the run database was emptied, restored or edited since the last run, "
-                "so the graph is compared with the sources and reloaded."
-            )
-        return found
+    @cached_property
+    def is_out_of_step(self) -> bool:
+        """Whether the graph is other than the ledger says, or a repair is unfinished. All of it must be compared."""
+        if self._identity is None:
+            return False
+        target = self._session.target_of_run
+        return (
+            self._identity.is_out_of_step
+            or any(owner.is_suspect for owner in self._owners.having(Role.READ, Role.RETIRED, Role.WITHDRAWN))
+            or lacks_elements(self._context.ledger, self._owners, target)
+            or self._tags.were_changed(target)
+        )
 
-    def adopt(self, is_suspect: bool) -> bool:
+    def adopt(self, again: bool = False) -> bool:
         """Take over what an earlier loader left in the graph. True if there was any, so that it must be compared."""
         selected = {owner.mapping_id for owner in self._owners.having(Role.READ)}
+        is_suspect = self.is_out_of_step or again
         return not self._session.read_only and self._session.metadata.adopt(selected, is_suspect)
 
     def capture(self, sweep: bool, rewrite: bool = False) -> Captures:
@@ -127,12 +130,12 @@ class Cycle:
         """Show the planner every id in the graph. The result also has the tenants that have begun meanwhile."""
         return replace(captures, owners=self._comparison.scan(captures.owners))
 
-    def compare(self, expected: ChangeSet, maybe_restored: bool, is_asked: bool = False) -> Drift:
+    def compare(self, expected: ChangeSet, is_asked: bool = False) -> Drift:
         """Compare the scanned graph with a plan of everything. The next plan then mends the drift too."""
         identity = self._identity
         assert identity
         spares_strays = identity.record.spares_strays and not (is_asked or identity.is_out_of_step)
-        return self._comparison.compare(expected, Doubts(maybe_restored, identity.unaccounted, spares_strays))
+        return self._comparison.compare(expected, Doubts(self.is_out_of_step, identity.unaccounted, spares_strays))
 
     def check_deletes(self, changes: ChangeSet, repair: Repair | None = None) -> None:
         check_deletes(self._context, changes, repair)
@@ -143,7 +146,7 @@ class Cycle:
         # An open snapshot holds back a source's vacuum, or its writers. A new plan opens another if it needs one.
         self._capturer.release()
         session, context, identity = self._session, self._context, self._identity
-        if self._is_graph_changed or self.was_never_stamped:
+        if self.is_out_of_step or self.was_never_stamped:
             mark_suspect(context, changes.owners, self._forgotten)
         directory = LedgerDirectory(session.run_database)
         stamper = Stamper(context, changes.owners, directory, session.target, identity) if identity else None
@@ -173,17 +176,6 @@ class Cycle:
         except MassDeleteError as error:
             log.warning("A real run would stop: %s", error)
         return previewed(changes, repair, self._context.timer.seconds)
-
-    @cached_property
-    def _is_graph_changed(self) -> bool:
-        if self._identity is None:
-            return False
-        target = self._session.target_of_run
-        return (
-            self._identity.is_out_of_step
-            or lacks_elements(self._context.ledger, self._owners, target)
-            or self._tags.were_changed(target)
-        )
 
     @cached_property
     def _comparison(self) -> Comparison:

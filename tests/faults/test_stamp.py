@@ -39,6 +39,26 @@ def test_a_restored_graph_is_repaired(site, mode):
     assert (result.reloaded, result.totals["written"], site.run().reloaded) == (True, 20, False)
 
 
+def test_a_repair_goes_on_until_a_run_has_read_both_the_edges_and_their_ends(tmp_path):
+    """An edge that the ledger lacks can be judged only by such a run."""
+    site = Site(tmp_path)
+    create_tables(site, sales=2)
+    customers, sales = map_customers(site), site.node("Sale", "sale", "'S' + str(id)")
+    made = site.edge("MADE", "sale", "'M' + str(id)", "'C' + str(customer)", "'S' + str(id)", row_filter="n > 0")
+    site.run()
+    restore = back_up_graph(site)
+    site.sql("UPDATE sale SET n = 0 WHERE id = 2")
+    site.run()
+    wanted = site.graph()
+    restore()
+    for paused in (customers, made, sales, None):
+        for mapping_id in (customers, made, sales):
+            site.edit(mapping_id, is_active=mapping_id != paused)
+        site.run()
+    assert site.graph() == wanted
+    assert not site.run().reloaded
+
+
 def test_a_restored_run_database_is_noticed(site):
     """Case 34, with a mapping, a property and a tag that the backup does not know."""
     create_tables(site, sales=1)

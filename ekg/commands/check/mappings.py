@@ -69,8 +69,8 @@ class MappingCheck:
         for table, policies in sample.reader.coverage().get("policies", {}).items():
             self._findings.warn(
                 subject,
-                f"row-level security on {table} ({list_policies(policies)}) decides which rows the login sees, and only those "
-                "are loaded. To load all, use a login that is exempt from it.",
+                f"row-level security on {table} ({list_policies(policies)}) decides which rows the login sees, "
+                "and only those are loaded. To load all, use a login that is exempt from it.",
             )
         if not sample.rows:
             self._findings.warn(subject, "it reads no row. If it should, check its table, its filter and its scope.")

@@ -10,7 +10,10 @@ from ekg.sync.plan.drift import Repair
 
 
 def mark_suspect(context: RunContext, owners: Owners, forgotten: list[AppliedMapping]) -> None:
-    """A repair that is cut short must start again, though the stamp that showed the need has been replaced."""
+    """Make later runs compare the graph again, though the stamp that showed the need is replaced.
+
+    A mapping's mark goes when a repair confirms it. So the comparisons end with one that has read every mapping.
+    """
     applied = context.applied
     with context.ledger.transaction():
         for item in forgotten:
