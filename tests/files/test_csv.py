@@ -222,3 +222,29 @@ def test_ids_that_pandas_wrote_with_a_point(read):
 def test_a_wrong_option(read, options, message):
     with pytest.raises(MappingError, match=message):
         read(CLEAN, **options)
+
+
+def test_rows_above_the_header_are_refused_or_named(read, caplog):
+    with pytest.raises(MappingError, match="3 filled lines above the header in line 5"):
+        read("city,people\nOslo,700\nBern,130\n\n" + CLEAN)
+    with pytest.raises(MappingError, match="3 filled lines above the header in line 4"):
+        read(BODY + HEADER + BODY, header=["id", "name"])
+    assert read("Report,Customers\n\n" + CLEAN, header=["id", "name"]) == PEOPLE and not caplog.text
+    for above, options in ("Report,Customers\n", {}), ("a,b\n" * 6, {"header": ["id", "name"]}):
+        caplog.clear()
+        assert read(f"{above}\n{CLEAN}", **options) == PEOPLE
+        assert "above the header of people.csv are left out" in caplog.text
+
+
+@pytest.mark.parametrize("saved", ["utf-8", "utf-8-sig"])
+def test_utf_8_is_not_read_as_a_single_byte_encoding(read, saved):
+    with pytest.raises(MappingError, match=r'is valid UTF-8.*tables: \{"people": \{"encoding": "utf-8"\}\}'):
+        read(CLEAN.encode(saved), encoding="cp1252")
+    assert read("id,name\n1,Ann\n", {"name": "String"}, encoding="cp1252") == [("1", "Ann")]
+
+
+def test_advice_differs_from_what_was_tried(read):
+    with pytest.raises(MappingError, match='"encoding": "utf-16-le"'):
+        read(CLEAN.encode("utf-16-le"), encoding="utf-16")
+    with pytest.raises(MappingError, match=r'such as \["id", "name"\]'):
+        read(CLEAN, columns="id,name")

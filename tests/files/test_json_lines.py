@@ -109,3 +109,19 @@ def test_a_cut_file_deletes_nothing(tmp_path):
         assert (result.exit_code, result.totals["deleted"]) == (1, 0), content
     path.write_text(CLEAN.partition("\n")[2])
     assert site.run().totals["deleted"] == 1
+
+
+@pytest.mark.parametrize(
+    ("other", "content"), [("a.csv", "id,wind\n1,5\n"), ("z.jsonl", '{"id": 1, "wind": 5}\n')], ids=["csv", "jsonl"]
+)
+def test_a_key_that_one_file_of_a_table_lacks(tmp_path, other, content):
+    (tmp_path / "t").mkdir()
+    (tmp_path / "t" / other).write_text(content)
+    (tmp_path / "t/e.jsonl").write_text('{"id": 2, "wnd": 6}\n')
+    with opened(tmp_path) as session:
+        assert len(rows(session, "t", {})) == 2
+        for query in None, "SELECT id, wind || '' AS w FROM t":
+            with pytest.raises(MappingError, match=r'e\.jsonl lacks the column "wind".*"optional_keys"'):
+                rows(session, "t", {"w" if query else "wind": "Long"}, query=query)
+    with opened(tmp_path, optional_keys=["wind"]) as session:
+        assert dict(rows(session, "t", {"wind": "Long"})) == {"1": 5, "2": None}

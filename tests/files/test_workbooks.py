@@ -80,7 +80,7 @@ def test_each_type_of_cell(read):
     }
     days = [datetime(2024, 3, 1, 9, 30, 5), datetime(2024, 3, 1), datetime(2024, 1, 31)]
     assert found == {
-        "String": ["true", "0.3", "0.0000001", "9.40011E+21", "09:30:00", "P1DT43200S", "#N/A", "#####"],
+        "String": ["true", "0.3", "0.0000001", "9.40011E+21", "09:30:00", "P1DT43200S", REJECTED, REJECTED],
         "DateTime": [*(day.replace(tzinfo=UTC) for day in days), REJECTED],
         "Double": [REJECTED, 2**53],
     }
@@ -167,3 +167,17 @@ def test_a_workbook_past_the_limits_is_not_opened(read, path, monkeypatch):
         file.truncate(100 * 10**6 + 1)
     with pytest.raises(MappingError, match="may have 100 MB, and 1 GB when unpacked"):
         read()
+
+
+def test_a_table_above_the_header_is_never_dropped(read):
+    lines = [["code", "city"], *([f"A{n}", "Oslo"] for n in range(6)), [], HEADER, *BODY]
+    for shown in lines, [[None] * 5 + line[:1] for line in lines[:8]] + lines[8:]:
+        with pytest.raises(MappingError, match=r'7 filled rows above the header in row 9.*"header_line"'):
+            read(shown)
+        assert read(shown, header_line=9) == PEOPLE
+
+
+def test_a_renamed_sheet_names_the_workbook_and_the_option(path):
+    save_workbook(path, Orders=[["id"], [1]], Staff=[["id"], [2]])
+    with opened(path) as session, pytest.raises(MappingError, match=r'no sheet "Employee" in people\.xlsx.*"sheet"'):
+        rows(session, "Employee", {})

@@ -216,3 +216,49 @@ def test_messages_use_the_mapping_files_words(me):
     path.write_text(drafted.replace("data_type: Long", "data_type: {type: Long, column: data_typo}"))
     with pytest.raises(SettingsError, match='Did you mean "data_type"'):
         me.types("apply", path)
+
+
+def test_cells_without_a_usable_value_are_named_and_rejected(me):
+    lines = [
+        ["id", "born", "score", "tiny"],
+        [1, date(1867, 11, 7), 1, 3e-20 - 6e-36],
+        [2, date(1912, 6, 23), "#N/A", 1],
+    ]
+    path = me.folder / "drop/t.xlsx"
+    save_workbook(path, Sheet1=[*lines, [3, date(1906, 12, 9), 2, 2]])
+    draft = me.draft("drop")
+    assert types(draft) == {"id": "Long", "born": "Date", "score": "Long", "tiny": "Double"}
+    assert "before March 1900" in notes(draft, "guessed")["t.born"]
+    me.types("init", "drop")
+    run(me)
+    assert me.query("MATCH (n) RETURN n.id, n.score ORDER BY n.id") == [(2, None), (3, 2)]
+    (reject,) = me.json("rejects")["rejects"]
+    assert reject["id"] == "T:1" and "before March 1900" in reject["reason"]
+
+
+def test_a_key_of_dates_is_declared_in_any_spelling(me):
+    days = {"a": ("2024/01/31", "2024/02/01"), "b": ("31 Jan 2024", "1 Feb 2024"), "c": ("2024-01-31", "2024-02-01")}
+    for name, (first, second) in days.items():
+        save(me, f"{name}.csv", f"day,v\n{first},1\n{second},2\n")
+    me.loads("drop")
+    save(me, "c.csv", "day,v\n31.01.2024,1\n2024/02/01,2\n")
+    assert run(me).exit_code == 0
+    assert me.ids() == {f"{label}:{day}" for label in "ABC" for day in days["c"]}
+
+
+def test_an_uncertain_header_is_a_guess_and_a_likely_row_of_data_is_refused(me):
+    save(me, "a.csv", "Hansen,Oslo\nGruber,Wien\nHoly,Praha\n")
+    save(me, "b.csv", "Hansen,Oslo\nGruber,Wien\nOlsen,Oslo\n")
+    save(me, "c.csv", "Report,Sales\n\nid,name,n\n1,a,2\n")
+    save(me, "d.csv", "1,a\n2,b\n")
+    draft = me.draft("drop")
+    guessed, skipped = notes(draft, "guessed"), notes(draft, "skipped")
+    assert "first row is taken as the header" in guessed["a"] and "above the header" in guessed["c"]
+    for name in "bd":
+        assert skipped[name].endswith(f"""--option 'tables={{"{name}": {{"columns": ["name1", "name2"]}}}}'""")
+
+
+def test_a_measure_is_the_last_choice_for_part_of_a_key(me):
+    save(me, "t.csv", "year,output,source\n2001,35,coal\n2001,12,wind\n2002,36,coal\n")
+    save(me, "u.csv", "shop_id,amount,day\n1,35,2024-01-01\n1,12,2024-01-02\n2,36,2024-01-01\n")
+    assert {"t(year, source)", "u(shop_id, day)"} <= notes(me.draft("drop"), "guessed").keys()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,6 +18,7 @@ from ekg.sources.files import FilesSession
 from ekg.sources.files.engine import quoted
 from ekg.sources.files.layout import column_name
 from ekg.sources.files.loading import Loaded
+from ekg.sources.files.options import OptionNeeded
 
 _HEADER_NAMES = 2
 
@@ -43,13 +46,17 @@ def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bo
             loaded = cache.load(name)
             if not are_named and (doubt := _why_no_table(session, loaded)):
                 raise MappingError(f"{doubt}. To map it, name it with --table")
-            options = _choose(session, loaded, choices, name)
+            try:
+                options = _choose(session, loaded, choices, name)
+            except OptionNeeded as error:
+                raise MappingError(error.for_table(name)) from None
         if reasons:
-            reason = reasons[0].replace("in extra_params", "with --option").replace("In extra_params", "With --option")
-            notes.skip(name, reason.rstrip("."))
+            notes.skip(name, _as_command_line(reasons[0]).rstrip("."))
             continue
         for file, reason in loaded.passed_over:
             notes.skip(file, reason)
+        for column, lacking in loaded.missing.items():
+            notes.remark(f"{name}.{column}", f"{lacking.title} lacks it, so it is NULL in the rows from there")
         if name in choices.remarks:
             notes.guess(name, choices.remarks[name])
         own = tables.pop(given.get(name.lower(), name), {})
@@ -57,7 +64,7 @@ def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bo
             theirs = own.get(option, source.extra_params.get(option))
             if isinstance(options[option], dict) and isinstance(theirs, dict):
                 own = own | {option: options[option] | theirs}
-            elif option == "ignore":
+            elif option in ("ignore", "optional_keys"):
                 own = own | {option: [*theirs, *options[option]]}
             elif option == "nulls":
                 own = own | {option: {c: [*theirs, *options[option].get(c, ())] for c in loaded.columns}}
@@ -75,10 +82,37 @@ def with_dated_keys(choices: FileChoices, tables: Iterable[Table]) -> DataSource
     for table in tables:
         name, guesses = table.name.table, choices.guesses[table.name.table]
         keys = [*table.key, *(column for reference in table.references for column in reference.columns)]
-        dated = {key: guess.data_type for key in keys if (guess := guesses.get(key)) and guess.date_format}
-        if dated := {key: own for key, own in dated.items() if own != "String"}:
+        dated = {key: guess.data_type for key in keys if (guess := guesses.get(key)) and not guess.has_errors}
+        if dated := {key: own for key, own in dated.items() if own.startswith("Date")}:
             options[name] = options[name] | {"types": options[name].get("types", {}) | dated}
     return replace(choices.source, extra_params=params | ({"tables": options} if options else {}))
+
+
+def _as_command_line(reason: str) -> str:
+    """Words a message about extra_params for someone who gives options to `init`."""
+    reason = reason.replace("in extra_params", "with --option").replace("In extra_params", "With --option")
+    return re.sub(r"(?<=alone: )tables: (.*)", lambda found: f"--option {shlex.quote(f'tables={found[1]}')}", reason)
+
+
+def _header_remarks(loaded: Loaded, guesser: ColumnGuesser) -> list[str]:
+    """What is uncertain about the header. Raises OptionNeeded if it is more likely to be a row of data."""
+    given, remarks = loaded.table.options, []
+    if given.header or given.header_line or given.columns or not any(loaded.layouts):
+        return []
+    for file, layout in zip(loaded.files, loaded.layouts, strict=True):
+        if layout and layout.above:
+            remarks.append(f"what is above the header of {file.title}, up to row {layout.above[-1].line}, is left out")
+    if len(remarks) > 2:
+        remarks = [f"{remarks[0]}, and likewise in {len(remarks) - 1} more files"]
+    if not given.types and all(guess.data_type == "String" for guess in guesser.guesses.values()):
+        if any(map(guesser.repeats_its_name, loaded.columns)):
+            raise OptionNeeded(
+                f"the first row of {loaded.files[0].title} has a value that recurs below it, so it may be data. In "
+                'extra_params, list the names in "columns", or set "header_line" if that row has them.',
+                columns=[f"name{number}" for number in range(1, len(loaded.columns) + 1)],
+            )
+        remarks.append('the first row is taken as the header, though all rows are text. If it is data, set "columns"')
+    return remarks
 
 
 def _why_no_table(session: FilesSession, loaded: Loaded) -> str | None:
@@ -100,10 +134,12 @@ def _choose(session: FilesSession, loaded: Loaded, choices: FileChoices, name: s
     with session.reported():
         guesser.guess()
     if guesser.has_units and loaded.table.options.skip_rows is None and any(loaded.layouts):
-        raise MappingError(
+        raise OptionNeeded(
             f"the row below the header of {loaded.files[0].title} looks like units, not like data. In extra_params, "
-            'set "skip_rows" to 1 to leave it out, or to 0 to load it.'
+            'set "skip_rows" to 1 to leave it out, or to 0 to load it.',
+            skip_rows=1,
         )
+    remarks = _header_remarks(loaded, guesser)
     guesses = choices.guesses[name] = guesser.guesses
     typed = {column: guess for column, guess in guesses.items() if guess.data_type != "String"}
     marks = {column: guess.decimal for column, guess in typed.items() if guess.data_type in ("Long", "Double")}
@@ -119,7 +155,7 @@ def _choose(session: FilesSession, loaded: Loaded, choices: FileChoices, name: s
         "types": dict.fromkeys(whole, "Long"),
     }
     given = loaded.table.options
-    remarks = ["numbers have a decimal comma"] if "," in marks.values() and not given.decimal else []
+    remarks += ["numbers have a decimal comma"] if "," in marks.values() and not given.decimal else []
     for form, words in ("%d/%m/%Y", "the day"), ("%m/%d/%Y", "the month"):
         remarks += [f"dates such as 01/02/2024 have {words} first"] * (form in forms.values() and not given.date_format)
     if remarks:
@@ -141,6 +177,8 @@ def _layout(session: FilesSession, loaded: Loaded) -> dict[str, Any]:
         engine = session.cache.engine
         sparse = [name for name in loaded.columns if engine.run("any_null", table=loaded.texts, column=quoted(name))]
         options["columns"] = sparse
+    else:
+        options["optional_keys"] = list(loaded.missing)
     options["ignore"] = [name for name, _ in loaded.passed_over if not name.startswith('sheet "')]
     return {option: value for option, value in options.items() if value}
 

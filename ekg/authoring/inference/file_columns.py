@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ekg.authoring.inference.keys import may_refer
 from ekg.authoring.inference.probe import SAMPLE_ROWS
 from ekg.model.values import convert_column
+from ekg.sources.files.cell_errors import ERROR_MARK, describe_error
 from ekg.sources.files.engine import Engine, literal, literals, quoted
 from ekg.sources.files.loading import Loaded
 from ekg.sources.files.options import of_column
@@ -40,6 +41,8 @@ class Guess:
     date_format: str | None = None
     is_whole: bool = False
     """Whether every value is of the form 12.0."""
+    has_errors: bool = False
+    """Whether some of its cells hold errors, which reject their rows."""
 
 
 class _Marks(NamedTuple):
@@ -79,12 +82,23 @@ class ColumnGuesser:
         kinds = {name: self._kind(name) for name in self.guesses}
         self._guess_numbers([name for name in kinds if kinds[name] == "number"])
         self._guess_dates([name for name in kinds if kinds[name] == "date"])
-        for guess in self.guesses.values():
+        for name, guess in self.guesses.items():
+            errors = self.loaded.error_codes[name.lower()]
+            if errors == {"#N/A"} and guess.data_type != "String" and guess.null_word is None:
+                guess.null_word = "#N/A"
+            elif errors:
+                guess.has_errors = True
+                doubt = f"rows are rejected where it holds {describe_error(min(errors))}"
+                guess.doubt = "; ".join(filter(None, [guess.doubt, doubt]))
             if guess.data_type == "String":
                 guess.null_word = None
             elif guess.null_word is not None:
                 guess.doubt = "; ".join(filter(None, [f'"{guess.null_word}" is read as NULL', guess.doubt]))
         self.has_units = self._seems_like_units()
+
+    def repeats_its_name(self, column: str) -> bool:
+        """Whether the column's name is also one of its values."""
+        return bool(self._ask("has_value", column, value=literal(column)))
 
     def _seems_like_units(self) -> bool:
         """The first row has no number or date where the others do, and nothing that could be its id."""
@@ -216,6 +230,8 @@ class ColumnGuesser:
             guess.data_type = "Double"
             if has_odd_zeros and not is_typed:
                 guess.doubt = "a final zero, as in 1.10, is dropped. If it counts, as in a version, use String"
+        elif has_fraction:
+            guess.doubt = "some of its numbers have more digits than a Double keeps"
 
     def _guess_dates(self, names: list[str]) -> None:
         counts = {name: _Days(*self._ask("count_days", name)[0]) for name in names}
@@ -238,12 +254,13 @@ class ColumnGuesser:
 
     def _ask(self, question: str, name: str, **pieces: object) -> list[tuple[Any, ...]]:
         null_word = self.guesses[name].null_word if name in self.guesses else None
+        errors = [ERROR_MARK + code for code in self.loaded.error_codes[name.lower()]]
         with_text = [at for at, layout in enumerate(self.loaded.layouts) if layout and layout.delimiter]
         cells = self.engine.sql(
             "guess_cells",
             table=self.loaded.texts,
             column=quoted(name),
-            nulls=literals([] if null_word is None else [null_word]),
+            nulls=literals(errors if null_word is None else [null_word, *errors]),
             text_files=with_text,
         )
         return self.engine.run(f"guess_{question}", cells=cells, column=quoted(name), table=self.loaded.texts, **pieces)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from ekg.authoring.inference.columns import is_binary
 from ekg.authoring.inference.naming import KEY_WORDS, entity, words
 from ekg.authoring.inference.probe import Census, Probe
-from ekg.authoring.inference.schema import Columns, Notes, Table
+from ekg.authoring.inference.schema import Column, Columns, Notes, Table
 
 LEAST_SHARE = 0.9
 """Of its values that must bear a guess out. Exports have stray rows, which a run then reports."""
@@ -16,6 +17,9 @@ LEAST_SHARE = 0.9
 _LONGEST_KEY = 4
 _MOST_PAIRS = 6
 _LONGEST_PART = 250
+_COUNTER = re.compile(
+    r"line|item|pos(ition)?|seq(uence)?|version|rev(ision)?|index|rank|step|year|quarter|month|week|day"
+)
 
 
 class KeySearch:
@@ -33,7 +37,8 @@ class KeySearch:
         self._named = [(n,) for wanted in ("id", f"{own}id") for n in self._usable if "".join(words(n)) == wanted]
         ends = tuple(dict.fromkeys(name for reference in table.references for name in reference.columns))
         self._ends = [ends] if len(table.references) == 2 else []
-        self._leading = list(_leading_keys(self._usable, entities - {own}, is_files))
+        leading = _leading_keys(self._usable, entities - {own}, is_files)
+        self._leading = [key for key in leading if len(key) == 1 or not _may_be_measure(table.columns[key[-1]])]
 
     def settle(self) -> str | None:
         """Set the table's key, or give the reason why it has none."""
@@ -94,11 +99,17 @@ class KeySearch:
         return f"{' with '.join(key)} is missing or repeated in {_share(self._censuses[key])}"
 
     def _further_columns(self, key: Columns) -> list[str]:
-        """What may tell the versions or the lines of one key apart: times first, then numbers, then short texts."""
+        """Columns that may tell apart the rows of one key: times, counters, short texts, then other numbers."""
         census = self._censuses[key]
         columns = [self._table.columns[name] for name in self._usable if name not in key]
         fit = [item for item in columns if not (item.secret or item.privacy_class or is_binary(item))]
-        fit.sort(key=lambda item: (item.data_type not in ("Date", "DateTime"), item.data_type == "String"))
+        fit.sort(
+            key=lambda item: (
+                item.data_type not in ("Date", "DateTime"),
+                _may_be_measure(item),
+                item.data_type == "String",
+            )
+        )
         return [item.name for item in fit[:_MOST_PAIRS]] if census and not census.nulls else []
 
     def _is_safe(self, key: Columns) -> bool:
@@ -123,6 +134,12 @@ class KeySearch:
 
 def is_named_like_a_key(column: str) -> bool:
     return not KEY_WORDS.isdisjoint(words(column)[-1:])
+
+
+def _may_be_measure(column: Column) -> bool:
+    """Whether it is a number that is not named like a key or a counter. An amount is unique only by chance."""
+    is_counter = is_named_like_a_key(column.name) or any(map(_COUNTER.fullmatch, words(column.name)[-1:]))
+    return column.data_type == "Long" and not is_counter
 
 
 def _share(census: Census | None) -> str:

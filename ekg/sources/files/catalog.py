@@ -93,10 +93,14 @@ class Catalog:
         if isinstance(table, MappingError):
             raise table
         if table is None:
-            raise MappingError(
-                f'table "{name}" is not in {self._source}: {self.folder} has no such file or sheet. If it is gone, '
-                f"put it back.{did_you_mean(name, self.names())}"
-            )
+            fact = f"{self.folder} has no such file or sheet. If it is gone, put it back."
+            if workbooks := ", ".join(file.name for file in self._workbooks[:3]) + ", ..." * (len(self._workbooks) > 3):
+                wanted = self._own.get(key, {}).get("sheet") or name
+                fact = (
+                    f'{self.folder} has no such file, and there is no sheet "{wanted}" in {workbooks}. If it is gone, '
+                    'put it back. If the sheet was renamed, set the table\'s "sheet" in extra_params.'
+                )
+            raise MappingError(f'table "{name}" is not in {self._source}: {fact}{did_you_mean(name, self.names())}')
         if not table.files:
             raise MappingError(
                 f'table "{name}" has no file in {self.folder}. Put it there, or check its "files" in extra_params.'

@@ -9,7 +9,7 @@ import signal
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -18,6 +18,13 @@ from unicodedata import normalize
 
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.sources.files.formats import Format, format_of
+from ekg.sources.files.options import OptionNeeded
+
+# By the encoding that failed: what to say, and which one to try next.
+_ENCODING_ADVICE = {
+    "utf-8": ('Excel saves "CSV" as "cp1252" in western countries, and "Unicode Text" as "utf-16"', "cp1252"),
+    "utf-16": ('without a byte-order mark, UTF-16 is "utf-16-le" or "utf-16-be"', "utf-16-le"),
+}
 
 
 @dataclass(frozen=True)
@@ -77,19 +84,32 @@ class File:
     @contextmanager
     def text(self, encoding: str, errors: str = "strict") -> Iterator[IO[str]]:
         """Every line end reads as LF."""
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
         try:
-            with opener(
-                self.path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors=errors
-            ) as text:
+            if errors == "strict" and _is_single_byte(encoding) and self._is_utf8_beyond_ascii():
+                raise OptionNeeded(
+                    f"{self.name} is valid UTF-8, and reading it as {encoding} would garble its special characters. "
+                    'Set "encoding" in extra_params to "utf-8", or save all files of the table in one encoding.',
+                    encoding="utf-8",
+                )
+            with self._open("utf-8-sig" if encoding == "utf-8" else encoding, errors) as text:
                 yield text
         except UnicodeError:
-            raise MappingError(
-                f'{self.name} is not {encoding} text. Set "encoding" in extra_params: Excel saves "CSV" as "cp1252" in '
-                'western countries, and "Unicode Text" as "utf-16". Or save it as UTF-8.'
+            advice, example = _ENCODING_ADVICE.get(encoding, ("it must name the one that the file has", "utf-8"))
+            raise OptionNeeded(
+                f'{self.name} is not {encoding} text. Set "encoding" in extra_params: {advice}. Or save it as UTF-8.',
+                encoding=example,
             ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise MappingError(f"{self.name} is cut short, or is not a gzip file. Get it again.") from None
+
+    def _open(self, encoding: str, errors: str = "strict") -> IO[str]:
+        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        return opener(self.path, "rt", encoding=encoding, errors=errors)
+
+    def _is_utf8_beyond_ascii(self) -> bool:
+        with suppress(UnicodeError), self._open("utf-8") as text:
+            return False in {block.isascii() for block in iter(lambda: text.read(2**20), "")}
+        return False
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -101,6 +121,11 @@ class File:
         finally:
             if not self.path.exists() or stamp_of(self.path) != self.stamp:
                 raise SourceUnavailable(f"{self.name} changed during the run. Run again when it is complete.") from None
+
+
+def _is_single_byte(encoding: str) -> bool:
+    """Such an encoding decodes nearly any bytes, so it does not fail on a file that has another."""
+    return not encoding.startswith("utf") and len(bytes(range(128, 256)).decode(encoding, "replace")) == 128
 
 
 def stamp_of(path: Path) -> tuple[int, ...]:

@@ -14,11 +14,12 @@ from itertools import pairwise
 from unicodedata import normalize
 
 from ekg.errors import MappingError
-from ekg.sources.files.options import Options
+from ekg.sources.files.options import OptionNeeded, Options
 
 HEAD_LINES = 200
 """How many lines are looked at, beyond `header_line`."""
 MAX_ROW_BYTES = 32 * 2**20
+MAX_TITLE_ROWS = 5
 _DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 _LIKE_A_VALUE = re.compile(r"[-+(]?\d[\d .,:/()TZ+-]*|\S+@\S+\.\w+")
@@ -49,6 +50,8 @@ class Layout:
     header: list[str]
     width: int
     """The fields of a row, which may end in empty ones that have no name."""
+    above: tuple[Record, ...] = ()
+    """The rows that were skipped as titles or export details when the header was searched for."""
 
     @property
     def names(self) -> list[str]:
@@ -92,6 +95,7 @@ def layout_of(found: list[Record], delimiter: str, options: Options, file: str) 
     if not any(record.filled for record in found):
         where = f" from {line} {options.header_line} on" if options.header_line else ""
         raise MappingError(f"{file} is empty{where}, as after a failed export. Get it again.")
+    above: list[Record] = []
     if options.columns and not options.header_line:
         names, skip = list(options.columns), found[0].line - 1
     else:
@@ -103,12 +107,21 @@ def layout_of(found: list[Record], delimiter: str, options: Options, file: str) 
                 'Give it its header, or correct "header" and "delimiter" in extra_params.'
             )
         header = header or _header(found, file, line)
+        above = [record for record in found if record.line < header.line and record.filled]
+        if _may_be_data(above, header, is_named=bool(options.header)):
+            raise OptionNeeded(
+                f"{file} has {len(above):,} filled {line}{'s' * (len(above) != 1)} above the header in {line} "
+                f"{header.line}, which may be data and would be lost. Keep one table in it, with the header on top. "
+                f'To leave out what is above, set "header_line" in extra_params to {header.line}.',
+                header_line=header.line,
+            )
         names, skip = list(options.columns) or header.cells[: header.extent], header.last_line
         if not names:
             raise MappingError(f'{line} {header.line} of {file} is empty. Correct "header_line" in extra_params.')
         if "\0" in "".join(names):
-            raise MappingError(
-                f'{file} is not {options.encoding} text. Set "encoding" in extra_params, as "utf-16-le".'
+            raise OptionNeeded(
+                f'{file} is not {options.encoding} text. Set "encoding" in extra_params, as "utf-16-le".',
+                encoding="utf-16-le",
             )
     for record in [record for record in found if record.line > skip and record.filled][: options.skip_rows or 0]:
         if any(map(_LIKE_A_VALUE.fullmatch, record.cells)):
@@ -119,7 +132,22 @@ def layout_of(found: list[Record], delimiter: str, options: Options, file: str) 
         skip = record.last_line
     widths = Counter(len(r.cells) for r in found if r.line > skip and 0 < r.extent <= len(names) <= len(r.cells))
     # Extra fields in some rows only are the sign of a stray delimiter, which has shifted their values.
-    return Layout(delimiter, skip, names, min(widths, default=len(names)))
+    return Layout(delimiter, skip, names, min(widths, default=len(names)), tuple(above))
+
+
+def _may_be_data(above: list[Record], header: Record, is_named: bool) -> bool:
+    """Whether the rows above the header look like rows of its table or, unless `header` names it, of another table."""
+    rows = [record for record in above if not record.cells[0].startswith("# ")]
+    for record in rows:
+        is_full = record.filled == header.filled or any(map(_LIKE_A_VALUE.fullmatch, record.cells))
+        if record.extent == header.extent and record.filled > 1 and is_full:
+            return True
+    if is_named:
+        return False
+    # A table has a column in which all cells below the first are numbers or dates.
+    pairs = [record.cells for record in rows if record.filled > 1] or [record.cells for record in rows]
+    columns = zip(*pairs[1:], strict=False) if len(pairs) > 2 else ()
+    return len(rows) > MAX_TITLE_ROWS or any(all(map(_LIKE_A_VALUE.fullmatch, column)) for column in columns)
 
 
 def _named_header(found: Iterable[Record], options: Options) -> Record | None:
@@ -168,7 +196,8 @@ def _header(found: list[Record], file: str, line: str) -> Record:
         fault = "has gaps, so it may not hold the column names"
     else:
         return header
-    raise MappingError(
+    raise OptionNeeded(
         f'{line} {header.line} of {file} {fault}. In extra_params, set "header_line" to the {line} that has them, '
-        'or list them in "columns" if there is none.'
+        'or list them in "columns" if there is none.',
+        columns=[f"name{number}" for number in range(1, len(cells) + 1)],
     )

@@ -24,6 +24,7 @@ from ekg.sources.files.file import File
 from ekg.sources.files.formats import FORMATS
 from ekg.sources.files.json_lines import JsonLinesFile
 from ekg.sources.files.layout import HEAD_LINES, MAX_ROW_BYTES, Layout, column_name
+from ekg.sources.files.options import OptionNeeded
 from ekg.sources.files.parquet import copy_exactly
 from ekg.sources.files.raw_rows import RawRows
 from ekg.sources.files.sheet import Sheet, cell_text
@@ -48,6 +49,10 @@ class Loaded:
     """By key, the outline of each text file that has no footer, and its kept text."""
     cell_types: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By a column's name in lower case, the types of its cells in sheets and JSON."""
+    error_codes: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By a column's name in lower case, the errors in its cells that reject their rows."""
+    missing: dict[str, File] = field(default_factory=dict)
+    """The columns that only some files have, as JSON Lines allows. Each comes with a file that lacks it."""
     durations: dict[str, int] = field(default_factory=dict)
     """Parquet's durations, which DuckDB reads as numbers, each with its units in a second."""
     passed_over: list[tuple[str, str]] = field(default_factory=list)
@@ -103,6 +108,9 @@ class Loader:
             for name in (name for name in columns if name.lower() not in known):
                 engine.run("add_column", table=loaded.texts, name=quoted(name))
                 loaded.columns = loaded.columns | {name: "VARCHAR"}
+                loaded.missing[name] = loaded.files[0]
+            own = set(map(str.lower, columns))
+            loaded.missing |= {name: file for name in loaded.columns if name.lower() not in own}
         else:
             self._check_alike(file, columns)
         self._check_count(file, rows.add_to(loaded.texts, len(loaded.files)))
@@ -110,6 +118,8 @@ class Loader:
             loaded.outlines[file.key] = rows.outline, rows.kept
         for name, types in rows.cell_types.items():
             loaded.cell_types[name.lower()] |= types
+        for name, codes in rows.error_codes.items():
+            loaded.error_codes[name.lower()] |= codes
         loaded.files.append(file)
         loaded.layouts.append(rows.layout)
 
@@ -145,8 +155,10 @@ class Loader:
         by_name = {name.lower().strip(): name for name in workbook.sheets}
         if wanted := file.sheet or self._options.sheet:
             if wanted.lower().strip() not in by_name:
-                hint = did_you_mean(wanted, workbook.sheets) or ' Put it back, or correct "sheet" in extra_params.'
-                raise MappingError(f'{file.name} has no sheet "{wanted}".{hint}')
+                raise MappingError(
+                    f'{file.name} has no sheet "{wanted}". Put it back, or correct "sheet" in extra_params.'
+                    + did_you_mean(wanted, workbook.sheets)
+                )
             yield by_name[wanted.lower().strip()]
         elif not self._table.is_folder and self._table.name.lower() in by_name:
             yield by_name[self._table.name.lower()]
@@ -209,9 +221,10 @@ class Loader:
     def _check_count(self, file: File, count: int) -> None:
         """An export that fails often leaves a header, and loading that would delete every element."""
         if count < self._options.min_rows:
-            raise MappingError(
+            raise OptionNeeded(
                 f"{file.title} has {count:,} row{'s' * (count != 1)}, so it may be cut short. Get it again, or if it "
-                f'is whole, set "min_rows" in extra_params to {count}.'
+                f'is whole, set "min_rows" in extra_params to {count}.',
+                min_rows=count,
             )
 
     def _check_alike(self, file: File, columns: dict[str, str]) -> None:

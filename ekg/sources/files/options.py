@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -13,7 +14,20 @@ TypeName = Literal["String", "Long", "Double", "Bool", "Date", "DateTime", "Dura
 _CHARACTER = r"^[\t -~]?$"
 _Mark = Literal[".", ","]
 _DateFormat = Annotated[str, Field(pattern=r"^(excel|([^%]*%-?[aAbBdfHIjmMpSyYz])+[^%]*)$")]
+_NAMES = 'a list of names in JSON, such as ["id", "name"]'
 _BY_COLUMN = ", or an object that gives that for each column"
+
+
+class OptionNeeded(MappingError):
+    """A file cannot be read until an option is set. `example` is a setting that is likely to work."""
+
+    def __init__(self, message: str, **example: object) -> None:
+        super().__init__(message)
+        self.example = example
+
+    def for_table(self, table: str) -> str:
+        """The message, followed by the example as an option of this table only."""
+        return f"{self} For this table alone: tables: {json.dumps({table: self.example}, ensure_ascii=False)}"
 
 
 class Options(BaseModel):
@@ -30,9 +44,10 @@ class Options(BaseModel):
     quote: str = Field('"', pattern=_CHARACTER, description='one ASCII character, or "" for none')
     escape: str = Field("", pattern=_CHARACTER, description="one ASCII character")
     header_line: int | None = Field(None, ge=1, description="a line number, from 1")
-    header: tuple[str, ...] = Field((), description="a list of names")
+    header: tuple[str, ...] = Field((), description=_NAMES)
     skip_rows: int | None = Field(None, ge=0, le=100, description="a number of rows, from 0 to 100")
-    columns: tuple[str, ...] = Field((), description="a list of names")
+    columns: tuple[str, ...] = Field((), description=_NAMES)
+    optional_keys: tuple[str, ...] = Field((), description=_NAMES)
     footer: str | None = Field(None, description="text")
     final_newline: bool | None = Field(None, description="true or false")
     min_rows: int = Field(1, ge=0, description="a number of rows, from 0")

@@ -9,11 +9,12 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ekg.errors import MappingError
+from ekg.sources.files.cell_errors import ERROR_MARK
 from ekg.sources.files.coverage import Outline
 from ekg.sources.files.engine import Engine, literal, literals, quoted
 from ekg.sources.files.file import File
 from ekg.sources.files.layout import Layout
-from ekg.sources.files.options import Options, of_column
+from ekg.sources.files.options import OptionNeeded, Options, of_column
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|ergebnis):?", re.IGNORECASE)
 _FRACTION = re.compile(r"-?\d+\.\d+")
@@ -33,6 +34,8 @@ class RawRows:
         """By name, what to select from the raw rows."""
         self.cell_types: defaultdict[str, set[str]] = defaultdict(set)
         """For a format whose cells have types: by column, those that occur, such as "number" and "text"."""
+        self.error_codes: defaultdict[str, set[str]] = defaultdict(set)
+        """For a sheet: by column, the errors in its cells that the option `nulls` does not list."""
 
     def add_to(self, table: str, file_number: int) -> int:
         """Gives the number of rows."""
@@ -45,7 +48,10 @@ class RawRows:
     def _name_columns(self, names: list[str], tidies: bool, empty_is_null: bool = True) -> None:
         for at, name in enumerate(names):
             value = self._engine.sql("tidied", cell=f"c{at}") if tidies else f"c{at}"
-            if nulls := [*[""] * empty_is_null, *(of_column(self._options.nulls, name) or ())]:
+            nulls = list(of_column(self._options.nulls, name) or ())
+            listed_errors = self.error_codes[name].intersection(nulls)
+            self.error_codes[name] -= listed_errors
+            if nulls := [*[""] * empty_is_null, *nulls, *(ERROR_MARK + code for code in listed_errors)]:
                 value = self._engine.sql("unless_null", value=value, nulls=literals(nulls))
             self.columns[name] = value
         for name, _, value in (part.partition("=") for part in self._file.partitions):
@@ -81,7 +87,8 @@ class RawRows:
         elif footer is None and _TOTAL.fullmatch(first) and len(cells) > 1:
             others = cells[cells.index(first) + 1 :]
             if not any(character.isalpha() for cell in others for character in cell or ""):
-                raise MappingError(
+                raise OptionNeeded(
                     f'the last row of {name} looks like a row of totals. In extra_params, set "footer" to its first '
-                    'word to leave it out, or to "" to load it.'
+                    'word to leave it out, or to "" to load it.',
+                    footer="Total",
                 )

@@ -11,12 +11,14 @@ from typing import Any
 from ekg.errors import MappingError
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, Mapping, SourceTable
-from ekg.model.raw_batch import DELETE_FLAG
+from ekg.model.raw_batch import DELETE_FLAG, Columns, Faults
 from ekg.sources.duckdb import DuckDbSession
 from ekg.sources.files.catalog import Catalog
+from ekg.sources.files.cell_errors import split_errors
 from ekg.sources.files.coverage import Outline, sign_of_cut
 from ekg.sources.files.engine import Engine, quoted
 from ekg.sources.files.json_lines import LIKE_JSON
+from ekg.sources.files.loading import Loaded
 from ekg.sources.files.table_cache import TableCache
 from ekg.sources.files.text_parsing import Spelling, checked_moment, checked_number
 from ekg.sources.json_text import json_or_text
@@ -84,6 +86,7 @@ class FilesSession(DuckDbSession):
         self._subqueries[mapping.table] = " ".join(part for text in computed for part in _AFTER_FROM.findall(text))
         cache, query = self.cache, mapping.table.override_query
         tables = cache.named_in(query) if query else [cache.load(mapping.table.table_name or "")]
+        _check_missing_keys(tables, [query or "", *computed, *(field.sql for field in fields.values())])
         texts = {name: field.sql for name, field in fields.items() if field.is_column and self.kind(field) == "text"}
         spelling = Spelling(cache.engine, relation, tables)
         declared = {quoted(name).lower() for read in tables for name in read.table.options.types}
@@ -103,6 +106,9 @@ class FilesSession(DuckDbSession):
     def fetched(self, field: Field) -> tuple[str, Parser | None]:
         parse = _PARSERS.get(field.driver_type) if isinstance(field.driver_type, str) else None
         return (field.sql, parse) if parse else super().fetched(field)
+
+    def cell_errors(self, columns: Columns) -> tuple[Columns, Faults]:
+        return split_errors(columns) if self.cache.has_error_cells else (columns, {})
 
     def _check_keys(self, mapping: Mapping, relation: str, texts: dict[str, str]) -> None:
         """pandas writes a column of whole numbers as 12.0 once one is missing, which would change every id."""
@@ -149,6 +155,19 @@ class FilesSession(DuckDbSession):
         finally:
             if self.cache.is_stale:
                 self.close()
+
+
+def _check_missing_keys(tables: list[Loaded], sql: list[str]) -> None:
+    """Refuse SQL that names a column which one of a table's files lacks. A renamed key would erase properties."""
+    text = " ".join(sql).replace('""', '"')
+    for loaded in tables:
+        optional = set(map(str.lower, loaded.table.options.optional_keys))
+        for name, file in loaded.missing.items():
+            if name.lower() not in optional and re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text):
+                raise MappingError(
+                    f'{file.title} lacks the column "{name}", which other files of table "{loaded.table.name}" have. '
+                    'Make them alike, or to read it as NULL there, list it in "optional_keys" in extra_params.'
+                )
 
 
 def _respelled(attribute: Attribute, column: str, spelling: Spelling) -> Field | None:

@@ -12,13 +12,14 @@ from typing import Any
 from ekg.errors import MappingError
 from ekg.model.values.temporal import iso_duration
 from ekg.sources.batches import CHUNK_ROWS
+from ekg.sources.files.cell_errors import ERROR_MARK
 from ekg.sources.files.engine import Engine
 from ekg.sources.files.file import File
 from ekg.sources.files.layout import HEAD_LINES, Layout, Record, layout_of
 from ekg.sources.files.options import Options
 from ekg.sources.files.raw_rows import RawRows
+from ekg.sources.files.special_cells import cell_name
 from ekg.sources.files.workbook import Workbook
-from ekg.sources.files.xlsx_cells import cell_name
 
 UNCLEAR_TEXT = "text like 1.234"
 """Among a column's cell types: someone typed it, and the spreadsheet did not take it for a number."""
@@ -38,7 +39,7 @@ class Sheet(RawRows):
         start = (options.header_line or 1) - 1
         head = [list(map(cell_text, row)) for row in islice(workbook.rows(self._sheet), start, start + HEAD_LINES)]
         used = _used_columns(head)
-        found = [Record(n, n, [row[at].strip() for at in used]) for n, row in enumerate(head, start + 1)]
+        found = [Record(n, n, _used_cells(row, used)) for n, row in enumerate(head, start + 1)]
         self.layout = layout_of(found, "", options, file.title)
         names = self.layout.names
         if len(names) > len(used):
@@ -65,7 +66,9 @@ class Sheet(RawRows):
             self._engine.add_raw([self._texts(columns[at], name) for at, name in names.items()])
 
     def _texts(self, values: Sequence[Any], column: str) -> list[str | None]:
-        types = {type(value) for value in values if value != ""}
+        errors = {value for value in values if type(value) is str and value.startswith(ERROR_MARK)}
+        self.error_codes[column] |= {error.removeprefix(ERROR_MARK) for error in errors}
+        types = {type(value) for value in values if value != "" and value not in errors}
         self.cell_types[column] |= {
             "number" if own in (int, float) else "text" if own is str else "other" for own in types
         }
@@ -96,6 +99,12 @@ def cell_text(value: Any) -> str:
     if isinstance(value, date | time):
         return value.isoformat()
     return iso_duration(value) if isinstance(value, timedelta) else str(value)
+
+
+def _used_cells(row: list[str], used: list[int]) -> list[str]:
+    """A lone value in a margin, such as a title, is moved into the first column so that its row does not seem empty."""
+    cells = [row[at].replace(ERROR_MARK, "").strip() for at in used]
+    return cells if any(cells) or not cells else ["".join(row).strip(), *cells[1:]]
 
 
 def _used_columns(head: list[list[str]]) -> list[int]:

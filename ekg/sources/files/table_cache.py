@@ -13,7 +13,9 @@ import duckdb
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.sources.files.catalog import Catalog
 from ekg.sources.files.engine import Engine, quoted
+from ekg.sources.files.layout import MAX_TITLE_ROWS
 from ekg.sources.files.loading import Loaded, Loader
+from ekg.sources.files.options import OptionNeeded
 from ekg.sources.files.text_parsing import Spelling
 
 log = logging.getLogger(__name__)
@@ -53,6 +55,8 @@ class TableCache:
                     self._loaded[table.name] = self._finished(Loader(self.engine, table).load())
                 except SourceUnavailable:
                     raise
+                except OptionNeeded as error:
+                    self._faults[table.name] = error.for_table(table.name)
                 except MappingError as error:
                     self._faults[table.name] = str(error)
                 except duckdb.Error as error:  # Its message may quote a value.
@@ -67,6 +71,10 @@ class TableCache:
             raise MappingError(self._faults[table.name])
         self.engine.run("publish", name=quoted(name), relation=self._loaded[table.name].relation)
         return self._loaded[table.name]
+
+    @property
+    def has_error_cells(self) -> bool:
+        return any(codes for loaded in self._loaded.values() for codes in loaded.error_codes.values())
 
     def named_in(self, query: str) -> list[Loaded]:
         """The tables read so far whose name is a word of a query."""
@@ -112,6 +120,13 @@ class TableCache:
                 'Table "%s" leaves out %s%s. If that is right, set "ignore" or "sheet" in extra_params.',
                 *(table.name, ", ".join(named), more),
             )
+        for file, layout in zip(loaded.files, loaded.layouts, strict=False):
+            above = layout.above if layout and self.warns else ()
+            if len(above) > MAX_TITLE_ROWS or (not table.options.header and any(row.filled > 1 for row in above)):
+                log.warning(
+                    'The rows above the header of %s are left out. If that is right, set "%s" in extra_params.',
+                    *(file.title, "header_line" if len(above) > MAX_TITLE_ROWS else "header"),
+                )
         return loaded
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from ekg.errors import MappingError
 from ekg.model.refusal import Unreadable
+from ekg.sources.files.cell_errors import ERROR_MARK
 from ekg.sources.files.engine import Engine, literal, literals, quoted
 from ekg.sources.files.loading import Loaded
 from ekg.sources.files.options import of_column
@@ -46,7 +47,7 @@ def checked_number(text: str | None) -> object:
 
 
 def checked_moment(text: str | None) -> object:
-    return text if text is None or text[:4].isdigit() else _OTHER_DATE
+    return text if text is None or text[:4].isdigit() or ERROR_MARK in text else _OTHER_DATE
 
 
 @dataclass(frozen=True)

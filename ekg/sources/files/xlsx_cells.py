@@ -1,62 +1,58 @@
-"""What calamine does not tell of a sheet in an .xlsx file: it reads errors, and formulas without a result, as empty."""
+"""Finds the special cells of a sheet in an .xlsx file, and formulas without a result, which calamine reads as empty."""
 
 from __future__ import annotations
 
 import posixpath
 import re
 import zipfile
-from dataclasses import dataclass, field
+from datetime import date, datetime
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.parsers import expat
 
 from ekg.errors import MappingError
-
-MAX_CELLS = 25_000_000
-"""In the rectangle around a sheet's values. calamine holds them all, and ends the process if it cannot."""
-
-Place = tuple[int, int]
-"""A cell's row and column, from 0."""
+from ekg.sources.files.special_cells import MAX_CELLS, SpecialCells, cell_name, date_styles
 
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?(\d+)")
 
 
-@dataclass
-class SpecialCells:
-    errors: dict[Place, str] = field(default_factory=dict)
-    negative: set[Place] = field(default_factory=set)
-    """Numbers below zero that have a format. calamine reads such a date as midnight."""
-
-
-def special_cells(path: Path, sheet: str, title: str) -> SpecialCells:
+def scan_xlsx(path: Path, sheet: str, title: str) -> SpecialCells:
     """Raises MappingError for a sheet that is too large, as soon as that shows, or has a formula without a result."""
-    scan = _Scan(title)
-    parser = expat.ParserCreate(namespace_separator=" ")
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = scan.start, scan.end, scan.text
-    with zipfile.ZipFile(path) as archive, archive.open(_member(archive, sheet)) as content:
-        parser.ParseFile(content)
+    with zipfile.ZipFile(path) as archive:
+        scan = _Scan(title, _date_styles(archive))
+        parser = expat.ParserCreate(namespace_separator=" ")
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = scan.start, scan.end
+        parser.CharacterDataHandler = scan.text
+        entry = next(item for item in _elements(archive, "xl/workbook.xml", "sheet") if item.get("name") == sheet)
+        link = next(value for key, value in entry.items() if key.endswith("}id"))
+        with archive.open(linked_member(archive, "workbook.xml", link)) as content:
+            parser.ParseFile(content)
     return scan.found
 
 
-def cell_name(row: int, column: int) -> str:
-    letters = ""
-    while column >= 0:
-        letters, column = chr(65 + column % 26) + letters, column // 26 - 1
-    return f"{letters}{row + 1}"
+def members(archive: zipfile.ZipFile) -> dict[str, str]:
+    """The archive's members by their usual names. Some programs write backslashes, or other letter case."""
+    return {name.replace("\\", "/").lower(): name for name in archive.namelist()}
 
 
-def _member(archive: zipfile.ZipFile, sheet: str) -> str:
-    entry = next(item for item in _elements(archive, "xl/workbook.xml", "sheet") if item.get("name") == sheet)
-    link = next(value for key, value in entry.items() if key.endswith("}id"))
-    targets = {item.get("Id"): item.attrib["Target"] for item in _elements(archive, "xl/_rels/workbook.xml.rels", "*")}
-    wanted = posixpath.normpath(posixpath.join("/xl", targets[link])).lstrip("/").lower()
-    return {name.replace("\\", "/").lower(): name for name in archive.namelist()}[wanted]
+def linked_member(archive: zipfile.ZipFile, workbook: str, link: str) -> str:
+    """The archive's member that one of the workbook's relationships points to."""
+    targets = {item.get("Id"): item.attrib["Target"] for item in _elements(archive, f"xl/_rels/{workbook}.rels", "*")}
+    return members(archive)[posixpath.normpath(posixpath.join("/xl", targets[link])).lstrip("/").lower()]
+
+
+def _date_styles(archive: zipfile.ZipFile) -> set[int]:
+    if "xl/styles.xml" not in members(archive):
+        return set()
+    styles, formats = (_elements(archive, "xl/styles.xml", tag) for tag in ("cellXfs/{*}xf", "numFmts/{*}numFmt"))
+    codes = {int(item.get("numFmtId", 0)): item.get("formatCode", "") for item in formats}
+    return date_styles([int(item.get("numFmtId", 0)) for item in styles], codes)
 
 
 def _elements(archive: zipfile.ZipFile, member: str, tag: str) -> list[ElementTree.Element]:
-    return ElementTree.fromstring(archive.read(member)).findall(f".//{{*}}{tag}")
+    return ElementTree.fromstring(archive.read(members(archive)[member])).findall(f".//{{*}}{tag}")
 
 
 @cache
@@ -65,9 +61,9 @@ def _column(letters: str) -> int:
 
 
 class _Scan:
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, dated: set[int]) -> None:
         self.found = SpecialCells()
-        self._title = title
+        self._title, self._date_styles = title, dated
         self._row = self._column = -1
         self._top: int | None = None
         self._left, self._right = 2**31, 0
@@ -107,8 +103,10 @@ class _Scan:
             return
         if own == "e":
             self.found.errors[place] = self._value
-        elif self._value.startswith("-") and own in (None, "n") and self._cell.get("s", "0") != "0":
-            self.found.negative.add(place)
+        elif own == "d" and re.match(r"\d{4}-", self._value) and self._value < "1900-03":
+            self.found.exact[place] = (datetime if "T" in self._value else date).fromisoformat(self._value)
+        elif own in (None, "n") and (style := int(self._cell.get("s") or 0)) and self._value.strip():
+            self.found.note_number(place, float(self._value), style in self._date_styles)
         self._top = self._row if self._top is None else self._top
         self._left, self._right = min(self._left, self._column), max(self._right, self._column)
         if (abs(self._row - self._top) + 1) * (self._right - self._left + 1) > MAX_CELLS:
