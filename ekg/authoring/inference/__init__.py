@@ -14,9 +14,9 @@ from ekg.authoring.document import Document
 from ekg.authoring.inference.catalogs import Catalog, EmbeddedCatalog, FilesCatalog
 from ekg.authoring.inference.columns import choose_types
 from ekg.authoring.inference.drafting import Drafter
-from ekg.authoring.inference.families import settle_families
-from ekg.authoring.inference.file_choices import choose_for_files, with_dated_keys
-from ekg.authoring.inference.keys import settle_keys
+from ekg.authoring.inference.file_choices import choose_for_files, with_date_keys_declared
+from ekg.authoring.inference.inheritance import resolve_inheritance
+from ekg.authoring.inference.keys import choose_keys
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Name, Notes
 from ekg.authoring.inference.screening import Screening
@@ -99,18 +99,18 @@ def draft_mappings(
             files.cache.warns = False
             probe, catalog = Probe(files, registry), FilesCatalog(files, chosen.guesses)
         tables = {table.name: table for table in catalog.tables(names, notes)}
-        settle_families(tables, parents, probe, notes)
+        resolve_inheritance(tables, parents, probe, notes)
         screening = Screening(probe)
         for table in list(tables.values()):
             with refusals() as reasons:
                 choose_types(table, probe, notes)
-                screening.judge(table)
+                screening.screen(table)
             if reasons:
                 notes.skip(table.name, f"it cannot be read: {reasons[0].rstrip('.')}")
                 del tables[table.name]
-        screening.follow_copies(tables)
-        settle_keys(tables, probe, notes, is_files=bool(chosen))
-        source = with_dated_keys(chosen, tables.values()) if chosen else source
+        screening.mark_copies(tables)
+        choose_keys(tables, probe, notes, is_files=bool(chosen))
+        source = with_date_keys_declared(chosen, tables.values()) if chosen else source
         drafter = Drafter(source, tables, probe, notes, has_tenant)
     for listed in (notes.skipped, notes.guessed, notes.remarks):
         listed.sort(key=lambda note: note.subject.lower())

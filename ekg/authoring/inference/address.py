@@ -102,7 +102,7 @@ def _server(text: str) -> Address:
         raise SettingsError(f"The URL names no database. Put it at the end, as in {_EXAMPLE}.")
     if driver == "pymssql" and "driver" in params:
         driver = "pyodbc"
-    params, tls = _settle_tls(params, driver)
+    params, tls = _split_tls(params, driver)
     extra = {
         key: _typed(value, switches=driver not in ("psycopg2", "psycopg", "pyodbc")) for key, value in params.items()
     }
@@ -110,7 +110,7 @@ def _server(text: str) -> Address:
     return Address(source, {key: value for key, value in login.items() if value}, tls)
 
 
-def _settle_tls(params: dict[str, str], driver: str) -> tuple[dict[str, str], dict[str, str]]:
+def _split_tls(params: dict[str, str], driver: str) -> tuple[dict[str, str], dict[str, str]]:
     """The parameters, with paths that hold from any folder, and the TLS keys for the secret."""
     names = {name: key for name, value in params.items() if (key := keys.tls_key(name, value))}
     try:

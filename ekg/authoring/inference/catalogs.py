@@ -39,11 +39,11 @@ class EmbeddedCatalog(Catalog):
         self._probe = probe
 
     def kinds(self) -> dict[Name, str]:
-        return {self._name(schema, table): kind for schema, table, kind in self._probe.ask("tables")}
+        return {self._name(schema, table): kind for schema, table, kind in self._probe.run("tables")}
 
     def tables(self, names: Sequence[Name], notes: Notes) -> Iterator[Table]:
         keys = defaultdict(list)
-        for (schema, table, _, kind, parent), parts in groupby(self._probe.ask("keys"), lambda row: row[:5]):
+        for (schema, table, _, kind, parent), parts in groupby(self._probe.run("keys"), lambda row: row[:5]):
             columns, referred = zip(*(row[5:] for row in parts), strict=True)
             keys[self._name(schema, table)].append((kind, columns, parent, referred))
         for name in names:

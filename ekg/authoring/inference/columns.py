@@ -49,10 +49,10 @@ def choose_types(table: Table, probe: Probe, notes: Notes) -> None:
     for name in [name for name in table.columns if name not in readable]:
         notes.skip(table.name.of([name]), "the login may not read it")
         del table.columns[name]
-    open_columns = [column for column in table.columns.values() if column.data_type is None]
-    tried = [column.name for column in open_columns if not (is_text(column) or is_binary(column))]
+    untyped_columns = [column for column in table.columns.values() if column.data_type is None]
+    tried = [column.name for column in untyped_columns if not (is_text(column) or is_binary(column))]
     sample = probe.sample(table, tried)
-    for column in open_columns:
+    for column in untyped_columns:
         if column.name in sample:
             _choose(column, sample[column.name])
         else:
@@ -66,9 +66,9 @@ def _choose(column: Column, values: Sequence[Any]) -> None:
     if re.fullmatch(_DECIMAL, column.declared) and words(column.name)[-1:] == ["id"]:
         candidates = ("Long", *candidates)
     # A value that no type takes, such as text that is not Unicode, says nothing of the column.
-    hopeless = convert_column(values, "String")[1].keys()
+    unconvertible = convert_column(values, "String")[1].keys()
     column.data_type = next(
-        (kind for kind in candidates if convert_column(values, kind)[1].keys() <= hopeless), "String"
+        (kind for kind in candidates if convert_column(values, kind)[1].keys() <= unconvertible), "String"
     )
     if declared and column.data_type not in (declared[0], candidates[0]):
         column.remark, column.is_doubtful = f"some values do not fit {declared[0]}", True

@@ -35,7 +35,7 @@ class Drafter:
         """By mapping, the table or the foreign key that it is made of."""
         self._tables, self._probe, self._notes, self._has_tenant = tables, probe, notes, has_tenant
         self._prefixes = naming.Names()
-        self._counted: dict[Table, set[str]] = {}
+        self._length_prefixed: dict[Table, set[str]] = {}
 
         referred = {item.parent for table in tables.values() for item in table.references}
         joins = [table for table in tables.values() if table.name not in referred and _is_join(table)]
@@ -73,7 +73,7 @@ class Drafter:
         attributes = tuple(self._attributes(label, table, as_edges))
         self._add(table, label, label, self._id(label, table), str(table.name), attributes=attributes)
         remarks = ["the key is a guess"] if table.key_is_guess else []
-        if self._counted[table]:
+        if self._length_prefixed[table]:
             remarks.append(f"the length keeps apart keys that hold a '{_SEPARATOR}'")
         if private := [name for name in table.key if table.columns[name].privacy_class == "PII"]:
             remarks.append("may be personal data, and ids show in logs")
@@ -110,7 +110,7 @@ class Drafter:
         lookups = []
         for reference in references:
             parent, side = self._tables[reference.parent], "to" if ends else "from"
-            if self._holds_key(table, reference, parent):
+            if self._has_parent_key(table, reference, parent):
                 found = dict(zip(reference.referred, reference.columns, strict=True))
                 names = tuple(found[column] for column in parent.key)
             else:
@@ -182,7 +182,7 @@ class Drafter:
         self._notes.skip(table.name.of([column.name]), reason)
         return False
 
-    def _holds_key(self, table: Table, reference: Reference, parent: Table) -> bool:
+    def _has_parent_key(self, table: Table, reference: Reference, parent: Table) -> bool:
         """Whether the row has the parent's key, spelled as the parent spells it."""
         if not set(parent.key) <= set(reference.referred):
             return False
@@ -205,15 +205,15 @@ class Drafter:
 
     def _id(self, prefix: str, table: Table, names: Columns = ()) -> str:
         """An expression over `names`, which hold the table's key. A part that may hold the separator has its length."""
-        if table not in self._counted:
+        if table not in self._length_prefixed:
             free = [name for name in table.key if table.columns[name].data_type == "String"]
-            self._counted[table] = {name for name in free[:-1] if self._probe.holds(table, name, _SEPARATOR)}
+            self._length_prefixed[table] = {name for name in free[:-1] if self._probe.holds(table, name, _SEPARATOR)}
         names = names or table.key
         is_plain = all(map(_is_variable, names))
         parts = []
         for column, name in zip(table.key, names, strict=True):
             value = name if _is_variable(name) else f"row[{name!r}]"
-            parts += [f"len(str({value}))", value] if column in self._counted[table] else [value]
+            parts += [f"len(str({value}))", value] if column in self._length_prefixed[table] else [value]
         if is_plain:
             return "f'" + _SEPARATOR.join([prefix, *(f"{{{part}}}" for part in parts)]) + "'"
         return f"{prefix + _SEPARATOR!r} + " + f" + {_SEPARATOR!r} + ".join(f"str({part})" for part in parts)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ekg.authoring.inference.file_columns import ColumnGuesser, Guess
-from ekg.authoring.inference.keys import may_refer
+from ekg.authoring.inference.keys import may_be_foreign_key
 from ekg.authoring.inference.schema import Name, Notes, Table
 from ekg.errors import MappingError
 from ekg.model.faults import refusals
@@ -17,7 +17,7 @@ from ekg.model.mapping import DataSource
 from ekg.sources.files import FilesSession
 from ekg.sources.files.engine import quoted
 from ekg.sources.files.layout import column_name
-from ekg.sources.files.loading import Loaded
+from ekg.sources.files.loading import LoadedTable
 from ekg.sources.files.options import OptionNeeded
 
 _HEADER_NAMES = 2
@@ -37,14 +37,14 @@ def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bo
     """What the user's options say is kept. `are_named` says that the user asked for these tables."""
     source, cache = session.source, session.cache
     cache.warns = False
-    for name, reason in cache.catalog.passed_over:
+    for name, reason in cache.catalog.skipped:
         notes.skip(name, reason)
     given = {table.lower(): table for table in source.extra_params.get("tables", {})}
     tables, choices = dict(source.extra_params.get("tables", {})), FileChoices(source)
     for _, name in names:
         with refusals() as reasons:
             loaded = cache.load(name)
-            if not are_named and (doubt := _why_no_table(session, loaded)):
+            if not are_named and (doubt := _why_not_a_table(session, loaded)):
                 raise MappingError(f"{doubt}. To map it, name it with --table")
             try:
                 options = _choose(session, loaded, choices, name)
@@ -53,7 +53,7 @@ def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bo
         if reasons:
             notes.skip(name, _as_command_line(reasons[0]).rstrip("."))
             continue
-        for file, reason in loaded.passed_over:
+        for file, reason in loaded.skipped:
             notes.skip(file, reason)
         for column, lacking in loaded.missing.items():
             notes.remark(f"{name}.{column}", f"{lacking.title} lacks it, so it is NULL in the rows from there")
@@ -75,7 +75,7 @@ def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bo
     return choices
 
 
-def with_dated_keys(choices: FileChoices, tables: Iterable[Table]) -> DataSource:
+def with_date_keys_declared(choices: FileChoices, tables: Iterable[Table]) -> DataSource:
     """Declared as dates, keys give the same id however a file spells them."""
     params = choices.source.extra_params
     options = dict(params.get("tables", {}))
@@ -94,7 +94,7 @@ def _as_command_line(reason: str) -> str:
     return re.sub(r"(?<=alone: )tables: (.*)", lambda found: f"--option {shlex.quote(f'tables={found[1]}')}", reason)
 
 
-def _header_remarks(loaded: Loaded, guesser: ColumnGuesser) -> list[str]:
+def _header_remarks(loaded: LoadedTable, guesser: ColumnGuesser) -> list[str]:
     """What is uncertain about the header. Raises OptionNeeded if it is more likely to be a row of data."""
     given, remarks = loaded.table.options, []
     if given.header or given.header_line or given.columns or not any(loaded.layouts):
@@ -115,7 +115,7 @@ def _header_remarks(loaded: Loaded, guesser: ColumnGuesser) -> list[str]:
     return remarks
 
 
-def _why_no_table(session: FilesSession, loaded: Loaded) -> str | None:
+def _why_not_a_table(session: FilesSession, loaded: LoadedTable) -> str | None:
     first = loaded.files[0]
     if first.sheet and session.cache.catalog.is_hidden(first):
         return "it is a hidden sheet"
@@ -125,7 +125,7 @@ def _why_no_table(session: FilesSession, loaded: Loaded) -> str | None:
     return None
 
 
-def _choose(session: FilesSession, loaded: Loaded, choices: FileChoices, name: str) -> dict[str, Any]:
+def _choose(session: FilesSession, loaded: LoadedTable, choices: FileChoices, name: str) -> dict[str, Any]:
     options = _layout(session, loaded)
     if not loaded.texts:
         choices.guesses[name] = {}
@@ -145,7 +145,7 @@ def _choose(session: FilesSession, loaded: Loaded, choices: FileChoices, name: s
     marks = {column: guess.decimal for column, guess in typed.items() if guess.data_type in ("Long", "Double")}
     forms = {column: guess.date_format for column, guess in typed.items() if guess.data_type.startswith("Date")}
     # pandas writes 12 as 12.0 in a column with gaps. Declared as Long, it matches the key that it refers to.
-    whole = [column for column, guess in typed.items() if guess.is_whole and may_refer(column)]
+    whole = [column for column, guess in typed.items() if guess.is_whole and may_be_foreign_key(column)]
     for column in whole:
         del guesses[column]
     options |= {
@@ -163,7 +163,7 @@ def _choose(session: FilesSession, loaded: Loaded, choices: FileChoices, name: s
     return {option: value for option, value in options.items() if value} | {"guess": False}
 
 
-def _layout(session: FilesSession, loaded: Loaded) -> dict[str, Any]:
+def _layout(session: FilesSession, loaded: LoadedTable) -> dict[str, Any]:
     table, first, layout = loaded.table, loaded.files[0], loaded.layouts[0] if loaded.layouts else None
     options: dict[str, Any] = {}
     if table.files[0].sheet and session.cache.catalog.is_folder:
@@ -179,7 +179,7 @@ def _layout(session: FilesSession, loaded: Loaded) -> dict[str, Any]:
         options["columns"] = sparse
     else:
         options["optional_keys"] = list(loaded.missing)
-    options["ignore"] = [name for name, _ in loaded.passed_over if not name.startswith('sheet "')]
+    options["ignore"] = [name for name, _ in loaded.skipped if not name.startswith('sheet "')]
     return {option: value for option, value in options.items() if value}
 
 

@@ -9,15 +9,15 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ekg.authoring.inference.keys import may_refer
+from ekg.authoring.inference.keys import may_be_foreign_key
 from ekg.authoring.inference.probe import SAMPLE_ROWS
 from ekg.model.values import convert_column
 from ekg.sources.files.cell_errors import ERROR_MARK, describe_error
 from ekg.sources.files.engine import Engine, literal, literals, quoted
-from ekg.sources.files.loading import Loaded
+from ekg.sources.files.loading import LoadedTable
 from ekg.sources.files.options import of_column
 from ekg.sources.files.sheet import UNCLEAR_TEXT
-from ekg.sources.files.text_parsing import WITNESSES, Spelling
+from ekg.sources.files.text_parsing import MIN_EVIDENCE, TextParser
 from ekg.sources.json_text import json_or_text
 
 # Digits that are no quantity. Tomorrow's may have a leading zero, even if none has today.
@@ -28,7 +28,7 @@ _DATE_NAME = re.compile(r"date|datum|(\b|_)(day|at|on)$")
 # A spreadsheet's numbers for the days of 1927 to 2064, and of 2000 to 2036.
 _ANY_DAYS, _RECENT_DAYS = range(10_000, 60_000), range(36_526, 50_000)
 _NULL_WORD = re.compile(r"|#?n\.?/?a\.?|null|none|nil|nan|-+|\u2013|\?|\\N|unknown|k\.\s?a\.", re.IGNORECASE)
-_MOST_STRAYS = 0.2
+_MAX_MISFIT_SHARE = 0.2
 """Of a column's rows. With more, it is plainly text."""
 
 
@@ -45,7 +45,7 @@ class Guess:
     """Whether some of its cells hold errors, which reject their rows."""
 
 
-class _Marks(NamedTuple):
+class _SeparatorCounts(NamedTuple):
     """How many different numbers of a column can be read in two ways, and how many in one."""
 
     unclear_points: int = 0
@@ -56,7 +56,7 @@ class _Marks(NamedTuple):
     """Those that cannot be a list of two numbers, as `36,38` can."""
 
 
-class _Days(NamedTuple):
+class _DateCounts(NamedTuple):
     unclear: int
     day_first: int
     month_first: int
@@ -67,7 +67,7 @@ class _Days(NamedTuple):
 @dataclass
 class ColumnGuesser:
     engine: Engine
-    loaded: Loaded
+    loaded: LoadedTable
     guesses: dict[str, Guess] = field(default_factory=dict)
     decimal: str | None = None
     """What the whole table bears out."""
@@ -94,18 +94,18 @@ class ColumnGuesser:
                 guess.null_word = None
             elif guess.null_word is not None:
                 guess.doubt = "; ".join(filter(None, [f'"{guess.null_word}" is read as NULL', guess.doubt]))
-        self.has_units = self._seems_like_units()
+        self.has_units = self._first_row_is_units()
 
     def repeats_its_name(self, column: str) -> bool:
         """Whether the column's name is also one of its values."""
-        return bool(self._ask("has_value", column, value=literal(column)))
+        return bool(self._query("has_value", column, value=literal(column)))
 
-    def _seems_like_units(self) -> bool:
+    def _first_row_is_units(self) -> bool:
         """The first row has no number or date where the others do, and nothing that could be its id."""
         cells, first = list(self._first_cells.values()), next(iter(self.loaded.columns))
         if "value" in cells:
             return False
-        if not self._ask("first_cell", first)[0][0]:
+        if not self._query("first_cell", first)[0][0]:
             return "word" in cells or "null word" in cells
         return cells.count("word") > 1 or self._first_cells.get(first) == "word"
 
@@ -113,45 +113,45 @@ class ColumnGuesser:
         """Gives "number" or "date" if all of its values are that, but for one word that means NULL."""
         guess, types = self.guesses[name], self.loaded.cell_types.get(name.lower(), set())
         if types == {"list"}:
-            lists = [json_or_text(text) for (text,) in self._ask("first_values", name, rows=SAMPLE_ROWS)]
+            lists = [json_or_text(text) for (text,) in self._query("first_values", name, rows=SAMPLE_ROWS)]
             guess.data_type = "String" if convert_column(lists, "Any")[1] else "Any"
             return None
         if _CODE.search(name.lower()) or types & {"list", "object"}:
             return None
         if self._guess_bool(name) or self._count(name, SAMPLE_ROWS)[0] is None:
             return None
-        kind, fitting, strays, stray_rows, rows, stray, first_row, in_first_rows = self._count(name, None)
+        kind, fitting, misfits, misfit_rows, rows, misfit, first_row, in_first_rows = self._count(name, None)
         if kind == "number" and "number" not in types and self._has_typed_numbers():
-            guess.doubt = None if strays else "its numbers are stored as text"
+            guess.doubt = None if misfits else "its numbers are stored as text"
             return None
-        is_null_word = strays == 1 and bool(_NULL_WORD.fullmatch(stray))
-        if kind and fitting >= WITNESSES and self._ask("first_cell", name)[0][0]:
+        is_null_word = misfits == 1 and bool(_NULL_WORD.fullmatch(misfit))
+        if kind and fitting >= MIN_EVIDENCE and self._query("first_cell", name)[0][0]:
             word = "null word" if is_null_word else "word"
             self._first_cells[name] = "value" if first_row != 1 else word if in_first_rows else "one of many words"
-        if not strays:
+        if not misfits:
             return str(kind) if kind else None
-        if fitting >= WITNESSES and is_null_word:
-            guess.null_word = stray
+        if fitting >= MIN_EVIDENCE and is_null_word:
+            guess.null_word = misfit
             return str(kind)
-        if fitting >= WITNESSES and stray_rows <= max(1, _MOST_STRAYS * rows):
+        if fitting >= MIN_EVIDENCE and misfit_rows <= max(1, _MAX_MISFIT_SHARE * rows):
             guess.doubt = (
-                f"it holds {kind}s but for {stray_rows:,} of {rows:,} values, first in data row {first_row:,}. "
+                f"it holds {kind}s but for {misfit_rows:,} of {rows:,} values, first in data row {first_row:,}. "
                 'Mend those or list them in "nulls", and change the type'
             )
         return None
 
     def _count(self, name: str, limit: int | None) -> tuple[Any, ...]:
-        moment = Spelling(self.engine, "", ()).any_moment("x")
-        return self._ask("count_kinds", name, moment=moment, rows=limit or "ALL")[0]
+        moment = TextParser(self.engine, "", ()).any_datetime("x")
+        return self._query("count_kinds", name, moment=moment, rows=limit or "ALL")[0]
 
     def _has_typed_numbers(self) -> bool:
         """Whether its files tell numbers from text. One that is all text was made from a CSV file."""
         return not self.loaded.delimiters and any("number" in types for types in self.loaded.cell_types.values())
 
     def _guess_bool(self, name: str) -> bool:
-        if self._ask("any_other_word", name):
+        if self._query("any_other_word", name):
             return False
-        ((values, merges, are_plain),) = self._ask("count_words", name)
+        ((values, merges, are_plain),) = self._query("count_words", name)
         if merges:
             self.guesses[name].doubt = "it holds yes and no in several spellings, which Bool would make one"
         elif values == 1 and not are_plain:
@@ -162,12 +162,12 @@ class ColumnGuesser:
 
     def _guess_numbers(self, names: list[str]) -> None:
         loaded = self.loaded
-        counts = {name: _Marks(*self._ask("count_marks", name)[0]) for name in names}
-        self.decimal = self._mark(_Marks(*map(sum, zip(*counts.values(), strict=True))))
+        counts = {name: _SeparatorCounts(*self._query("count_marks", name)[0]) for name in names}
+        self.decimal = self._mark(_SeparatorCounts(*map(sum, zip(*counts.values(), strict=True))))
         has_commas = any(self._mark(marks) == "," for marks in counts.values())
         if self.decimal is None and loaded.delimiters <= {","} and not has_commas:
             self.decimal = "."
-        has_points = sum(marks.points for marks in counts.values()) >= WITNESSES
+        has_points = sum(marks.points for marks in counts.values()) >= MIN_EVIDENCE
         for name, marks in counts.items():
             guess, given = self.guesses[name], of_column(loaded.table.options.decimal, name)
             mark = given or self._mark(marks) or self.decimal or ("." if loaded.delimiters <= {","} else None)
@@ -191,12 +191,12 @@ class ColumnGuesser:
                 if guess.data_type != "String" and not given and (marks.unclear_commas if mark == "." else 0):
                     guess.doubt = "its commas are read as marks for thousands"
 
-    def _mark(self, marks: _Marks) -> str | None:
-        if marks.points >= WITNESSES and not marks.commas:
+    def _mark(self, marks: _SeparatorCounts) -> str | None:
+        if marks.points >= MIN_EVIDENCE and not marks.commas:
             return "."
         # Between commas, a quoted "36,38" is more often a list.
         commas = marks.sure_commas if self.loaded.delimiters == {","} else marks.commas
-        return "," if commas >= WITNESSES and not marks.points else None
+        return "," if commas >= MIN_EVIDENCE and not marks.points else None
 
     def _guess_number_type(self, name: str, mark: str) -> None:
         guess, is_typed = self.guesses[name], self.loaded.cell_types.get(name.lower()) == {"number"}
@@ -213,7 +213,7 @@ class ColumnGuesser:
                 least,
                 greatest,
             ),
-        ) = self._ask("count_numbers", name, mark=literal(mark))
+        ) = self._query("count_numbers", name, mark=literal(mark))
         is_json = all(file.format != "workbook" for file in self.loaded.files)
         if is_code:
             return
@@ -223,7 +223,7 @@ class ColumnGuesser:
             guess.doubt = "as numbers, different texts such as 1.10 and 1.1 would become one value"
         elif is_long:
             guess.data_type = "Long"
-            days = _ANY_DAYS if _DATE_NAME.search(name.lower()) else () if may_refer(name) else _RECENT_DAYS
+            days = _ANY_DAYS if _DATE_NAME.search(name.lower()) else () if may_be_foreign_key(name) else _RECENT_DAYS
             if int(least) in days and int(greatest) in days:
                 guess.doubt = 'it may hold a spreadsheet\'s dates. If so, set "date_format" to "excel", and the type'
         elif is_double and (has_fraction or is_typed):
@@ -234,8 +234,8 @@ class ColumnGuesser:
             guess.doubt = "some of its numbers have more digits than a Double keeps"
 
     def _guess_dates(self, names: list[str]) -> None:
-        counts = {name: _Days(*self._ask("count_days", name)[0]) for name in names}
-        overall = _order(_Days(*map(sum, zip(*counts.values(), strict=True)))) if counts else None
+        counts = {name: _DateCounts(*self._query("count_days", name)[0]) for name in names}
+        overall = _order(_DateCounts(*map(sum, zip(*counts.values(), strict=True)))) if counts else None
         for name, days in counts.items():
             guess, given = self.guesses[name], of_column(self.loaded.table.options.date_format, name)
             form = given or _order(days) or (overall if days.unclear or days.day_first or days.month_first else None)
@@ -248,11 +248,11 @@ class ColumnGuesser:
                 )
             else:
                 guess.date_format = form or ("%d.%m.%Y" if days.dotted else None)
-                spelling = Spelling(self.engine, "", [self.loaded])
-                text = spelling.moment(quoted(name)) if given else spelling.any_moment(quoted(name))
-                guess.data_type = self._ask("date_type", name, text=text)[0][0] or "String"
+                parser = TextParser(self.engine, "", [self.loaded])
+                text = parser.datetime(quoted(name)) if given else parser.any_datetime(quoted(name))
+                guess.data_type = self._query("date_type", name, text=text)[0][0] or "String"
 
-    def _ask(self, question: str, name: str, **pieces: object) -> list[tuple[Any, ...]]:
+    def _query(self, question: str, name: str, **pieces: object) -> list[tuple[Any, ...]]:
         null_word = self.guesses[name].null_word if name in self.guesses else None
         errors = [ERROR_MARK + code for code in self.loaded.error_codes[name.lower()]]
         with_text = [at for at, layout in enumerate(self.loaded.layouts) if layout and layout.delimiter]
@@ -266,7 +266,7 @@ class ColumnGuesser:
         return self.engine.run(f"guess_{question}", cells=cells, column=quoted(name), table=self.loaded.texts, **pieces)
 
 
-def _order(days: _Days) -> str | None:
-    if max(days.day_first, days.month_first) < WITNESSES or min(days.day_first, days.month_first):
+def _order(days: _DateCounts) -> str | None:
+    if max(days.day_first, days.month_first) < MIN_EVIDENCE or min(days.day_first, days.month_first):
         return None
     return "%d/%m/%Y" if days.day_first else "%m/%d/%Y"

@@ -64,7 +64,7 @@ class ServerCatalog(Catalog):
 
     def kinds(self) -> dict[Name, str]:
         if self._is_postgres:
-            rows = self._probe.ask("tables")
+            rows = self._probe.run("tables")
             return {self._name(schema, table): kind for schema, table, kind in rows if self._is_listed(schema)}
         kinds: dict[Name, str] = {}
         with self._reported():
@@ -78,7 +78,7 @@ class ServerCatalog(Catalog):
         return kinds
 
     def parents(self) -> list[tuple[Name, Name, bool]]:
-        rows = self._probe.ask("parents") if self._is_postgres else []
+        rows = self._probe.run("parents") if self._is_postgres else []
         return [(self._name(*row[:2]), self._name(*row[2:4]), row[4]) for row in rows]
 
     def tables(self, names: Sequence[Name], notes: Notes) -> Iterator[Table]:
@@ -87,21 +87,21 @@ class ServerCatalog(Catalog):
             by_schema[name.schema].append(name)
         for schema, members in by_schema.items():
             with self._reported():
-                tables = self._tables_that_show(schema, members)
+                tables = self._readable_tables(schema, members)
             for name in members:
-                if table := tables.get(name) or self._granted_part(name):
+                if table := tables.get(name) or self._from_column_grants(name):
                     yield table
                 else:
                     notes.skip(name, "its columns cannot be read")
 
-    def _tables_that_show(self, schema: str | None, names: list[Name]) -> dict[Name, Table]:
+    def _readable_tables(self, schema: str | None, names: list[Name]) -> dict[Name, Table]:
         try:
             return self._tables(schema, names)
         except exc.DBAPIError as error:
             if "SHOW command denied" not in str(error.orig):
                 raise
         # The inspector remembers what it has read.
-        parts = (self._tables_that_show(schema, [name]) for name in names if len(names) > 1)
+        parts = (self._readable_tables(schema, [name]) for name in names if len(names) > 1)
         return {name: table for part in parts for name, table in part.items()}
 
     def _tables(self, schema: str | None, names: list[Name]) -> dict[Name, Table]:
@@ -142,7 +142,7 @@ class ServerCatalog(Catalog):
         rows = self._probe.session.summary(self._probe.sql("domains", value=MARK), [self._asked(schema)])
         return {(table, column): declared for table, column, declared in rows}
 
-    def _granted_part(self, name: Name) -> Table | None:
+    def _from_column_grants(self, name: Name) -> Table | None:
         """MySQL refuses the inspector's SHOW CREATE TABLE to a login that may read only some columns."""
         session = self._probe.session
         if not (isinstance(session, ServerSession) and session.dialect == "mysql"):

@@ -8,15 +8,15 @@ from itertools import islice, takewhile
 
 from ekg.authoring.inference.columns import is_binary
 from ekg.authoring.inference.naming import KEY_WORDS, entity, words
-from ekg.authoring.inference.probe import Census, Probe
+from ekg.authoring.inference.probe import KeyCounts, Probe
 from ekg.authoring.inference.schema import Column, Columns, Notes, Table
 
-LEAST_SHARE = 0.9
+MIN_MATCH_SHARE = 0.9
 """Of its values that must bear a guess out. Exports have stray rows, which a run then reports."""
 
-_LONGEST_KEY = 4
-_MOST_PAIRS = 6
-_LONGEST_PART = 250
+_MAX_KEY_COLUMNS = 4
+_MAX_PAIRS = 6
+_MAX_KEY_LENGTH = 250
 _COUNTER = re.compile(
     r"line|item|pos(ition)?|seq(uence)?|version|rev(ision)?|index|rank|step|year|quarter|month|week|day"
 )
@@ -27,11 +27,11 @@ class KeySearch:
 
     def __init__(self, table: Table, entities: set[str], probe: Probe, notes: Notes, is_files: bool) -> None:
         self._table, self._probe, self._notes = table, probe, notes
-        self._censuses: dict[Columns, Census | None] = {}
+        self._counts: dict[Columns, KeyCounts | None] = {}
         self._usable = [
             name
             for name, column in table.columns.items()
-            if column.data_type not in (None, "Double", "Bool", "Any") and column.longest <= _LONGEST_PART
+            if column.data_type not in (None, "Double", "Bool", "Any") and column.longest <= _MAX_KEY_LENGTH
         ]
         own = "".join(entity(table.name.table))
         self._named = [(n,) for wanted in ("id", f"{own}id") for n in self._usable if "".join(words(n)) == wanted]
@@ -40,7 +40,7 @@ class KeySearch:
         leading = _leading_keys(self._usable, entities - {own}, is_files)
         self._leading = [key for key in leading if len(key) == 1 or not _may_be_measure(table.columns[key[-1]])]
 
-    def settle(self) -> str | None:
+    def choose(self) -> str | None:
         """Set the table's key, or give the reason why it has none."""
         table = self._table
         if (found := next(self._keys(), None)) is None:
@@ -49,8 +49,8 @@ class KeySearch:
         if guess:
             table.key_is_guess = True
             self._notes.guess(table.name.of(table.key), guess)
-        if (census := self._censuses.get(table.key)) and census.nulls:
-            self._notes.skip(table.name.of(table.key), f"it is empty in {_share(census)}, which a run lists as rejects")
+        if (counts := self._counts.get(table.key)) and counts.nulls:
+            self._notes.skip(table.name.of(table.key), f"it is empty in {_share(counts)}, which a run lists as rejects")
         return None
 
     def _keys(self) -> Iterator[tuple[Columns, str | None]]:
@@ -59,23 +59,23 @@ class KeySearch:
         complete = [key for key in table.unique if not any(table.columns[name].nullable for name in key)]
         for key in filter(self._is_safe, [table.key, *sorted(complete, key=len)]):
             # An index may be invalid or disabled, and then promises nothing.
-            if self._is_enforced(key) or self._census(key) is None or self._is_unique(key):
+            if self._is_enforced(key) or self._count_keys(key) is None or self._is_unique(key):
                 yield key, None
         sure = [*self._named, *table.likely_keys, *table.unique, *self._ends]
         # What is left of a key with a secret in it would be unique only by chance.
         has_secret_key = bool(table.key) and not self._is_safe(table.key)
         for key in filter(self._is_safe, sure if has_secret_key else [*sure, *self._leading]):
             # An empty table bears out anything.
-            if self._is_unique(key) and (key in sure or self._census(key) != Census(0, 0, 0)):
+            if self._is_unique(key) and (key in sure or self._count_keys(key) != KeyCounts(0, 0, 0)):
                 yield key, "the table's key, since it is unique"
         if has_secret_key:
             return
         for key in filter(self._is_safe, [table.key, *self._named]):
-            census = self._census(key)
-            if census and census.keys + census.nulls == census.rows and census.keys >= LEAST_SHARE * census.rows:
+            counts = self._count_keys(key)
+            if counts and counts.keys + counts.nulls == counts.rows and counts.keys >= MIN_MATCH_SHARE * counts.rows:
                 yield key, None if key == table.key else "the table's key, since no value is repeated"
         for key in islice(self._repeated(), 2):
-            for column in self._further_columns(key):
+            for column in self._tiebreakers(key):
                 if self._is_unique((*key, column)):
                     yield (*key, column), f"the table's key. Without {column}, {self._repeats(key)}"
 
@@ -83,7 +83,7 @@ class KeySearch:
         """The likeliest keys that the rows refute."""
         likely = dict.fromkeys([self._table.key, *self._named, *self._ends, *self._leading[:1]])
         for key in filter(self._is_safe, likely):
-            if (census := self._census(key)) and census.keys < census.rows:
+            if (counts := self._count_keys(key)) and counts.keys < counts.rows:
                 yield key
 
     def _reason(self) -> str:
@@ -96,11 +96,11 @@ class KeySearch:
         return "it has no primary key, and no column that looks like one is unique"
 
     def _repeats(self, key: Columns) -> str:
-        return f"{' with '.join(key)} is missing or repeated in {_share(self._censuses[key])}"
+        return f"{' with '.join(key)} is missing or repeated in {_share(self._counts[key])}"
 
-    def _further_columns(self, key: Columns) -> list[str]:
+    def _tiebreakers(self, key: Columns) -> list[str]:
         """Columns that may tell apart the rows of one key: times, counters, short texts, then other numbers."""
-        census = self._censuses[key]
+        counts = self._counts[key]
         columns = [self._table.columns[name] for name in self._usable if name not in key]
         fit = [item for item in columns if not (item.secret or item.privacy_class or is_binary(item))]
         fit.sort(
@@ -110,7 +110,7 @@ class KeySearch:
                 item.data_type == "String",
             )
         )
-        return [item.name for item in fit[:_MOST_PAIRS]] if census and not census.nulls else []
+        return [item.name for item in fit[:_MAX_PAIRS]] if counts and not counts.nulls else []
 
     def _is_safe(self, key: Columns) -> bool:
         columns = self._table.columns
@@ -123,13 +123,13 @@ class KeySearch:
         return key == self._table.key and dialect != "oracle" and (dialect != "sqlite" or is_row_id)
 
     def _is_unique(self, key: Columns) -> bool:
-        census = self._census(key)
-        return census is not None and census.keys == census.rows
+        counts = self._count_keys(key)
+        return counts is not None and counts.keys == counts.rows
 
-    def _census(self, key: Columns) -> Census | None:
-        if key not in self._censuses:
-            self._censuses[key] = self._probe.census(self._table, key, self._probe.session.dialect == "sqlite")
-        return self._censuses[key]
+    def _count_keys(self, key: Columns) -> KeyCounts | None:
+        if key not in self._counts:
+            self._counts[key] = self._probe.count_keys(self._table, key, self._probe.session.dialect == "sqlite")
+        return self._counts[key]
 
 
 def is_named_like_a_key(column: str) -> bool:
@@ -142,17 +142,17 @@ def _may_be_measure(column: Column) -> bool:
     return column.data_type == "Long" and not is_counter
 
 
-def _share(census: Census | None) -> str:
-    return f"{census.rows - census.keys:,} of {census.rows:,} rows" if census else "some rows"
+def _share(counts: KeyCounts | None) -> str:
+    return f"{counts.rows - counts.keys:,} of {counts.rows:,} rows" if counts else "some rows"
 
 
 def _leading_keys(columns: list[str], others: set[str], is_files: bool) -> Iterator[Columns]:
     """Ever more of the first columns that are named like keys, then pairs. In a file, the last may have any name."""
-    run = tuple(takewhile(is_named_like_a_key, columns[:_LONGEST_KEY]))
+    run = tuple(takewhile(is_named_like_a_key, columns[:_MAX_KEY_COLUMNS]))
     # Two columns that name other tables are a pair, even while the first happens to be unique.
     is_pair = len(run) > 1 and all("".join(words(name)[:-1]) in others for name in run[:2])
     yield from (run[:length] for length in range(1 + is_pair, len(run) + 1))
     if run:
-        yield from ((run[0], name) for name in list(filter(is_named_like_a_key, columns[1:]))[:_MOST_PAIRS])
+        yield from ((run[0], name) for name in list(filter(is_named_like_a_key, columns[1:]))[:_MAX_PAIRS])
     if is_files and columns:
-        yield tuple(columns[: min(len(run) + 1, _LONGEST_KEY)])
+        yield tuple(columns[: min(len(run) + 1, _MAX_KEY_COLUMNS)])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ekg.authoring.inference.columns import is_text
-from ekg.authoring.inference.key_search import LEAST_SHARE, KeySearch, is_named_like_a_key
+from ekg.authoring.inference.key_search import MIN_MATCH_SHARE, KeySearch, is_named_like_a_key
 from ekg.authoring.inference.naming import KEY_WORDS, entity, words
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Columns, Name, Notes, Reference, Table
@@ -15,26 +15,26 @@ from ekg.authoring.inference.schema import Columns, Name, Notes, Reference, Tabl
 _OWN_TABLE = {"parent", "parentid", "managerid", "supervisorid", "reportsto"}
 
 
-def settle_keys(tables: dict[Name, Table], probe: Probe, notes: Notes, is_files: bool) -> None:
+def choose_keys(tables: dict[Name, Table], probe: Probe, notes: Notes, is_files: bool) -> None:
     """Take out the tables that have no key. Each reference that is left finds at most one row of a table that is."""
     declares_references = any(table.references for table in tables.values())
     entities = {"".join(entity(name.table)) for name in tables}
     for table in list(tables.values()):
-        if reason := KeySearch(table, entities, probe, notes, is_files).settle():
+        if reason := KeySearch(table, entities, probe, notes, is_files).choose():
             notes.skip(table.name, reason)
             del tables[table.name]
     by_lower = {str(name).lower(): table for name, table in tables.items()}
     for table in tables.values():
-        table.references = list(_sound_references(table, tables, by_lower, probe, notes))
+        table.references = list(_valid_references(table, tables, by_lower, probe, notes))
     if not declares_references:
         _guess_references(tables, probe, notes)
 
 
-def may_refer(column: str) -> bool:
+def may_be_foreign_key(column: str) -> bool:
     return is_named_like_a_key(column) or "".join(words(column)) in _OWN_TABLE
 
 
-def _sound_references(
+def _valid_references(
     table: Table, tables: dict[Name, Table], by_lower: dict[str, Table], probe: Probe, notes: Notes
 ) -> Iterator[Reference]:
     order = {name: at for at, name in enumerate(table.columns)}
@@ -63,12 +63,12 @@ def _spelled(names: Columns, table: Table) -> Columns:
 def _is_unique(table: Table, columns: Columns, probe: Probe) -> bool:
     if set(table.key) <= set(columns):
         return True
-    census = probe.census(table, columns)
-    return census is not None and census.keys + census.nulls == census.rows
+    counts = probe.count_keys(table, columns)
+    return counts is not None and counts.keys + counts.nulls == counts.rows
 
 
 def _guess_references(tables: dict[Name, Table], probe: Probe, notes: Notes) -> None:
-    by_key_name, by_entity = _ways_to_name(tables)
+    by_key_name, by_entity = _parent_indexes(tables)
     by_repeated_id = {}
     for table in tables.values():
         own_id = "".join([*entity(table.name.table), "id"])
@@ -92,7 +92,7 @@ def _guess_references(tables: dict[Name, Table], probe: Probe, notes: Notes) -> 
             if counts is None:
                 continue
             (values, found), subject = counts, table.name.of([column.name])
-            if found >= LEAST_SHARE * values:
+            if found >= MIN_MATCH_SHARE * values:
                 table.references.append(Reference((column.name,), parent.name, parent.key, True, as_text))
                 notes.guess(subject, f"refers to {parent.name.of(parent.key)}")
             elif any(choices[:-1]):
@@ -102,7 +102,7 @@ def _guess_references(tables: dict[Name, Table], probe: Probe, notes: Notes) -> 
 _Index = dict[tuple[str | None, str], Table]
 
 
-def _ways_to_name(tables: dict[Name, Table]) -> tuple[_Index, _Index]:
+def _parent_indexes(tables: dict[Name, Table]) -> tuple[_Index, _Index]:
     """By schema: the tables by what a column that refers to one may end in, and by the word for one of their rows."""
     simple = [(table, "".join(words(table.key[0]))) for table in tables.values() if len(table.key) == 1]
     uses = Counter((table.name.schema, key) for table, key in simple)

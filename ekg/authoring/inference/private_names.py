@@ -100,7 +100,7 @@ _VOCABULARY = frozenset(
 _LONGEST_WORD = 64
 
 
-def spelled(name: str) -> str:
+def normalized(name: str) -> str:
     """Its words, without numbers: AddressLine1 and addressline2 are both address_line."""
     runs = (run for word in words(name) for run in re.findall(r"md5|[^\W\d]+", word))
     return "_".join(part for run in runs for part in _split(run))
@@ -108,7 +108,7 @@ def spelled(name: str) -> str:
 
 def is_secret(name: str, is_text: bool = True) -> bool:
     """The type tells a password's salt from a recipe's, and an API's key from a warehouse's surrogate key."""
-    text = spelled(name)
+    text = normalized(name)
     if not is_text:
         return bool(re.search(rf"(^|_)({_NUMERIC_SECRETS})(_code)?$", text)) and not re.match(_IMPERSONAL, text)
     if re.match(_IMPERSONAL, text) or re.search(r"(^|_)(secret|otp)_(name|santa)$|(^|_)(page|next|sync)_token$", text):
@@ -117,24 +117,24 @@ def is_secret(name: str, is_text: bool = True) -> bool:
 
 
 def is_card(name: str) -> bool:
-    text = spelled(name)
+    text = normalized(name)
     is_other = re.search(rf"(^|_)({_OTHER_CARDS})_card", text) or re.match(_IMPERSONAL, text)
     return not is_other and bool(re.search(rf"(^|_)({_CARDS})(_({_NUMBER}|{_DERIVED}))*$", text))
 
 
 def in_context(table: str, column: str) -> str | None:
     """A name that says little, with its table's: `number` in credit_cards is credit_card_number."""
-    if re.fullmatch(rf"{_NUMBER}|key|value|code|hash|digest|data|pan", spelled(column)):
+    if re.fullmatch(rf"{_NUMBER}|key|value|code|hash|digest|data|pan", normalized(column)):
         return "_".join([*entity(table), column])
     return None
 
 
 def is_of_people(table: str) -> bool:
-    return bool(re.search(rf"(^|_)({_PEOPLE})$", spelled("_".join(entity(table)))))
+    return bool(re.search(rf"(^|_)({_PEOPLE})$", normalized("_".join(entity(table)))))
 
 
 def privacy_class(name: str, of_people: bool = False, is_text: bool = True) -> str | None:
-    text = spelled(name)
+    text = normalized(name)
     if re.search(rf"(^|_)({_IMPERSONAL})$", text):
         return None
     for kind, pattern in (*_CLASSES.items(), *(_CLASSES_OF_PEOPLE.items() if of_people else ())):

@@ -27,7 +27,7 @@ _SAMPLE_CHARACTERS = 20_000_000
 _ANY_SCOPE = Scope(str(UUID(int=0)), str(UUID(int=0)), datetime(2000, 1, 1))
 
 
-class Census(NamedTuple):
+class KeyCounts(NamedTuple):
     rows: int
     keys: int
     """How many different values the columns have, where none is NULL."""
@@ -42,7 +42,7 @@ class Probe:
     def sql(self, name: str, /, **pieces: object) -> str:
         return self._registry.get(f"init.{name}", self.session.dialect).format(**pieces)
 
-    def ask(self, name: str, /, **pieces: object) -> Rows:
+    def run(self, name: str, /, **pieces: object) -> Rows:
         return self.session.summary(self.sql(name, **pieces))
 
     def sample(self, table: Table, columns: Sequence[str]) -> dict[str, Sequence[Any]]:
@@ -76,21 +76,21 @@ class Probe:
                 found |= self._texts(self.sql("where_not_null", relation=searched, column=quoted), [name])[0]
         return found
 
-    def census(self, table: Table, columns: Columns, as_text: bool = False) -> Census | None:
+    def count_keys(self, table: Table, columns: Columns, as_text: bool = False) -> KeyCounts | None:
         """Scans the table. None if the source cannot compare such values."""
         quoted = map(self.session.quote, columns)
         listed = ", ".join(self.sql("as_text", column=name) if as_text else name for name in quoted)
         missing = f" {self.sql('or')} ".join(self.sql("is_null", column=self.session.quote(name)) for name in columns)
         with refusals():
-            (counts,) = self.ask("census", relation=self._relation(table), columns=listed, missing=missing)
-            return Census(*(int(count or 0) for count in counts))
+            (counts,) = self.run("count_keys", relation=self._relation(table), columns=listed, missing=missing)
+            return KeyCounts(*(int(count or 0) for count in counts))
         return None
 
     def holds(self, table: Table, column: str, character: str) -> bool:
         """True too if the source cannot tell."""
         with refusals():
             text = self.sql("as_text", column=self.session.quote(column))
-            return bool(self.ask("holds", relation=self._relation(table), column=text, character=character)[0][0])
+            return bool(self.run("holds", relation=self._relation(table), column=text, character=character)[0][0])
         return True
 
     def matches(self, child: Table, column: str, parent: Table, as_text: bool) -> tuple[int, int] | None:
@@ -100,7 +100,7 @@ class Probe:
         relation = self.sql("where_not_null", relation=self._relation(child), column=sides[0])
         sample = self.sql("sample", columns=self.sql("as", column=value, name="v"), relation=relation, rows=SAMPLE_ROWS)
         with refusals():
-            ((values, found),) = self.ask("matches", sample=sample, key=key, parent=self._relation(parent))
+            ((values, found),) = self.run("matches", sample=sample, key=key, parent=self._relation(parent))
             return int(values), int(found or 0)
         return None
 
@@ -119,7 +119,7 @@ class Probe:
 
     def query(self, table: Table, lookups: Sequence[tuple[Reference, Table, Columns]] = ()) -> str | None:
         """An override_query that adds each parent's key under the given names, if the table alone will not do."""
-        if not (lookups or table.without_heirs):
+        if not (lookups or table.excludes_children):
             return None
         selected: list[str] = []
         joins = []
@@ -161,12 +161,12 @@ class Probe:
 
     def _relation(self, table: Table) -> str:
         sql = self.session.table(*table.name)
-        return self.sql("only", relation=sql) if table.without_heirs else sql
+        return self.sql("only", relation=sql) if table.excludes_children else sql
 
     def _written(self, table: Table) -> str:
         """As a person would name it: without DuckDB's catalog, which changes with the file's name."""
         sql = ".".join(self.session.quote(part) for part in table.name if part)
-        return self.sql("only", relation=sql) if table.without_heirs else sql
+        return self.sql("only", relation=sql) if table.excludes_children else sql
 
     def _listed(self, columns: Sequence[str]) -> str:
         return ", ".join(map(self.session.quote, columns))

@@ -66,7 +66,7 @@ class Table:
     """The columns that lead an index."""
     selected: str = "*"
     """What selects all of the columns that the login may read."""
-    without_heirs: bool = False
+    excludes_children: bool = False
     """Whether the rows of tables that inherit from it are left to those."""
 
 

@@ -25,7 +25,7 @@ class Screening:
         self._secrets: dict[int, str] = {}
         self._others: list[tuple[Column, set[int]]] = []
 
-    def judge(self, table: Table) -> None:
+    def screen(self, table: Table) -> None:
         """Call it once the columns have their types. Raises MappingError if the table cannot be read."""
         sampled = [
             column.name
@@ -45,9 +45,9 @@ class Screening:
             else:
                 column.privacy_class = _class_by_name(table, column) or private_values.class_of(texts)
                 self._others.append((column, set(tokens[:_KEPT_VALUES])))
-        _judge_settings(table, sample)
+        _screen_key_value_table(table, sample)
 
-    def follow_copies(self, tables: dict[Name, Table]) -> None:
+    def mark_copies(self, tables: dict[Name, Table]) -> None:
         """A column with the values of a secret one is secret too, and so is the other end of its foreign key."""
         for column, tokens in self._others:
             copied = sorted(self._secrets[token] for token in tokens if token in self._secrets)
@@ -89,14 +89,14 @@ def _secret_by_name(table: Table, column: Column, texts: Sequence[str]) -> str |
         return None
     is_text, longest = column.data_type in ("String", "Any", None), max(map(len, texts), default=0)
     is_reference = any(column.name in reference.columns for reference in table.references)
-    name, in_context = private_names.spelled(column.name), private_names.in_context(table.name.table, column.name)
+    name, in_context = private_names.normalized(column.name), private_names.in_context(table.name.table, column.name)
     if private_names.is_secret(column.name, is_text) and (is_text or not is_reference):
         return _BY_NAME
     # A short value is a card's brand, its last digits or the number of its row.
     may_be_card = longest >= _SHORTEST_CARD or not (texts or is_reference)
     if may_be_card and any(map(private_names.is_card, filter(None, (column.name, in_context)))):
         return "it is named like a card number"
-    thing = private_names.spelled("_".join(entity(table.name.table)))
+    thing = private_names.normalized("_".join(entity(table.name.table)))
     if name == "pin" and (private_names.is_of_people(table.name.table) or re.search("(card|account|login)$", thing)):
         return _BY_NAME
     if not is_text or 0 < longest < _SHORTEST_CARD:
@@ -104,7 +104,7 @@ def _secret_by_name(table: Table, column: Column, texts: Sequence[str]) -> str |
     if in_context and (private_names.is_secret(in_context) or (name == "key" and private_names.is_secret(thing))):
         return _BY_NAME
     # The key of a web session is its cookie.
-    has_state = any(re.search(r"(^|_)(data|payload|sess)$", private_names.spelled(other)) for other in table.columns)
+    has_state = any(re.search(r"(^|_)(data|payload|sess)$", private_names.normalized(other)) for other in table.columns)
     if thing.endswith("session") and has_state and re.fullmatch("(session_)?id|sid|payload|sess", name):
         return "it belongs to a web session"
     return None
@@ -115,14 +115,14 @@ def _class_by_name(table: Table, column: Column) -> str | None:
         return None
     is_text = column.data_type not in ("Long", "Double")
     by_own = private_names.privacy_class(column.name, private_names.is_of_people(table.name.table), is_text)
-    is_generic = private_names.spelled(column.name) in ("number", "value")
+    is_generic = private_names.normalized(column.name) in ("number", "value")
     in_context = private_names.in_context(table.name.table, column.name) if is_generic else None
     return by_own or (private_names.privacy_class(in_context) if in_context else None)
 
 
-def _judge_settings(table: Table, sample: dict[str, list[str]]) -> None:
+def _screen_key_value_table(table: Table, sample: dict[str, list[str]]) -> None:
     """In a table of names and values, such as WordPress's options, the names are in the rows."""
-    by_spelling = {private_names.spelled(name): name for name in sample}
+    by_spelling = {private_names.normalized(name): name for name in sample}
     for spelling, name in by_spelling.items():
         column = table.columns[name]
         if not (found := re.fullmatch(r"(.*_|)(value|val)", spelling)) or column.secret or column.data_type != "String":

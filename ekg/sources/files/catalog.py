@@ -15,14 +15,14 @@ from unicodedata import normalize
 
 from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.sources.files import folders
-from ekg.sources.files.file import File, stamp_of
+from ekg.sources.files.file import File, file_version
 from ekg.sources.files.formats import SUFFIX, format_of
-from ekg.sources.files.options import Options, parsed
+from ekg.sources.files.options import Options, parse_options
 from ekg.sources.files.workbook import Workbook
 
 UNKNOWN_FORMAT = "it is not CSV, JSON Lines, Parquet or a workbook"
 
-_OF_ONE_TABLE = ("files", "sheet", "types")
+_PER_TABLE_OPTIONS = ("files", "sheet", "types")
 _DEFAULT_SHEET = re.compile(r"(sheet|tabelle|feuil(le)?|hoja|foglio|blad|planilha|arkusz|лист) ?\d*", re.IGNORECASE)
 
 
@@ -33,7 +33,7 @@ class Table:
     options: Options
     is_folder: bool = False
     """Whether it takes what a folder or a pattern holds, and not one file."""
-    passed_over: tuple[tuple[str, str], ...] = ()
+    skipped: tuple[tuple[str, str], ...] = ()
     """The name of each other file in its place, and why it is not read."""
 
 
@@ -51,11 +51,11 @@ class Catalog:
                 f'{self._source}: "tables" in extra_params must give each table its options, '
                 'as in {"tables": {"orders": {"decimal": ","}}}.'
             )
-        shared = parsed(self._shared, self._source)
-        if misplaced := [name for name in _OF_ONE_TABLE if name in self._shared]:
+        shared = parse_options(self._shared, self._source)
+        if misplaced := [name for name in _PER_TABLE_OPTIONS if name in self._shared]:
             raise MappingError(f'{self._source}: "{misplaced[0]}" is an option of one table. Put it in "tables".')
         self._own = {_key(name): options for name, options in own.items()}
-        self.passed_over: list[tuple[str, str]] = []
+        self.skipped: list[tuple[str, str]] = []
         """What the source's folder holds that is part of no table, and why."""
         self._tables: dict[str, Table | MappingError] = {}
         self._names: dict[str, str] = {}
@@ -80,14 +80,18 @@ class Catalog:
         whole = [
             name
             for key, name in self._names.items()
-            if not (isinstance(table := self._tables[key], Table) and key not in self._own and _only(table) in by_sheet)
+            if not (
+                isinstance(table := self._tables[key], Table)
+                and key not in self._own
+                and _only_file_name(table) in by_sheet
+            )
         ]
         return sorted({_key(name): name for name in (*whole, *self._sheets)}.values(), key=str.lower)
 
     def get(self, name: str) -> Table:
         key = _key(name)
         if key not in self._tables and (sheet := self._sheet_named(key)):
-            options = parsed(self._shared | self._own.get(key, {}), f'table "{name}" of {self._source}')
+            options = parse_options(self._shared | self._own.get(key, {}), f'table "{name}" of {self._source}')
             self._tables[key] = Table(normalize("NFC", name), (sheet,), options)
         table = self._tables.get(key)
         if isinstance(table, MappingError):
@@ -124,7 +128,7 @@ class Catalog:
                 if format_of(entry.name) == "workbook" and entry.is_file():
                     self._workbooks.append(self._file(entry))
             else:
-                self.passed_over.append((entry.name, UNKNOWN_FORMAT))
+                self.skipped.append((entry.name, UNKNOWN_FORMAT))
         return places
 
     def _add(self, name: str, places: list[Path]) -> None:
@@ -132,7 +136,7 @@ class Catalog:
         try:
             table = self._table(name, places, self._own.get(key, {}))
             if not (table.files or key in self._own):
-                self.passed_over += table.passed_over
+                self.skipped += table.skipped
                 return
             self._tables[key] = table
         except MappingError as error:
@@ -140,28 +144,28 @@ class Catalog:
         self._names[key] = normalize("NFC", name)
 
     def _table(self, name: str, places: list[Path], own: dict[str, Any]) -> Table:
-        options = parsed(self._shared | own, f'table "{name}" of {self._source}')
+        options = parse_options(self._shared | own, f'table "{name}" of {self._source}')
         try:
             if options.files:
                 places = list(folders.matches(self.folder, Path(options.files).parts))
             listed = [[self._file(path, options) for path in folders.within(place)] for place in places]
         except OSError as error:
             raise MappingError(f"cannot read {error.filename}: {error.strerror}. Mend it, or move it away.") from None
-        passed_over: dict[str, str] = {}
+        skipped: dict[str, str] = {}
         groups = []
         for place, files in zip(places, listed, strict=True):
             files = [file for file in files if not _is_ignored(file.name, options)]
-            passed_over |= {f.name: UNKNOWN_FORMAT for f in files if f.path != place and not format_of(f.path.name)}
-            groups.append([file for file in files if file.name not in passed_over])
+            skipped |= {f.name: UNKNOWN_FORMAT for f in files if f.path != place and not format_of(f.path.name)}
+            groups.append([file for file in files if file.name not in skipped])
         # A workbook beside a CSV file of its name is what that was saved from, and has the same rows.
         exports = {_key(file.name): file.name for files in groups for file in files if _is_export(file)}
         with_exports = [files for files in groups if any(map(_is_export, files))]
         for files in groups:
-            is_outranked = not options.files and with_exports and files not in with_exports
+            is_superseded = not options.files and with_exports and files not in with_exports
             for file in (file for file in files if not _is_export(file)):
-                if other := exports.get(_key(file.name)) or (is_outranked and with_exports[0][0].name):
-                    passed_over[file.name] = f"{other} is read in its place"
-        groups = [kept for files in groups if (kept := [file for file in files if file.name not in passed_over])]
+                if other := exports.get(_key(file.name)) or (is_superseded and with_exports[0][0].name):
+                    skipped[file.name] = f"{other} is read in its place"
+        groups = [kept for files in groups if (kept := [file for file in files if file.name not in skipped])]
         if len(groups) > 1 and not options.files:
             raise MappingError(
                 f'{" and ".join(place.name for place in places)} are both the table "{name}". Move one away, or choose '
@@ -169,21 +173,21 @@ class Catalog:
             )
         files = sorted({file for files in groups for file in files}, key=lambda file: file.path)
         is_folder = len(files) > 1 or any(file.path not in places for file in files)
-        return Table(normalize("NFC", name), tuple(files), options, is_folder, tuple(passed_over.items()))
+        return Table(normalize("NFC", name), tuple(files), options, is_folder, tuple(skipped.items()))
 
     def _file(self, path: Path, options: Options | None = None) -> File:
         is_absolute = os.path.isabs((options and options.files) or "")
         # A broken link of another format is only named.
-        stamp = stamp_of(path) if format_of(path.name) or path.exists() else ()
-        return File(path, os.path.relpath(path, self.folder), stamp, is_absolute)
+        version = file_version(path) if format_of(path.name) or path.exists() else ()
+        return File(path, os.path.relpath(path, self.folder), version, is_absolute)
 
     def _sheet_named(self, key: str) -> File | None:
         wanted = _key(self._own.get(key, {}).get("sheet") or key)
-        found = [file for file in self._all_sheets if wanted in (_key(file.sheet or ""), _key(_with_workbook(file)))]
+        found = [file for file in self._all_sheets if wanted in (_key(file.sheet or ""), _key(_qualified_name(file)))]
         if len(found) > 1:
             raise MappingError(
                 f'{found[0].name} and {found[1].name} both have a sheet "{found[0].sheet}". '
-                f'Name the table "{_with_workbook(found[0])}", or set its "files" in extra_params.'
+                f'Name the table "{_qualified_name(found[0])}", or set its "files" in extra_params.'
             )
         if not found and self._unreadable:
             raise self._unreadable
@@ -213,12 +217,14 @@ class Catalog:
                 if len(filled) > 1 or not (self.is_folder or all(map(_DEFAULT_SHEET.fullmatch, filled))):
                     found += (replace(file, sheet=name) for name in filled)
         uses = Counter(_key(file.sheet or "") for file in self._all_sheets)
-        taken = {key: _only(table) if isinstance(table, Table) else None for key, table in self._tables.items()}
+        taken = {
+            key: _only_file_name(table) if isinstance(table, Table) else None for key, table in self._tables.items()
+        }
 
         def name(file: File) -> str:
             key = _key(file.sheet or "")
             return (
-                file.sheet or "" if uses[key] == 1 and taken.get(key, file.name) == file.name else _with_workbook(file)
+                file.sheet or "" if uses[key] == 1 and taken.get(key, file.name) == file.name else _qualified_name(file)
             )
 
         return {name(file): file for file in found}
@@ -231,11 +237,11 @@ def _may_have_cells(workbook: Workbook, sheet: str) -> bool:
         return True
 
 
-def _only(table: Table) -> str | None:
+def _only_file_name(table: Table) -> str | None:
     return table.files[0].name if len(table.files) == 1 else None
 
 
-def _with_workbook(file: File) -> str:
+def _qualified_name(file: File) -> str:
     return f"{SUFFIX.sub('', file.path.name)}_{file.sheet}"
 
 

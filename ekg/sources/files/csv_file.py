@@ -12,20 +12,20 @@ from uuid import uuid4
 import duckdb
 
 from ekg.errors import MappingError
-from ekg.sources.files.coverage import Outline, outline_of
 from ekg.sources.files.engine import Engine, literal
 from ekg.sources.files.file import File
 from ekg.sources.files.layout import HEAD_LINES, MAX_ROW_BYTES, Layout, find_layout, records
 from ekg.sources.files.options import Options
 from ekg.sources.files.raw_rows import RawRows
+from ekg.sources.files.truncation import TextStats, measure_text
 
 log = logging.getLogger(__name__)
 
-_QUOTE_REMEDY = 'Mend it, or set "quote" or "escape" in extra_params.'
+_QUOTE_ADVICE = 'Mend it, or set "quote" or "escape" in extra_params.'
 
 
 class CsvFile(RawRows):
-    outline: Outline
+    stats: TextStats
     layout: Layout
 
     def __init__(self, engine: Engine, file: File, options: Options) -> None:
@@ -39,14 +39,14 @@ class CsvFile(RawRows):
             self._cells = [f"c{index}" for index in range(self.layout.width)]
             self._read(copy)
             self._check_end()
-            if not self.outline.is_ended:
+            if not self.stats.is_ended:
                 is_short = engine.run("has_short_end", last=self._cells[-1]) == [(True,)]
-                self.outline = replace(self.outline, has_short_end=is_short)
-            self.kept = copy if self.outline.is_open or not self.outline.is_ended else None
+                self.stats = replace(self.stats, has_short_end=is_short)
+            self.kept_text = copy if self.stats.is_open or not self.stats.is_ended else None
         finally:
-            if not self.kept:
+            if not self.kept_text:
                 copy.unlink(missing_ok=True)
-        self._name_columns(self.layout.names, tidies=not options.verbatim)
+        self._name_columns(self.layout.names, trims=not options.verbatim)
 
     def _copy_rows(self, copy: Path) -> Layout:
         """Write what follows the header as UTF-8, with one kind of line end."""
@@ -59,7 +59,7 @@ class CsvFile(RawRows):
             while block := text.read(2**20):
                 out.write(last := block)
             out.flush()
-            self.outline = outline_of(copy, last.endswith("\n"), self._file.is_being_written())
+            self.stats = measure_text(copy, last.endswith("\n"), self._file.is_being_written())
             out.write(f"\n{self._end_mark}\n")
         if last.endswith("\0"):
             raise MappingError(f"{self._file.name} ends in zero bytes, as an unfinished copy does. Get it again.")
@@ -68,9 +68,9 @@ class CsvFile(RawRows):
     def _check_end(self) -> None:
         """A file that is read for the first time has no other sign of a cut inside its last field."""
         fact, expected = f"{self._file.name} does not end with a line end", self._options.final_newline
-        if expected and not self.outline.is_ended:
+        if expected and not self.stats.is_ended:
             raise MappingError(f"{fact}, so it is cut short. Get it again.")
-        if expected is None and not self.outline.is_ended and not self._options.footer:
+        if expected is None and not self.stats.is_ended and not self._options.footer:
             log.warning(
                 '%s, so it may be cut short. In extra_params, set "final_newline" to true to refuse such files, '
                 "or to false if they are whole.",
@@ -92,18 +92,18 @@ class CsvFile(RawRows):
                 longest=min(MAX_ROW_BYTES, copy.stat().st_size + 1024),
             )
         except duckdb.InvalidInputException as error:
-            raise self._fault(str(error)) from None
+            raise self._locate_error(str(error)) from None
         if engine.run("drop_end_mark", mark=literal(self._end_mark)) != [(1,)]:
-            raise self._fault()
+            raise self._locate_error()
         if self._drop_other_rows(layout.header, self._cells, ["spare"]):
-            raise self._fault()
+            raise self._locate_error()
 
-    def _fault(self, message: str = "") -> MappingError:
+    def _locate_error(self, message: str = "") -> MappingError:
         """Find the line at fault. DuckDB's message quotes values, and does not count lines as an editor does."""
         layout, name, footer = self.layout, self._file.name, self._options.footer
         if "Maximum line size" in message:
             return MappingError(
-                f"{name} has a row of over {MAX_ROW_BYTES:,} bytes, or a quote that is never closed. {_QUOTE_REMEDY}"
+                f"{name} has a row of over {MAX_ROW_BYTES:,} bytes, or a quote that is never closed. {_QUOTE_ADVICE}"
             )
         with self._file.unchanged(), self._file.text(self._options.encoding) as text:
             lines = (line for part in (islice(text, layout.skip, None), ["\n", self._end_mark]) for line in part)
@@ -114,7 +114,7 @@ class CsvFile(RawRows):
                 if record.cells and record.cells[-1].endswith(self._end_mark):
                     return MappingError(
                         f"a quote on line {record.line} of {name} is never closed, as in a file that is cut short. "
-                        + _QUOTE_REMEDY
+                        + _QUOTE_ADVICE
                     )
                 is_fit = count == layout.width and record.extent <= len(layout.header)
                 if (
@@ -130,4 +130,4 @@ class CsvFile(RawRows):
                     )
         number = re.search(r"Line: (\d+)", message)
         where = f" near line {layout.skip + int(number[1])}" if number else ""
-        return MappingError(f"{name} has a misplaced quote or delimiter{where}. {_QUOTE_REMEDY}")
+        return MappingError(f"{name} has a misplaced quote or delimiter{where}. {_QUOTE_ADVICE}")

@@ -32,7 +32,7 @@ class File:
     path: Path
     name: str
     """Its path from the source's folder, for messages."""
-    stamp: tuple[int, ...]
+    version: tuple[int, ...]
     is_absolute: bool = False
     """Whether it was found by an absolute pattern, and so does not move with the source's folder."""
     sheet: str | None = None
@@ -119,7 +119,7 @@ class File:
         except OSError as error:
             raise MappingError(f"cannot read {self.name}: {error.strerror}. Check the file and TMPDIR.") from None
         finally:
-            if not self.path.exists() or stamp_of(self.path) != self.stamp:
+            if not self.path.exists() or file_version(self.path) != self.version:
                 raise SourceUnavailable(f"{self.name} changed during the run. Run again when it is complete.") from None
 
 
@@ -128,6 +128,6 @@ def _is_single_byte(encoding: str) -> bool:
     return not encoding.startswith("utf") and len(bytes(range(128, 256)).decode(encoding, "replace")) == 128
 
 
-def stamp_of(path: Path) -> tuple[int, ...]:
+def file_version(path: Path) -> tuple[int, ...]:
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -13,12 +13,12 @@ from ekg.errors import MappingError
 from ekg.model.refusal import Refusal
 from ekg.model.values.scalars import to_json
 from ekg.sources.batches import CHUNK_BYTES, CHUNK_ROWS
-from ekg.sources.files.coverage import outline_of
 from ekg.sources.files.engine import Engine
 from ekg.sources.files.file import File
 from ekg.sources.files.layout import MAX_ROW_BYTES, column_name
 from ekg.sources.files.options import Options
 from ekg.sources.files.raw_rows import RawRows
+from ekg.sources.files.truncation import measure_text
 from ekg.sources.json_text import RepeatedKey, unique_keys
 
 MAX_KEYS = 2_000
@@ -43,10 +43,10 @@ class JsonLinesFile(RawRows):
             with file.unchanged(), file.text(options.encoding) as text, copy.open("w", encoding="utf-8") as out:
                 last = self._read(text, out)
                 out.flush()
-                self.outline = outline_of(copy, last.endswith("\n"), file.is_being_written())
-            self.kept = copy if self.outline.is_open else None
+                self.stats = measure_text(copy, last.endswith("\n"), file.is_being_written())
+            self.kept_text = copy if self.stats.is_open else None
         finally:
-            if not self.kept:
+            if not self.kept_text:
                 copy.unlink(missing_ok=True)
         for name in options.columns:
             self._place(name)
@@ -56,8 +56,8 @@ class JsonLinesFile(RawRows):
                 '"columns" in extra_params and set "min_rows" to 0.'
             )
         # A program writes JSON, so its text is taken as it is unless the user says otherwise.
-        tidies = "verbatim" in options.model_fields_set and not options.verbatim
-        self._name_columns(self._names, tidies, empty_is_null=tidies)
+        trims = "verbatim" in options.model_fields_set and not options.verbatim
+        self._name_columns(self._names, trims, empty_is_null=trims)
 
     def _read(self, text: IO[str], copy: IO[str]) -> str:
         """Gives the last line."""

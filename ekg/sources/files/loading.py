@@ -17,7 +17,6 @@ from pyarrow import ArrowException
 
 from ekg.errors import MappingError, did_you_mean
 from ekg.sources.files.catalog import Table
-from ekg.sources.files.coverage import Outline
 from ekg.sources.files.csv_file import CsvFile
 from ekg.sources.files.engine import Engine, literals, quoted
 from ekg.sources.files.file import File
@@ -28,13 +27,14 @@ from ekg.sources.files.options import OptionNeeded
 from ekg.sources.files.parquet import copy_exactly
 from ekg.sources.files.raw_rows import RawRows
 from ekg.sources.files.sheet import Sheet, cell_text
+from ekg.sources.files.truncation import TextStats
 from ekg.sources.files.workbook import Workbook
 
 _NOTES = re.compile(r"read ?me|licen[cs]e|notes?|notice|changelog|info|about|cover|legend|instructions?", re.IGNORECASE)
 
 
 @dataclass
-class Loaded:
+class LoadedTable:
     """A table that has been read."""
 
     table: Table
@@ -45,8 +45,8 @@ class Loaded:
     """Each column's type, by its name."""
     files: list[File] = field(default_factory=list)
     layouts: list[Layout | None] = field(default_factory=list)
-    outlines: dict[str, tuple[Outline, Path | None]] = field(default_factory=dict)
-    """By key, the outline of each text file that has no footer, and its kept text."""
+    text_stats: dict[str, tuple[TextStats, Path | None]] = field(default_factory=dict)
+    """By key, the stats of each text file that has no footer, and its kept text."""
     cell_types: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By a column's name in lower case, the types of its cells in sheets and JSON."""
     error_codes: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -55,7 +55,7 @@ class Loaded:
     """The columns that only some files have, as JSON Lines allows. Each comes with a file that lacks it."""
     durations: dict[str, int] = field(default_factory=dict)
     """Parquet's durations, which DuckDB reads as numbers, each with its units in a second."""
-    passed_over: list[tuple[str, str]] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def delimiters(self) -> set[str]:
@@ -65,10 +65,10 @@ class Loaded:
 class Loader:
     def __init__(self, engine: Engine, table: Table) -> None:
         self._engine, self._table, self._options = engine, table, table.options
-        self._loaded = Loaded(table, passed_over=list(table.passed_over))
+        self._loaded = LoadedTable(table, skipped=list(table.skipped))
         self._copies: list[str] = []
 
-    def load(self) -> Loaded:
+    def load(self) -> LoadedTable:
         loaded = self._loaded
         for file in sorted(self._table.files, key=lambda f: (_is_named_as_notes(f.path.stem), FORMATS.index(f.format))):
             if file.format == "workbook":
@@ -76,7 +76,7 @@ class Loader:
                     for position, sheet in enumerate(self._sheets(file, workbook), 1):
                         part = replace(file, sheet=sheet, position=position)
                         self._add(part, Sheet(self._engine, part, self._options, workbook))
-            elif file.format in ("text", "json") and not self._is_of_table(file, self._head(file)):
+            elif file.format in ("text", "json") and not self._belongs_to_table(file, self._head(file)):
                 continue
             elif file.format == "parquet":
                 self._add_parquet(file)
@@ -84,7 +84,7 @@ class Loader:
                 reader = JsonLinesFile if file.format in ("json lines", "json") else CsvFile
                 self._add(file, reader(self._engine, file, self._options))
         if not loaded.files:
-            reasons = "; ".join(f"{name}: {reason}" for name, reason in loaded.passed_over)
+            reasons = "; ".join(f"{name}: {reason}" for name, reason in loaded.skipped)
             raise MappingError(
                 f'table "{self._table.name}" has no rows ({reasons or "its sheets are empty"}). Get it again.'
             )
@@ -112,10 +112,10 @@ class Loader:
             own = set(map(str.lower, columns))
             loaded.missing |= {name: file for name in loaded.columns if name.lower() not in own}
         else:
-            self._check_alike(file, columns)
+            self._check_same_columns(file, columns)
         self._check_count(file, rows.add_to(loaded.texts, len(loaded.files)))
-        if rows.outline and not self._options.footer:
-            loaded.outlines[file.key] = rows.outline, rows.kept
+        if rows.stats and not self._options.footer:
+            loaded.text_stats[file.key] = rows.stats, rows.kept_text
         for name, types in rows.cell_types.items():
             loaded.cell_types[name.lower()] |= types
         for name, codes in rows.error_codes.items():
@@ -140,7 +140,7 @@ class Loader:
         # Whether a file has nanoseconds may depend on its rows. A duration's unit is part of its type.
         columns = {name: f"{own.removesuffix('_NS')}{durations.get(name, '')}" for name, own in columns.items()}
         self._loaded.columns = self._loaded.columns or columns
-        self._check_alike(file, columns)
+        self._check_same_columns(file, columns)
         self._check_count(file, count)
         self._loaded.durations = durations
         self._loaded.files.append(file)
@@ -171,8 +171,8 @@ class Loader:
                     continue
                 part, head = replace(file, sheet=name), islice(workbook.rows(name), HEAD_LINES)
                 if name in workbook.hidden:
-                    self._loaded.passed_over.append((part.title, "it is hidden"))
-                elif self._is_of_table(part, [list(map(cell_text, row)) for row in head]):
+                    self._loaded.skipped.append((part.title, "it is hidden"))
+                elif self._belongs_to_table(part, [list(map(cell_text, row)) for row in head]):
                     found.append(name)
                     if self._table.is_folder:
                         yield name
@@ -194,7 +194,7 @@ class Loader:
         except (StopIteration, ValueError, AttributeError, RecursionError):
             return []
 
-    def _is_of_table(self, file: File, head: list[list[str]]) -> bool:
+    def _belongs_to_table(self, file: File, head: list[list[str]]) -> bool:
         """Whether a sheet, a .txt or a .json file is data, which must then load. It may also be notes."""
         names = {name.lower() for name in self._loaded.columns or self._options.header or self._options.columns}
         is_alone = not (self._table.is_folder or file.sheet)
@@ -205,7 +205,7 @@ class Loader:
         # It may have lost its header, or be an export that has failed.
         lacks_header = file.format != "json" and len(names) > 1 and all(len(row) == len(names) for row in rows if row)
         if not (has_header or (lacks_header and not _is_named_as_notes(file.sheet or file.path.stem))):
-            self._loaded.passed_over.append((file.title, f'it does not have the columns of "{self._table.name}"'))
+            self._loaded.skipped.append((file.title, f'it does not have the columns of "{self._table.name}"'))
             return False
         return True
 
@@ -227,7 +227,7 @@ class Loader:
                 min_rows=count,
             )
 
-    def _check_alike(self, file: File, columns: dict[str, str]) -> None:
+    def _check_same_columns(self, file: File, columns: dict[str, str]) -> None:
         """A missing column would erase properties, and a wider type would respell the ids of every other file."""
         first = self._loaded.columns
         ours, theirs = ({name.lower(): own for name, own in found.items()} for found in (first, columns))

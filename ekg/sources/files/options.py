@@ -85,7 +85,7 @@ def of_column(option: object, column: str) -> Any:
     return next((value for name, value in option.items() if name.lower() == column.lower()), None)
 
 
-def parsed(given: dict[str, Any], owner: str) -> Options:
+def parse_options(given: dict[str, Any], owner: str) -> Options:
     try:
         return Options(**given)
     except ValidationError as error:

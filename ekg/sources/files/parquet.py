@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import compute, parquet
 
-_MOST_DIGITS = 38
+_MAX_DIGITS = 38
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -38,7 +38,7 @@ def copy_exactly(source: Path, copy: Path) -> dict[str, int]:
 
 
 def _without_long_decimals(own: Any) -> Any:
-    if pa.types.is_decimal(own) and own.precision > _MOST_DIGITS:
+    if pa.types.is_decimal(own) and own.precision > _MAX_DIGITS:
         return pa.string()
     members = [field.with_type(_without_long_decimals(field.type)) for field in map(own.field, range(own.num_fields))]
     if all(member.type == own.field(at).type for at, member in enumerate(members)):

@@ -10,11 +10,11 @@ from urllib.parse import unquote
 
 from ekg.errors import MappingError
 from ekg.sources.files.cell_errors import ERROR_MARK
-from ekg.sources.files.coverage import Outline
 from ekg.sources.files.engine import Engine, literal, literals, quoted
 from ekg.sources.files.file import File
 from ekg.sources.files.layout import Layout
 from ekg.sources.files.options import OptionNeeded, Options, of_column
+from ekg.sources.files.truncation import TextStats
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|ergebnis):?", re.IGNORECASE)
 _FRACTION = re.compile(r"-?\d+\.\d+")
@@ -24,8 +24,8 @@ class RawRows:
     """Making one reads a file into the engine's one table for raw rows."""
 
     layout: Layout | None = None
-    outline: Outline | None = None
-    kept: Path | None = None
+    stats: TextStats | None = None
+    kept_text: Path | None = None
     """The text of its rows, if the file may be unfinished, to compare with what an earlier run read."""
 
     def __init__(self, engine: Engine, file: File, options: Options) -> None:
@@ -42,12 +42,12 @@ class RawRows:
         columns = (self._engine.sql("named", value=sql, name=quoted(name)) for name, sql in self.columns.items())
         ((count,),) = self._engine.run("add_rows", table=table, file=file_number, columns=", ".join(columns))
         self._engine.run("drop_raw")
-        self.outline = self.outline and replace(self.outline, rows=int(count))
+        self.stats = self.stats and replace(self.stats, rows=int(count))
         return int(count)
 
-    def _name_columns(self, names: list[str], tidies: bool, empty_is_null: bool = True) -> None:
+    def _name_columns(self, names: list[str], trims: bool, empty_is_null: bool = True) -> None:
         for at, name in enumerate(names):
-            value = self._engine.sql("tidied", cell=f"c{at}") if tidies else f"c{at}"
+            value = self._engine.sql("tidied", cell=f"c{at}") if trims else f"c{at}"
             nulls = list(of_column(self._options.nulls, name) or ())
             listed_errors = self.error_codes[name].intersection(nulls)
             self.error_codes[name] -= listed_errors

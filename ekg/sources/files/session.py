@@ -15,19 +15,19 @@ from ekg.model.raw_batch import DELETE_FLAG, Columns, Faults
 from ekg.sources.duckdb import DuckDbSession
 from ekg.sources.files.catalog import Catalog
 from ekg.sources.files.cell_errors import split_errors
-from ekg.sources.files.coverage import Outline, sign_of_cut
 from ekg.sources.files.engine import Engine, quoted
 from ekg.sources.files.json_lines import LIKE_JSON
-from ekg.sources.files.loading import Loaded
+from ekg.sources.files.loading import LoadedTable
 from ekg.sources.files.table_cache import TableCache
-from ekg.sources.files.text_parsing import Spelling, checked_moment, checked_number
+from ekg.sources.files.text_parsing import TextParser, checked_datetime, checked_number
+from ekg.sources.files.truncation import TextStats, truncation_sign
 from ekg.sources.json_text import json_or_text
 from ekg.sources.session import Field, Parser
 
 _AFTER_FROM = re.compile(r"\bfrom\b(.*)", re.IGNORECASE | re.DOTALL)
 _PARSERS: dict[str, Parser] = {
     "checked number": checked_number,
-    "checked moment": checked_moment,
+    "checked moment": checked_datetime,
     "JSON value": lambda text: json_or_text(text) if text and LIKE_JSON.fullmatch(text) else text,
 }
 
@@ -55,13 +55,13 @@ class FilesSession(DuckDbSession):
         tables = [] if query else [cache.load(table.table_name or "")]
         found: dict[str, dict[str, Any]] = {}
         for read in (*tables, *cache.named_in(f"{query or ''} {self._subqueries.get(table, '')}")):
-            outlines = {file.key: read.outlines.get(file.key) for file in read.files}
-            found[read.table.name.lower()] = {key: outline and asdict(outline[0]) for key, outline in outlines.items()}
+            text_stats = {file.key: read.text_stats.get(file.key) for file in read.files}
+            found[read.table.name.lower()] = {key: stats and asdict(stats[0]) for key, stats in text_stats.items()}
         return {"folder": str(cache.catalog.folder), "files": found}
 
     def coverage_loss(self, before: dict[str, Any], now: dict[str, Any]) -> str | None:
         for files in () if before else now["files"].values():
-            for key in (key for key, outline in files.items() if outline and outline["has_short_end"]):
+            for key in (key for key, stats in files.items() if stats and stats["has_short_end"]):
                 return f"{key} has no final line end and a short last field, so it may be cut short."
         # A table that only one of the two has was added to the mapping, or taken from it.
         for name in sorted(before.get("files", {}).keys() & now["files"].keys()):
@@ -76,8 +76,8 @@ class FilesSession(DuckDbSession):
                 more = f", with {len(gone) - 1:,} more" if gone[1:] else ""
                 return f"{gone[0]} was read last time and is gone{more}, so its rows would be deleted. Put it back."
             for key, file in files.items():
-                today = table.outlines.get(file.key)
-                if today and old.get(key) and (sign := sign_of_cut(Outline(**old[key]), *today)):
+                today = table.text_stats.get(file.key)
+                if today and old.get(key) and (sign := truncation_sign(TextStats(**old[key]), *today)):
                     return f"{file.name} {sign}, so it may be cut short. Get it again when it is complete."
         return None
 
@@ -88,7 +88,7 @@ class FilesSession(DuckDbSession):
         tables = cache.named_in(query) if query else [cache.load(mapping.table.table_name or "")]
         _check_missing_keys(tables, [query or "", *computed, *(field.sql for field in fields.values())])
         texts = {name: field.sql for name, field in fields.items() if field.is_column and self.kind(field) == "text"}
-        spelling = Spelling(cache.engine, relation, tables)
+        parser = TextParser(cache.engine, relation, tables)
         declared = {quoted(name).lower() for read in tables for name in read.table.options.types}
         respelled = {}
         with self._reported(reads_rows=True):
@@ -97,10 +97,10 @@ class FilesSession(DuckDbSession):
             self._check_watermark(texts.get(mapping.watermark_column or ""), relation)
             for attribute in mapping.attributes:
                 column = None if attribute.transform_expr else texts.get(attribute.source_column)
-                if column and (field := _respelled(attribute, column, spelling)):
+                if column and (field := _respelled(attribute, column, parser)):
                     respelled[attribute.target_property] = field
             if column := texts.get(mapping.delete_flag_column or ""):
-                respelled[DELETE_FLAG] = Field(spelling.flag(column), "VARCHAR", is_column=False)
+                respelled[DELETE_FLAG] = Field(parser.flag(column), "VARCHAR", is_column=False)
         return respelled
 
     def fetched(self, field: Field) -> tuple[str, Parser | None]:
@@ -157,7 +157,7 @@ class FilesSession(DuckDbSession):
                 self.close()
 
 
-def _check_missing_keys(tables: list[Loaded], sql: list[str]) -> None:
+def _check_missing_keys(tables: list[LoadedTable], sql: list[str]) -> None:
     """Refuse SQL that names a column which one of a table's files lacks. A renamed key would erase properties."""
     text = " ".join(sql).replace('""', '"')
     for loaded in tables:
@@ -170,10 +170,10 @@ def _check_missing_keys(tables: list[Loaded], sql: list[str]) -> None:
                 )
 
 
-def _respelled(attribute: Attribute, column: str, spelling: Spelling) -> Field | None:
+def _respelled(attribute: Attribute, column: str, parser: TextParser) -> Field | None:
     """What reads a column of text as the attribute's type."""
-    types = spelling.cell_types(column)
-    is_json = any(file.format in ("json lines", "json") for read in spelling.tables for file in read.files)
+    types = parser.cell_types(column)
+    is_json = any(file.format in ("json lines", "json") for read in parser.tables for file in read.files)
     if attribute.data_type == "Any" and is_json and types - {"text", "text like JSON"}:
         if "text like JSON" in types:
             raise MappingError(
@@ -181,7 +181,7 @@ def _respelled(attribute: Attribute, column: str, spelling: Spelling) -> Field |
                 "mix up. Use the type String."
             )
         return Field(f"({column})", "JSON value", is_column=False)
-    if (sql := spelling.of(attribute.data_type, column)) == column:
+    if (sql := parser.of(attribute.data_type, column)) == column:
         return None
     checked = "checked moment" if attribute.data_type in ("Date", "DateTime") else "checked number"
-    return Field(sql, "VARCHAR" if spelling.may_guess else checked, is_column=False)
+    return Field(sql, "VARCHAR" if parser.may_guess else checked, is_column=False)

@@ -48,7 +48,7 @@ class Sheet(RawRows):
         engine.run("create_raw", columns=", ".join(engine.sql("text_column", name=cell) for cell in cells))
         self._read(dict(zip(used, names, strict=False)))
         self._drop_other_rows(self.layout.header, cells, [])
-        self._name_columns(names, tidies=not options.verbatim)
+        self._name_columns(names, trims=not options.verbatim)
 
     def _read(self, names: dict[int, str]) -> None:
         """`names` are by position in the workbook's rows."""
@@ -60,7 +60,7 @@ class Sheet(RawRows):
                 for number, row in batch:
                     if text := cell_text(row[at]).strip():
                         if not (footer and text.startswith(footer)):
-                            raise self._stray(number, at)
+                            raise self._unnamed_column_error(number, at)
                         row[min(names)] = text
                 columns = list(zip(*(row for _, row in batch), strict=True))
             self._engine.add_raw([self._texts(columns[at], name) for at, name in names.items()])
@@ -76,7 +76,7 @@ class Sheet(RawRows):
             self.cell_types[column].add(UNCLEAR_TEXT)
         return [self._number(cell_text(v), column) if type(v) is float else cell_text(v) for v in values]
 
-    def _stray(self, row: int, at: int) -> MappingError:
+    def _unnamed_column_error(self, row: int, at: int) -> MappingError:
         return MappingError(
             f"cell {cell_name(row, self._workbook.first_column(self._sheet) + at)} of {self._file.title} has a value, "
             'and its column has no name. Name the column or clear the cell, or set "header_line" or "footer" in '

@@ -14,13 +14,13 @@ from ekg.errors import MappingError, SourceUnavailable, did_you_mean
 from ekg.sources.files.catalog import Catalog
 from ekg.sources.files.engine import Engine, quoted
 from ekg.sources.files.layout import MAX_TITLE_ROWS
-from ekg.sources.files.loading import Loaded, Loader
+from ekg.sources.files.loading import LoadedTable, Loader
 from ekg.sources.files.options import OptionNeeded
-from ekg.sources.files.text_parsing import Spelling
+from ekg.sources.files.text_parsing import TextParser
 
 log = logging.getLogger(__name__)
 
-_MOST_NAMED = 10
+_MAX_NAMED_FILES = 10
 _MISSING = re.compile(r"Table with name (.+) does not exist!")
 
 
@@ -34,8 +34,8 @@ class TableCache:
         """Whether a file has changed, so that only a new snapshot can read it."""
         self.warns = True
         """Whether to log the files that a table passes over."""
-        self._loaded: dict[str, Loaded] = {}
-        self._faults: dict[str, str] = {}
+        self._loaded: dict[str, LoadedTable] = {}
+        self._errors: dict[str, str] = {}
 
     def cursor(self) -> _Cursor:
         return _Cursor(self)
@@ -46,29 +46,29 @@ class TableCache:
     def close(self) -> None:
         self.engine.close()
 
-    def load(self, name: str) -> Loaded:
+    def load(self, name: str) -> LoadedTable:
         """Make a table known by this name."""
         try:
             table = self.catalog.get(name)
-            if table.name not in self._loaded and table.name not in self._faults:
+            if table.name not in self._loaded and table.name not in self._errors:
                 try:
-                    self._loaded[table.name] = self._finished(Loader(self.engine, table).load())
+                    self._loaded[table.name] = self._with_declared_types(Loader(self.engine, table).load())
                 except SourceUnavailable:
                     raise
                 except OptionNeeded as error:
-                    self._faults[table.name] = error.for_table(table.name)
+                    self._errors[table.name] = error.for_table(table.name)
                 except MappingError as error:
-                    self._faults[table.name] = str(error)
+                    self._errors[table.name] = str(error)
                 except duckdb.Error as error:  # Its message may quote a value.
-                    self._faults[table.name] = (
+                    self._errors[table.name] = (
                         f'table "{table.name}" cannot be read ({type(error).__name__}). '
                         "Check its files, its options in extra_params, and the free space in TMPDIR."
                     )
         except SourceUnavailable:
             self.is_stale = True
             raise
-        if table.name in self._faults:
-            raise MappingError(self._faults[table.name])
+        if table.name in self._errors:
+            raise MappingError(self._errors[table.name])
         self.engine.run("publish", name=quoted(name), relation=self._loaded[table.name].relation)
         return self._loaded[table.name]
 
@@ -76,12 +76,12 @@ class TableCache:
     def has_error_cells(self) -> bool:
         return any(codes for loaded in self._loaded.values() for codes in loaded.error_codes.values())
 
-    def named_in(self, query: str) -> list[Loaded]:
+    def named_in(self, query: str) -> list[LoadedTable]:
         """The tables read so far whose name is a word of a query."""
         text = normalize("NFC", query).replace('""', '"')
         return [read for name, read in self._loaded.items() if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text)]
 
-    def _finished(self, loaded: Loaded) -> Loaded:
+    def _with_declared_types(self, loaded: LoadedTable) -> LoadedTable:
         """With the types that its options declare."""
         engine, table, relation = self.engine, loaded.table, loaded.relation
         kinds = engine.columns(relation)
@@ -95,10 +95,10 @@ class TableCache:
                     raise MappingError(
                         f'"{option}" names the column "{name}", which is not in table "{table.name}".{hint}'
                     )
-        spelling, changes = Spelling(engine, relation, [loaded]), []
+        parser, changes = TextParser(engine, relation, [loaded]), []
         for name, data_type in table.options.types.items():
             column = quoted(name := names[name.lower()])
-            text = spelling.of(data_type, column) if kinds[name] == "VARCHAR" else column
+            text = parser.of(data_type, column) if kinds[name] == "VARCHAR" else column
             value = engine.sql("typed", type=data_type, text=text)
             if data_type == "Duration":
                 if name not in loaded.durations:
@@ -113,9 +113,9 @@ class TableCache:
             changes.append(engine.sql("named", value=value, name=column))
         if changes:
             loaded.relation = engine.sql("retyped", relation=relation, columns=", ".join(changes))
-        if loaded.passed_over and self.warns:
-            named = [f"{name} ({reason})" for name, reason in loaded.passed_over[:_MOST_NAMED]]
-            more = f", and {count:,} more" if (count := len(loaded.passed_over) - len(named)) else ""
+        if loaded.skipped and self.warns:
+            named = [f"{name} ({reason})" for name, reason in loaded.skipped[:_MAX_NAMED_FILES]]
+            more = f", and {count:,} more" if (count := len(loaded.skipped) - len(named)) else ""
             log.warning(
                 'Table "%s" leaves out %s%s. If that is right, set "ignore" or "sheet" in extra_params.',
                 *(table.name, ", ".join(named), more),

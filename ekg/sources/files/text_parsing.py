@@ -15,13 +15,13 @@ from ekg.errors import MappingError
 from ekg.model.refusal import Unreadable
 from ekg.sources.files.cell_errors import ERROR_MARK
 from ekg.sources.files.engine import Engine, literal, literals, quoted
-from ekg.sources.files.loading import Loaded
+from ekg.sources.files.loading import LoadedTable
 from ekg.sources.files.options import of_column
 from ekg.sources.files.sheet import UNCLEAR_TEXT
 
 UNCLEAR_NUMBER = "?"
 """What the SQL of `number` gives for a cell that the options do not settle."""
-WITNESSES = 2
+MIN_EVIDENCE = 2
 _DAY_FIRST = ["%d/%m/%Y", "%d-%m-%Y"]
 _MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y"]
 _PLAIN_DAYS = ["%d.%m.%Y", "%d. %m. %Y", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d"]
@@ -46,17 +46,17 @@ def checked_number(text: str | None) -> object:
     return _OTHER_NUMBER if text == UNCLEAR_NUMBER else text
 
 
-def checked_moment(text: str | None) -> object:
+def checked_datetime(text: str | None) -> object:
     return text if text is None or text[:4].isdigit() or ERROR_MARK in text else _OTHER_DATE
 
 
 @dataclass(frozen=True)
-class Spelling:
+class TextParser:
     """Its methods give SQL for a column of `relation`. Text that they cannot read stays as it is."""
 
     engine: Engine
     relation: str
-    tables: Sequence[Loaded]
+    tables: Sequence[LoadedTable]
     """Those that the relation reads."""
 
     @property
@@ -65,7 +65,7 @@ class Spelling:
 
     def of(self, data_type: str, column: str) -> str:
         if data_type in ("Date", "DateTime"):
-            return self.moment(column)
+            return self.datetime(column)
         return column if data_type in ("String", "Bool", "Any") else self.number(column)
 
     def number(self, column: str) -> str:
@@ -76,12 +76,12 @@ class Spelling:
             "strict_number", column=column, mark=literal(mark or ""), unclear=literal(UNCLEAR_NUMBER)
         )
 
-    def moment(self, column: str) -> str:
+    def datetime(self, column: str) -> str:
         form = self._option("date_format", column)
         if form == "excel":
             return self.engine.sql("serial", column=column)
         if not (form or self.may_guess):
-            return self.engine.sql("unless_unclear_day", column=column, otherwise=self.any_moment(column))
+            return self.engine.sql("unless_unclear_day", column=column, otherwise=self.any_datetime(column))
         chosen = next((forms for forms in (_DAY_FIRST, _MONTH_FIRST) if form in forms), [form])
         days = [*(chosen if form else self._date_order(column)), *_PLAIN_DAYS, *_NAMED_MONTHS]
         text = self.engine.sql("moment", column=column, days=literals(days))
@@ -89,20 +89,22 @@ class Spelling:
             return text
         return self.engine.sql("formatted", column=column, form=literal(form), is_short="%y" in form, otherwise=text)
 
-    def any_moment(self, column: str) -> str:
+    def any_datetime(self, column: str) -> str:
         """The day comes first, where that is unclear."""
         return self.engine.sql("moment", column=column, days=literals(ANY_DAY))
 
     def flag(self, column: str) -> str:
         """A delete flag may be a date. Whether its day or its month is first does not stop the mapping."""
         return (
-            self.any_moment(column) if self._option("date_format", column) in (None, "excel") else self.moment(column)
+            self.any_datetime(column)
+            if self._option("date_format", column) in (None, "excel")
+            else self.datetime(column)
         )
 
     def cell_types(self, column: str) -> set[str]:
         return {own for read, name in self._origins(column) for own in read.cell_types.get(name.lower(), ())}
 
-    def _origins(self, column: str) -> list[tuple[Loaded, str]]:
+    def _origins(self, column: str) -> list[tuple[LoadedTable, str]]:
         """The tables that have a column of this name. For a query's own column, all of them."""
         found = [(read, n) for read in self.tables for n in read.columns if quoted(n).lower() == column.lower()]
         return found or [(read, "") for read in self.tables]
@@ -118,9 +120,9 @@ class Spelling:
         expects_points = all(read.delimiters <= {","} for read in self.tables)
         expects_points &= UNCLEAR_TEXT not in self.cell_types(column)
         has_number_cells = any("number" in types for read in self.tables for types in read.cell_types.values())
-        if not commas and (points >= WITNESSES or (expects_points and not unclear_commas)):
+        if not commas and (points >= MIN_EVIDENCE or (expects_points and not unclear_commas)):
             return "."
-        if not points and commas >= WITNESSES and not ((expects_points or has_number_cells) and unclear_points):
+        if not points and commas >= MIN_EVIDENCE and not ((expects_points or has_number_cells) and unclear_points):
             return ","
         if not unclear_points and not unclear_commas:
             return "."
@@ -137,7 +139,7 @@ class Spelling:
             fault, forms = "a spreadsheet's serial numbers for dates", '"excel"'
         elif not unclear:
             return _DAY_FIRST + _MONTH_FIRST
-        elif max(day_first, month_first) >= WITNESSES and not min(day_first, month_first):
+        elif max(day_first, month_first) >= MIN_EVIDENCE and not min(day_first, month_first):
             return _DAY_FIRST if day_first else _MONTH_FIRST
         else:
             fault = "dates of the form 01/02/2024, and its other values do not settle whether the day is first"

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-_MOST_LINES = 100_000
+_MAX_LINES = 100_000
 
 
 @dataclass(frozen=True)
-class Outline:
+class TextStats:
     """The measures of a CSV file's text below its header, as UTF-8 with LF. It holds no value."""
 
     size: int
@@ -30,7 +30,7 @@ class Outline:
     """Whether it has no final line end, and its last field is shorter than some above it and as long as none."""
 
 
-def outline_of(text: Path, is_ended: bool, is_open: bool) -> Outline:
+def measure_text(text: Path, is_ended: bool, is_open: bool) -> TextStats:
     size = checksum = line_start = last_line = 0
     for block in _blocks(text, text.stat().st_size):
         if filled := block.rstrip(b"\n"):
@@ -42,17 +42,17 @@ def outline_of(text: Path, is_ended: bool, is_open: bool) -> Outline:
     lengths = b""
     if not is_ended:
         with text.open("rb") as lines:
-            lengths = bytes(min(len(line.rstrip(b"\n")), 255) for line in islice(lines, _MOST_LINES))
-    return Outline(size, checksum, last_line, is_ended, is_open, b64encode(zlib.compress(lengths)).decode())
+            lengths = bytes(min(len(line.rstrip(b"\n")), 255) for line in islice(lines, _MAX_LINES))
+    return TextStats(size, checksum, last_line, is_ended, is_open, b64encode(zlib.compress(lengths)).decode())
 
 
-def sign_of_cut(before: Outline, now: Outline, text: Path | None) -> str | None:
+def truncation_sign(before: TextStats, now: TextStats, text: Path | None) -> str | None:
     """Why a file seems cut short, to follow its name. `text` is today's, if it has no final line end or is open."""
     has_fewer = now.rows < before.rows
     counts = f"has {now.rows:,} of the {before.rows:,} rows that it had"
     was_opened, lost_end = now.is_open and not before.is_open, before.is_ended and not now.is_ended
     if not (was_opened or lost_end):
-        return f"ends inside a row and {counts}" if has_fewer and _ends_inside_a_line(before, now) else None
+        return f"ends inside a row and {counts}" if has_fewer and _ends_mid_line(before, now) else None
     sign = "is still being written" if was_opened else "has lost its final line end"
     if has_fewer:
         return f"{sign} and {counts}"
@@ -66,9 +66,9 @@ def sign_of_cut(before: Outline, now: Outline, text: Path | None) -> str | None:
     return None if is_whole else f"{sign} and was rewritten"
 
 
-def _ends_inside_a_line(before: Outline, now: Outline) -> bool:
+def _ends_mid_line(before: TextStats, now: TextStats) -> bool:
     """Whether its lines are as long as they were, up to a shorter last one that is not the earlier last one."""
-    old, new = (zlib.decompress(b64decode(outline.line_lengths)) for outline in (before, now))
+    old, new = (zlib.decompress(b64decode(stats.line_lengths)) for stats in (before, now))
     if not 0 < len(new) < len(old) or now.last_line == before.last_line:
         return False
     return old.startswith(new[:-1]) and new[-1] < old[len(new) - 1]
