@@ -1,4 +1,4 @@
-"""What a column's declared type, its first values and its name say of it."""
+"""Chooses a column's data type from its declared type, its first values and its name."""
 
 from __future__ import annotations
 
@@ -45,7 +45,8 @@ _UPDATED = re.compile(r"updat|modif|chang|edit|last_?mod|mtime")
 
 def choose_types(table: Table, probe: Probe, notes: Notes) -> None:
     """Give each column the narrowest data_type that takes its first values. Raises MappingError if it cannot read."""
-    table.selected, readable = probe.readable(table)
+    table.selected, described = probe.session.describe_table(probe.session.table(*table.name))
+    readable = {name for name, _ in described}
     for name in [name for name in table.columns if name not in readable]:
         notes.skip(table.name.of([name]), "the login may not read it")
         del table.columns[name]
@@ -89,7 +90,7 @@ def is_padded(column: Column) -> bool:
 
 
 def spelling(column: Column) -> str:
-    """Equal values of two columns give the same id only if the columns have the same spelling."""
+    """The family of its type. Equal values of two columns give the same id only within one family."""
     if re.fullmatch(_INTEGER, column.declared):
         return "integer"
     if is_text(column) and not is_padded(column):

@@ -1,4 +1,4 @@
-"""Tables with their keys, as mappings with comments."""
+"""Turns tables and their keys into mappings with comments."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _GUESS = "a guess"
 
 
 class Drafter:
-    """Every id begins with a word that no other mapping's does, and then the separator, which no such word holds."""
+    """Ids cannot collide between mappings: each starts with its mapping's unique prefix and the separator."""
 
     def __init__(
         self, source: DataSource, tables: dict[Name, Table], probe: Probe, notes: Notes, has_tenant: bool
@@ -82,7 +82,7 @@ class Drafter:
             self.comments[label, "id"] = "; ".join(remarks)
 
     def _add_reference(self, name: str, label: str, prefix: str, table: Table, reference: Reference) -> None:
-        """The id is the row's, so that a new value moves the edge."""
+        """The edge's id comes from the row's key, so that a changed foreign key moves the edge."""
         own = self._labels[table.name]
         ends = [(own, self._id(own, table))]
         edge_id = self._id(self._prefixes.new(prefix, "_"), table)
@@ -194,7 +194,7 @@ class Drafter:
         spellings = [(columns.spelling(ours), columns.spelling(theirs)) for ours, theirs in pairs]
         if all(pair == ("integer", "integer") for pair in spellings):
             return True
-        # No sample shows that tomorrow's row will not say `red` for `Red`, or 1.0 for 1.
+        # A sample cannot rule out that a later row has `red` for `Red`, or 1.0 for 1.
         for side, names in (table, reference.columns), (parent, reference.referred):
             if not self._probe.collated(side).isdisjoint(names):
                 return False

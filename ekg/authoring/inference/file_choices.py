@@ -34,7 +34,7 @@ class FileChoices:
 
 
 def choose_for_files(session: FilesSession, names: Sequence[Name], are_named: bool, notes: Notes) -> FileChoices:
-    """What the user's options say is kept. `are_named` says that the user asked for these tables."""
+    """Options that the user gave take precedence. `are_named` says that the user asked for these tables."""
     source, cache = session.source, session.cache
     cache.warns = False
     for name, reason in cache.catalog.skipped:
@@ -117,7 +117,7 @@ def _header_remarks(loaded: LoadedTable, guesser: ColumnGuesser) -> list[str]:
 
 def _why_not_a_table(session: FilesSession, loaded: LoadedTable) -> str | None:
     first = loaded.files[0]
-    if first.sheet and session.cache.catalog.is_hidden(first):
+    if loaded.is_hidden:
         return "it is a hidden sheet"
     is_one_of_many = bool(loaded.table.files[0].sheet) and len(session.tables()) > 1
     if len(loaded.columns) == 1 and (is_one_of_many or all(file.format == "text" for file in loaded.files)):

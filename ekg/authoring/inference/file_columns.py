@@ -20,7 +20,7 @@ from ekg.sources.files.sheet import UNCLEAR_TEXT
 from ekg.sources.files.text_parsing import MIN_EVIDENCE, TextParser
 from ekg.sources.json_text import json_or_text
 
-# Digits that are no quantity. Tomorrow's may have a leading zero, even if none has today.
+# Names of columns whose digits are codes. A later value may have a leading zero, even if none has today.
 _CODE = re.compile(
     r"zip|post_?(al)?_? ?code|postleit|plz|phone|telefon|mobil|fax|iban|isbn|(\b|_)(ean|gtin|tel|ssn)(\b|_)"
 )
@@ -29,7 +29,7 @@ _DATE_NAME = re.compile(r"date|datum|(\b|_)(day|at|on)$")
 _ANY_DAYS, _RECENT_DAYS = range(10_000, 60_000), range(36_526, 50_000)
 _NULL_WORD = re.compile(r"|#?n\.?/?a\.?|null|none|nil|nan|-+|\u2013|\?|\\N|unknown|k\.\s?a\.", re.IGNORECASE)
 _MAX_MISFIT_SHARE = 0.2
-"""Of a column's rows. With more, it is plainly text."""
+"""If more of its rows than this are not numbers or dates, a column is taken as text without a remark."""
 
 
 @dataclass
@@ -69,8 +69,6 @@ class ColumnGuesser:
     engine: Engine
     loaded: LoadedTable
     guesses: dict[str, Guess] = field(default_factory=dict)
-    decimal: str | None = None
-    """What the whole table bears out."""
     has_units: bool = False
     """Whether the first row seems to hold units, or a second row of names."""
     _first_cells: dict[str, str] = field(default_factory=dict)
@@ -163,14 +161,14 @@ class ColumnGuesser:
     def _guess_numbers(self, names: list[str]) -> None:
         loaded = self.loaded
         counts = {name: _SeparatorCounts(*self._query("count_marks", name)[0]) for name in names}
-        self.decimal = self._mark(_SeparatorCounts(*map(sum, zip(*counts.values(), strict=True))))
+        table_mark = self._mark(_SeparatorCounts(*map(sum, zip(*counts.values(), strict=True))))
         has_commas = any(self._mark(marks) == "," for marks in counts.values())
-        if self.decimal is None and loaded.delimiters <= {","} and not has_commas:
-            self.decimal = "."
+        if table_mark is None and loaded.delimiters <= {","} and not has_commas:
+            table_mark = "."
         has_points = sum(marks.points for marks in counts.values()) >= MIN_EVIDENCE
         for name, marks in counts.items():
             guess, given = self.guesses[name], of_column(loaded.table.options.decimal, name)
-            mark = given or self._mark(marks) or self.decimal or ("." if loaded.delimiters <= {","} else None)
+            mark = given or self._mark(marks) or table_mark or ("." if loaded.delimiters <= {","} else None)
             is_unclear_text = UNCLEAR_TEXT in loaded.cell_types.get(name.lower(), ()) and mark != ","
             if given:
                 pass
@@ -200,20 +198,8 @@ class ColumnGuesser:
 
     def _guess_number_type(self, name: str, mark: str) -> None:
         guess, is_typed = self.guesses[name], self.loaded.cell_types.get(name.lower()) == {"number"}
-        (
-            (
-                is_code,
-                is_long,
-                is_double,
-                merges,
-                is_rounded,
-                has_fraction,
-                has_odd_zeros,
-                guess.is_whole,
-                least,
-                greatest,
-            ),
-        ) = self._query("count_numbers", name, mark=literal(mark))
+        (counts,) = self._query("count_numbers", name, mark=literal(mark))
+        is_code, is_long, is_double, merges, is_rounded, has_fraction, has_odd_zeros, guess.is_whole, *extremes = counts
         is_json = all(file.format != "workbook" for file in self.loaded.files)
         if is_code:
             return
@@ -224,7 +210,7 @@ class ColumnGuesser:
         elif is_long:
             guess.data_type = "Long"
             days = _ANY_DAYS if _DATE_NAME.search(name.lower()) else () if may_be_foreign_key(name) else _RECENT_DAYS
-            if int(least) in days and int(greatest) in days:
+            if all(int(number) in days for number in extremes):
                 guess.doubt = 'it may hold a spreadsheet\'s dates. If so, set "date_format" to "excel", and the type'
         elif is_double and (has_fraction or is_typed):
             guess.data_type = "Double"
@@ -253,7 +239,7 @@ class ColumnGuesser:
                 guess.data_type = self._query("date_type", name, text=text)[0][0] or "String"
 
     def _query(self, question: str, name: str, **pieces: object) -> list[tuple[Any, ...]]:
-        null_word = self.guesses[name].null_word if name in self.guesses else None
+        null_word = self.guesses.get(name, Guess()).null_word
         errors = [ERROR_MARK + code for code in self.loaded.error_codes[name.lower()]]
         with_text = [at for at, layout in enumerate(self.loaded.layouts) if layout and layout.delimiter]
         cells = self.engine.sql(

@@ -13,7 +13,7 @@ from ekg.authoring.inference.schema import Name, Notes, Table
 def resolve_inheritance(
     tables: dict[Name, Table], parents: list[tuple[Name, Name, bool]], probe: Probe, notes: Notes
 ) -> None:
-    """Partitions are read through their parent. Any other descendant is a table of its own, and its parent is read alone."""
+    """Partitions are read through their parent. Other child tables are mapped separately from it."""
     children = defaultdict(list)
     for child, parent, _ in parents:
         children[parent].append(child)
@@ -51,7 +51,7 @@ def resolve_inheritance(
 
 
 def _are_partitions(parent: Table, descendants: list[Table], probe: Probe) -> bool:
-    """As tables were split before PARTITION BY: no descendant adds a column, and no two share a key."""
+    """Detects partitioning by inheritance: no child table adds a column, and no two share a key."""
     key = parent.key or descendants[0].key
     if not key or any(descendant.columns.keys() != parent.columns.keys() for descendant in descendants):
         return False

@@ -100,7 +100,7 @@ class ServerCatalog(Catalog):
         except exc.DBAPIError as error:
             if "SHOW command denied" not in str(error.orig):
                 raise
-        # The inspector remembers what it has read.
+        # Retry table by table. The inspector caches what it has already read.
         parts = (self._readable_tables(schema, [name]) for name in names if len(names) > 1)
         return {name: table for part in parts for name, table in part.items()}
 
@@ -197,7 +197,7 @@ class ServerCatalog(Catalog):
 
     @contextmanager
     def _reported(self) -> Iterator[None]:
-        """It warns of each type that it does not know. The sample decides for those."""
+        """Report SQLAlchemy errors as ours, and silence its warnings of unknown types, which the sample settles."""
         try:
             with warnings.catch_warnings(action="ignore", category=exc.SAWarning):
                 yield

@@ -12,7 +12,7 @@ from ekg.authoring.inference.probe import KeyCounts, Probe
 from ekg.authoring.inference.schema import Column, Columns, Notes, Table
 
 MIN_MATCH_SHARE = 0.9
-"""Of its values that must bear a guess out. Exports have stray rows, which a run then reports."""
+"""The share of values that must support a guess. Exports have stray rows, which a run then reports."""
 
 _MAX_KEY_COLUMNS = 4
 _MAX_PAIRS = 6
@@ -23,7 +23,7 @@ _COUNTER = re.compile(
 
 
 class KeySearch:
-    """No two rows of the whole table share a key that it takes, and no such key holds a secret."""
+    """Chooses a key that is unique across the whole table and holds no secret."""
 
     def __init__(self, table: Table, entities: set[str], probe: Probe, notes: Notes, is_files: bool) -> None:
         self._table, self._probe, self._notes = table, probe, notes
@@ -54,7 +54,7 @@ class KeySearch:
         return None
 
     def _keys(self) -> Iterator[tuple[Columns, str | None]]:
-        """The best first, each with what speaks for it unless it is declared."""
+        """Candidate keys, best first. A key that is not declared comes with the reason for guessing it."""
         table = self._table
         complete = [key for key in table.unique if not any(table.columns[name].nullable for name in key)]
         for key in filter(self._is_safe, [table.key, *sorted(complete, key=len)]):
@@ -65,7 +65,7 @@ class KeySearch:
         # What is left of a key with a secret in it would be unique only by chance.
         has_secret_key = bool(table.key) and not self._is_safe(table.key)
         for key in filter(self._is_safe, sure if has_secret_key else [*sure, *self._leading]):
-            # An empty table bears out anything.
+            # Any column is unique in an empty table.
             if self._is_unique(key) and (key in sure or self._count_keys(key) != KeyCounts(0, 0, 0)):
                 yield key, "the table's key, since it is unique"
         if has_secret_key:
@@ -80,7 +80,7 @@ class KeySearch:
                     yield (*key, column), f"the table's key. Without {column}, {self._repeats(key)}"
 
     def _repeated(self) -> Iterator[Columns]:
-        """The likeliest keys that the rows refute."""
+        """The likeliest keys that turned out not to be unique."""
         likely = dict.fromkeys([self._table.key, *self._named, *self._ends, *self._leading[:1]])
         for key in filter(self._is_safe, likely):
             if (counts := self._count_keys(key)) and counts.keys < counts.rows:
@@ -147,7 +147,7 @@ def _share(counts: KeyCounts | None) -> str:
 
 
 def _leading_keys(columns: list[str], others: set[str], is_files: bool) -> Iterator[Columns]:
-    """Ever more of the first columns that are named like keys, then pairs. In a file, the last may have any name."""
+    """Growing prefixes of the key-named first columns, then pairs. In a file, the last may have any name."""
     run = tuple(takewhile(is_named_like_a_key, columns[:_MAX_KEY_COLUMNS]))
     # Two columns that name other tables are a pair, even while the first happens to be unique.
     is_pair = len(run) > 1 and all("".join(words(name)[:-1]) in others for name in run[:2])

@@ -1,4 +1,4 @@
-"""Each table's key and foreign keys: the declared ones made sure of, and guesses where none is declared."""
+"""Verifies each table's declared key and foreign keys, and guesses them where none is declared."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _OWN_TABLE = {"parent", "parentid", "managerid", "supervisorid", "reportsto"}
 
 
 def choose_keys(tables: dict[Name, Table], probe: Probe, notes: Notes, is_files: bool) -> None:
-    """Take out the tables that have no key. Each reference that is left finds at most one row of a table that is."""
+    """Remove tables without a key. Each remaining foreign key matches at most one row of a remaining table."""
     declares_references = any(table.references for table in tables.values())
     entities = {"".join(entity(name.table)) for name in tables}
     for table in list(tables.values()):
@@ -103,7 +103,7 @@ _Index = dict[tuple[str | None, str], Table]
 
 
 def _parent_indexes(tables: dict[Name, Table]) -> tuple[_Index, _Index]:
-    """By schema: the tables by what a column that refers to one may end in, and by the word for one of their rows."""
+    """Two indexes of the tables by schema: by the likely ending of a foreign key to them, and by singular name."""
     simple = [(table, "".join(words(table.key[0]))) for table in tables.values() if len(table.key) == 1]
     uses = Counter((table.name.schema, key) for table, key in simple)
     by_key_name: _Index = {}

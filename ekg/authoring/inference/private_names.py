@@ -101,7 +101,7 @@ _LONGEST_WORD = 64
 
 
 def normalized(name: str) -> str:
-    """Its words, without numbers: AddressLine1 and addressline2 are both address_line."""
+    """The name as lower-case words without digits: AddressLine1 and addressline2 are both address_line."""
     runs = (run for word in words(name) for run in re.findall(r"md5|[^\W\d]+", word))
     return "_".join(part for run in runs for part in _split(run))
 
@@ -123,7 +123,7 @@ def is_card(name: str) -> bool:
 
 
 def in_context(table: str, column: str) -> str | None:
-    """A name that says little, with its table's: `number` in credit_cards is credit_card_number."""
+    """A generic column name prefixed with its table's: `number` in credit_cards is credit_card_number."""
     if re.fullmatch(rf"{_NUMBER}|key|value|code|hash|digest|data|pan", normalized(column)):
         return "_".join([*entity(table), column])
     return None
@@ -167,12 +167,9 @@ def _split(word: str) -> tuple[str, ...]:
     if parts := _known_words(word):
         return parts
     if stem := re.search(_STEMS, word):
-        return tuple(part for piece in word.partition(stem[0]) if piece for part in _split_piece(piece, stem[0]))
-    return (word,)
-
-
-def _split_piece(piece: str, stem: str) -> tuple[str, ...]:
-    return (_known_words(piece) or (piece,)) if piece == stem else _split(piece)
+        before, found, after = word.partition(stem[0])
+        return (*_split(before), *(_known_words(found) or (found,)), *_split(after))
+    return (word,) if word else ()
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The questions that a schema leaves open, put to the rows."""
+"""Queries that sample or count rows to find out what the schema does not declare."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ekg.sync.reader import Reader
 
 SAMPLE_ROWS = 5_000
 SEARCHED_ROWS = 1_000_000
-"""Among which values are sought for a column that is NULL in its first rows."""
+"""How many rows are searched for values of a column that is NULL in its first rows."""
 
 _FIRST_ROWS = 20
 _SAMPLE_CHARACTERS = 20_000_000
@@ -49,11 +49,6 @@ class Probe:
         """The columns of its first rows, as a run would see them."""
         values = self._first_rows(self._listed(columns), self._relation(table), columns) if columns else []
         return dict(zip(columns, values, strict=True))
-
-    def readable(self, table: Table) -> tuple[str, set[str]]:
-        """What selects the columns that the login may read, and their names. Raises MappingError if there is none."""
-        selected, described = self.session.describe_table(self.session.table(*table.name))
-        return selected, {name for name, _ in described}
 
     def collated(self, table: Table) -> set[str]:
         """The columns in which the source takes some different texts for equal."""
@@ -87,7 +82,7 @@ class Probe:
         return None
 
     def holds(self, table: Table, column: str, character: str) -> bool:
-        """True too if the source cannot tell."""
+        """Whether any value contains the character. Also true if the source cannot tell."""
         with refusals():
             text = self.sql("as_text", column=self.session.quote(column))
             return bool(self.run("holds", relation=self._relation(table), column=text, character=character)[0][0])
@@ -137,7 +132,7 @@ class Probe:
         Reader(mapping, Relation(self.session, mapping.table, None, _ANY_SCOPE), "")
 
     def _texts(self, relation: str, columns: Sequence[str]) -> tuple[dict[str, list[str]], bool]:
-        """And whether those were all of the rows."""
+        """The distinct texts of each column in a sample, and whether the sample was the whole table."""
         rows = _FIRST_ROWS
         while True:
             sample = self._first_rows(self._listed(columns), relation, columns, rows)

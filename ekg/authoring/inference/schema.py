@@ -65,9 +65,9 @@ class Table:
     indexed: set[str] = field(default_factory=set)
     """The columns that lead an index."""
     selected: str = "*"
-    """What selects all of the columns that the login may read."""
+    """The select list of the columns that the login may read."""
     excludes_children: bool = False
-    """Whether the rows of tables that inherit from it are left to those."""
+    """Whether it is read with ONLY, because the tables that inherit from it are mapped separately."""
 
 
 @dataclass(frozen=True)

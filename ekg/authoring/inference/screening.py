@@ -26,7 +26,7 @@ class Screening:
         self._others: list[tuple[Column, set[int]]] = []
 
     def screen(self, table: Table) -> None:
-        """Call it once the columns have their types. Raises MappingError if the table cannot be read."""
+        """Mark its secret and personal columns, which must have their types. Raises MappingError if it cannot read."""
         sampled = [
             column.name
             for column in table.columns.values()

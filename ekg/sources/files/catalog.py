@@ -1,4 +1,4 @@
-"""Which files make which table, as they stood when the source was opened."""
+"""Groups the files of a source into tables, as they were when the source was opened."""
 
 from __future__ import annotations
 
@@ -32,13 +32,13 @@ class Table:
     files: tuple[File, ...]
     options: Options
     is_folder: bool = False
-    """Whether it takes what a folder or a pattern holds, and not one file."""
+    """Whether it is made of a folder or a pattern, rather than one file."""
     skipped: tuple[tuple[str, str], ...] = ()
-    """The name of each other file in its place, and why it is not read."""
+    """The files in its folder that are not read, each with the reason."""
 
 
 class Catalog:
-    """A table's faults are raised when it is asked for, so that they fail only the mappings that use it."""
+    """A table's errors are raised only when it is requested, so that they fail only the mappings that use it."""
 
     def __init__(self, source: str, path: Path, params: dict[str, Any]) -> None:
         self._source = f"data source {source}"
@@ -56,7 +56,7 @@ class Catalog:
             raise MappingError(f'{self._source}: "{misplaced[0]}" is an option of one table. Put it in "tables".')
         self._own = {_key(name): options for name, options in own.items()}
         self.skipped: list[tuple[str, str]] = []
-        """What the source's folder holds that is part of no table, and why."""
+        """The files that belong to no table, each with the reason."""
         self._tables: dict[str, Table | MappingError] = {}
         self._names: dict[str, str] = {}
         self._workbooks: list[File] = []
@@ -66,7 +66,7 @@ class Catalog:
         for name in own:
             if "files" in own[name] and _key(name) not in places:
                 self._add(name, [])
-            # `init` writes `guess`, and its entries outlive their files.
+            # Entries with `guess` were written by `init`, and may remain after their file is removed.
             elif _key(name) not in places and "guess" not in own[name] and not self._workbooks:
                 if hint := did_you_mean(_key(name), self._names.keys() - self._own.keys()):
                     raise MappingError(
@@ -111,13 +111,8 @@ class Catalog:
             )
         return table
 
-    @staticmethod
-    def is_hidden(sheet: File) -> bool:
-        with closing(Workbook(sheet)) as workbook:
-            return sheet.sheet in workbook.hidden
-
     def _places(self, path: Path, shared: Options) -> dict[str, tuple[str, list[Path]]]:
-        """By key, a table's name and the files and folders that have it."""
+        """For each normalized table name: the name as written, and the files and folders that have it."""
         places: dict[str, tuple[str, list[Path]]] = {}
         for entry in folders.entries(path) if self.is_folder else [path]:
             if self.is_folder and _is_ignored(entry.name, shared):
@@ -157,7 +152,7 @@ class Catalog:
             files = [file for file in files if not _is_ignored(file.name, options)]
             skipped |= {f.name: UNKNOWN_FORMAT for f in files if f.path != place and not format_of(f.path.name)}
             groups.append([file for file in files if file.name not in skipped])
-        # A workbook beside a CSV file of its name is what that was saved from, and has the same rows.
+        # A workbook next to a CSV file of the same name is taken to be its original, with the same rows.
         exports = {_key(file.name): file.name for files in groups for file in files if _is_export(file)}
         with_exports = [files for files in groups if any(map(_is_export, files))]
         for files in groups:
@@ -177,7 +172,7 @@ class Catalog:
 
     def _file(self, path: Path, options: Options | None = None) -> File:
         is_absolute = os.path.isabs((options and options.files) or "")
-        # A broken link of another format is only named.
+        # A broken link with an unsupported ending is only reported as skipped.
         version = file_version(path) if format_of(path.name) or path.exists() else ()
         return File(path, os.path.relpath(path, self.folder), version, is_absolute)
 
@@ -209,7 +204,7 @@ class Catalog:
 
     @cached_property
     def _sheets(self) -> dict[str, File]:
-        """By table name, the sheets that are not known by the name of their workbook."""
+        """The sheets that are tables under their own name rather than their workbook's, by table name."""
         found: list[File] = []
         for file in self._workbooks:
             with suppress(MappingError), closing(Workbook(file)) as workbook:

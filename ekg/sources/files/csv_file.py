@@ -66,7 +66,7 @@ class CsvFile(RawRows):
         return layout
 
     def _check_end(self) -> None:
-        """A file that is read for the first time has no other sign of a cut inside its last field."""
+        """On a first read, a missing final line end is the only sign of truncation inside the last field."""
         fact, expected = f"{self._file.name} does not end with a line end", self._options.final_newline
         if expected and not self.stats.is_ended:
             raise MappingError(f"{fact}, so it is cut short. Get it again.")
@@ -99,7 +99,7 @@ class CsvFile(RawRows):
             raise self._locate_error()
 
     def _locate_error(self, message: str = "") -> MappingError:
-        """Find the line at fault. DuckDB's message quotes values, and does not count lines as an editor does."""
+        """Find the broken line. DuckDB's message quotes values, and does not count lines as an editor does."""
         layout, name, footer = self.layout, self._file.name, self._options.footer
         if "Maximum line size" in message:
             return MappingError(

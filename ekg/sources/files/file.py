@@ -37,7 +37,7 @@ class File:
     """Whether it was found by an absolute pattern, and so does not move with the source's folder."""
     sheet: str | None = None
     position: int = 1
-    """Which of the sheets this is that a table reads from the workbook."""
+    """Its number among the sheets that the table reads from this workbook."""
 
     @property
     def format(self) -> Format:
@@ -55,7 +55,7 @@ class File:
 
     @property
     def key(self) -> str:
-        """What a later run knows it by. A partition's value belongs to the rows, so a digest takes its place."""
+        """Identifies the file across runs. Partition values are source data, so they are replaced by a hash."""
         name = normalize("NFC", str(self.path) if self.is_absolute else self.name)
         name = re.sub(r"(?<=[^/]=)[^/]*(?=/)", lambda value: "#" + sha256(os.fsencode(value[0])).hexdigest()[:8], name)
         name = name.encode(errors="backslashreplace").decode()
@@ -113,7 +113,7 @@ class File:
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """What is read inside is the file as it was listed. A change outranks the faults that it may have caused."""
+        """Raises if the file has changed since it was listed. That error replaces any that the change caused."""
         try:
             yield
         except OSError as error:

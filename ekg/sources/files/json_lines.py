@@ -60,7 +60,7 @@ class JsonLinesFile(RawRows):
         self._name_columns(self._names, trims, empty_is_null=trims)
 
     def _read(self, text: IO[str], copy: IO[str]) -> str:
-        """Gives the last line."""
+        """Returns the last line."""
         rows: list[dict[int, str | None]] = []
         size, line = 0, ""
         for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_BYTES + 1), ""), 1):

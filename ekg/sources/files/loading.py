@@ -1,4 +1,4 @@
-"""Reads all files of one table into the engine. Each is read, named as passed over, or fails the table."""
+"""Loads all files of one table into DuckDB. Each file is read, reported as skipped, or fails the table."""
 
 from __future__ import annotations
 
@@ -40,19 +40,21 @@ class LoadedTable:
     table: Table
     relation: str = ""
     texts: str | None = None
-    """Unless it is Parquet: its cells as text, each row with the position of its file in `files`."""
+    """The DuckDB table with its cells as text and each row's index into `files`. None for Parquet."""
     columns: dict[str, str] = field(default_factory=dict)
     """Each column's type, by its name."""
     files: list[File] = field(default_factory=list)
     layouts: list[Layout | None] = field(default_factory=list)
     text_stats: dict[str, tuple[TextStats, Path | None]] = field(default_factory=dict)
-    """By key, the stats of each text file that has no footer, and its kept text."""
+    """By file key, the statistics and any kept text of each text file that has no footer."""
     cell_types: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By a column's name in lower case, the types of its cells in sheets and JSON."""
     error_codes: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By a column's name in lower case, the errors in its cells that reject their rows."""
     missing: dict[str, File] = field(default_factory=dict)
     """The columns that only some files have, as JSON Lines allows. Each comes with a file that lacks it."""
+    is_hidden: bool = False
+    """Whether its first file is a hidden sheet."""
     durations: dict[str, int] = field(default_factory=dict)
     """Parquet's durations, which DuckDB reads as numbers, each with its units in a second."""
     skipped: list[tuple[str, str]] = field(default_factory=list)
@@ -75,6 +77,7 @@ class Loader:
                 with closing(Workbook(file)) as workbook:
                     for position, sheet in enumerate(self._sheets(file, workbook), 1):
                         part = replace(file, sheet=sheet, position=position)
+                        loaded.is_hidden |= not loaded.files and sheet in workbook.hidden
                         self._add(part, Sheet(self._engine, part, self._options, workbook))
             elif file.format in ("text", "json") and not self._belongs_to_table(file, self._head(file)):
                 continue
@@ -151,7 +154,7 @@ class Loader:
         return self._engine.sql("parquet", paths=literals(paths), is_partitioned=is_partitioned)
 
     def _sheets(self, file: File, workbook: Workbook) -> Iterator[str]:
-        """In a folder, every sheet that has the table's columns. Else the one that is the table."""
+        """The sheets to read: in a folder table all that have the table's columns, otherwise exactly one."""
         by_name = {name.lower().strip(): name for name in workbook.sheets}
         if wanted := file.sheet or self._options.sheet:
             if wanted.lower().strip() not in by_name:
@@ -195,7 +198,7 @@ class Loader:
             return []
 
     def _belongs_to_table(self, file: File, head: list[list[str]]) -> bool:
-        """Whether a sheet, a .txt or a .json file is data, which must then load. It may also be notes."""
+        """Whether a sheet, a .txt or a .json file holds rows of the table rather than notes."""
         names = {name.lower() for name in self._loaded.columns or self._options.header or self._options.columns}
         is_alone = not (self._table.is_folder or file.sheet)
         if is_alone or not names or (self._options.files and not file.sheet):
@@ -210,9 +213,8 @@ class Loader:
         return True
 
     def _check_format(self, file: File) -> None:
-        if (first := next(iter(self._loaded.files), file)) and (first.format == "parquet") != (
-            file.format == "parquet"
-        ):
+        first = next(iter(self._loaded.files), file)
+        if (first.format == "parquet") != (file.format == "parquet"):
             raise MappingError(
                 f'table "{self._table.name}" has both {first.name} and {file.name}, and Parquet mixes with no other '
                 'format. Move one away, or leave it out with "ignore" in extra_params.'
@@ -228,7 +230,7 @@ class Loader:
             )
 
     def _check_same_columns(self, file: File, columns: dict[str, str]) -> None:
-        """A missing column would erase properties, and a wider type would respell the ids of every other file."""
+        """A missing column would erase properties, and a wider type would change the ids from all other files."""
         first = self._loaded.columns
         ours, theirs = ({name.lower(): own for name, own in found.items()} for found in (first, columns))
         if ours != theirs:

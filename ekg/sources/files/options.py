@@ -1,4 +1,4 @@
-"""What extra_params may say of a source's files."""
+"""The options that a files source accepts in extra_params."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class OptionNeeded(MappingError):
 
 
 class Options(BaseModel):
-    """A description says what the option must be."""
+    """Each description completes the error message "the option must be ..."."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -79,7 +79,7 @@ class Options(BaseModel):
 
 
 def of_column(option: object, column: str) -> Any:
-    """What an option says of one column."""
+    """An option's value for one column, whether it was given for all columns or by column."""
     if not isinstance(option, dict):
         return option
     return next((value for name, value in option.items() if name.lower() == column.lower()), None)

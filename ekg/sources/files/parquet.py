@@ -1,4 +1,4 @@
-"""Copies a Parquet file for DuckDB to read, and mends the types that DuckDB would round."""
+"""Copies a Parquet file for DuckDB to read, converting the types that DuckDB would round."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def copy_exactly(source: Path, copy: Path) -> dict[str, int]:
-    """Gives each column that is a duration, with its units in a second. Raises ArrowException for a broken file."""
+    """Returns the units per second of each duration column. Raises ArrowException for a broken file."""
     with source.open("rb") as file:
         read = parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
         own = read.schema_arrow

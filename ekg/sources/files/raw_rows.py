@@ -1,4 +1,4 @@
-"""What CSV files, sheets and JSON Lines have in common: each is read whole into one table of text, and tidied there."""
+"""The base of the CSV, sheet and JSON Lines readers, which load a whole file into a staging table of text."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _FRACTION = re.compile(r"-?\d+\.\d+")
 
 
 class RawRows:
-    """Making one reads a file into the engine's one table for raw rows."""
+    """The constructor of a subclass reads its file into the staging table, replacing the previous file."""
 
     layout: Layout | None = None
     stats: TextStats | None = None
@@ -31,14 +31,14 @@ class RawRows:
     def __init__(self, engine: Engine, file: File, options: Options) -> None:
         self._engine, self._file, self._options = engine, file, options
         self.columns: dict[str, str] = {}
-        """By name, what to select from the raw rows."""
+        """For each column name, the SQL that selects it from the staging table."""
         self.cell_types: defaultdict[str, set[str]] = defaultdict(set)
         """For a format whose cells have types: by column, those that occur, such as "number" and "text"."""
         self.error_codes: defaultdict[str, set[str]] = defaultdict(set)
         """For a sheet: by column, the errors in its cells that the option `nulls` does not list."""
 
     def add_to(self, table: str, file_number: int) -> int:
-        """Gives the number of rows."""
+        """Append the staged rows to `table`, and return their number."""
         columns = (self._engine.sql("named", value=sql, name=quoted(name)) for name, sql in self.columns.items())
         ((count,),) = self._engine.run("add_rows", table=table, file=file_number, columns=", ".join(columns))
         self._engine.run("drop_raw")
@@ -59,7 +59,7 @@ class RawRows:
                 self.columns[name] = self._engine.sql("partition", value=literal(unquote(value)))
 
     def _number(self, text: str, column: str) -> str:
-        """A number cell, spelled as the column's text cells are, so that one rule reads both."""
+        """Write a numeric cell with the column's decimal mark, so that it parses like the column's text cells."""
         has_commas = self._options.decimal and of_column(self._options.decimal, column) == ","
         return text.replace(".", ",") if has_commas and _FRACTION.fullmatch(text) else text
 

@@ -38,7 +38,7 @@ class FilesSession(DuckDbSession):
     loss_fails_mapping = True
 
     def tables(self) -> list[str]:
-        """Broken ones too. Using one raises a MappingError that says what is wrong with it."""
+        """Includes unreadable tables. Using one raises a MappingError that says what is wrong with it."""
         return self.cache.catalog.names()
 
     def table(self, schema: str | None, name: str) -> str:
@@ -171,7 +171,7 @@ def _check_missing_keys(tables: list[LoadedTable], sql: list[str]) -> None:
 
 
 def _respelled(attribute: Attribute, column: str, parser: TextParser) -> Field | None:
-    """What reads a column of text as the attribute's type."""
+    """The field that parses a text column as the attribute's type, or None if it needs no parsing."""
     types = parser.cell_types(column)
     is_json = any(file.format in ("json lines", "json") for read in parser.tables for file in read.files)
     if attribute.data_type == "Any" and is_json and types - {"text", "text like JSON"}:

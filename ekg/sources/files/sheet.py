@@ -22,7 +22,7 @@ from ekg.sources.files.special_cells import cell_name
 from ekg.sources.files.workbook import Workbook
 
 UNCLEAR_TEXT = "text like 1.234"
-"""Among a column's cell types: someone typed it, and the spreadsheet did not take it for a number."""
+"""A cell type: text that looks like a number, but that the spreadsheet did not store as one."""
 
 _UNCLEAR = re.compile(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
 _EXACT_BELOW = 1e15
@@ -108,7 +108,7 @@ def _used_cells(row: list[str], used: list[int]) -> list[str]:
 
 
 def _used_columns(head: list[list[str]]) -> list[int]:
-    """Not margins or spacers, in which only a title may stand."""
+    """The positions of the columns that hold the table, leaving out margins and spacers."""
     filled = [[at for at, cell in enumerate(row) if cell.strip()] for row in head]
     wide = [row for row in filled if len(row) > 1]
     return sorted({at for row in wide or filled for at in row})

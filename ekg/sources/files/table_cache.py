@@ -25,7 +25,7 @@ _MISSING = re.compile(r"Table with name (.+) does not exist!")
 
 
 class TableCache:
-    """It serves a session as its DB-API connection."""
+    """Also acts as the DB-API connection of a FilesSession."""
 
     def __init__(self, engine: Engine, catalog: Catalog) -> None:
         self.engine = engine
@@ -47,7 +47,7 @@ class TableCache:
         self.engine.close()
 
     def load(self, name: str) -> LoadedTable:
-        """Make a table known by this name."""
+        """Read the table if that has not happened yet, and create a view of it under this name."""
         try:
             table = self.catalog.get(name)
             if table.name not in self._loaded and table.name not in self._errors:
@@ -82,13 +82,13 @@ class TableCache:
         return [read for name, read in self._loaded.items() if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text)]
 
     def _with_declared_types(self, loaded: LoadedTable) -> LoadedTable:
-        """With the types that its options declare."""
+        """Apply the option `types`, and warn of what was skipped."""
         engine, table, relation = self.engine, loaded.table, loaded.relation
         kinds = engine.columns(relation)
         names = {name.lower(): name for name in kinds}
         for option in ("types", "nulls", "decimal", "date_format"):
             given = getattr(table.options, option)
-            # What `init` wrote may outlive a column that no mapping reads.
+            # Options that `init` wrote may name a column that has since been removed and is not mapped.
             for name in given if isinstance(given, dict) and (option == "types" or table.options.guess) else ():
                 if name.lower() not in names:
                     hint = did_you_mean(name, names.values()) or " Correct it in extra_params."

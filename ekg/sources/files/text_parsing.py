@@ -1,4 +1,4 @@
-"""Numbers and dates as people write them, respelled as the data types take them.
+"""Builds SQL that rewrites numbers and dates, as people write them, into the forms that the data types accept.
 
 `1.234` and `01/02/2024` can be read in two ways. The options say which. Where they do not, such a cell rejects its
 row if `guess` is false. Otherwise the column decides, by two different values that can be read one way only, with none
@@ -20,7 +20,7 @@ from ekg.sources.files.options import of_column
 from ekg.sources.files.sheet import UNCLEAR_TEXT
 
 UNCLEAR_NUMBER = "?"
-"""What the SQL of `number` gives for a cell that the options do not settle."""
+"""What the SQL of `number` returns for a cell whose decimal mark is ambiguous or not the configured one."""
 MIN_EVIDENCE = 2
 _DAY_FIRST = ["%d/%m/%Y", "%d-%m-%Y"]
 _MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y"]
@@ -52,12 +52,12 @@ def checked_datetime(text: str | None) -> object:
 
 @dataclass(frozen=True)
 class TextParser:
-    """Its methods give SQL for a column of `relation`. Text that they cannot read stays as it is."""
+    """Each method returns SQL for a column of `relation`. Text that cannot be parsed is left unchanged."""
 
     engine: Engine
     relation: str
     tables: Sequence[LoadedTable]
-    """Those that the relation reads."""
+    """The tables that the relation reads."""
 
     @property
     def may_guess(self) -> bool:
@@ -110,12 +110,13 @@ class TextParser:
         return found or [(read, "") for read in self.tables]
 
     def _option(self, option: str, column: str) -> Any:
-        """It counts if all the tables that the column may come from agree."""
+        """The option's value, or None unless all the tables that the column may come from agree."""
         values = {of_column(getattr(read.table.options, option), name) for read, name in self._origins(column)}
         return values.pop() if len(values) == 1 else None
 
     def _decimal_mark(self, column: str) -> str:
-        ((unclear_points, unclear_commas, points, commas),) = self._survey("number", column)
+        (counts,) = self.engine.run("survey_number", column=column, relation=self.relation)
+        unclear_points, unclear_commas, points, commas = counts
         # `1.234` has a decimal point between commas, and in a cell that is a number.
         expects_points = all(read.delimiters <= {","} for read in self.tables)
         expects_points &= UNCLEAR_TEXT not in self.cell_types(column)
@@ -132,7 +133,8 @@ class TextParser:
         )
 
     def _date_order(self, column: str) -> list[str]:
-        ((unclear, day_first, month_first, short, serial, values),) = self._survey("moment", column)
+        (counts,) = self.engine.run("survey_moment", column=column, relation=self.relation)
+        unclear, day_first, month_first, short, serial, values = counts
         if 2 * short > values:
             fault, forms = "years of two digits", '"%d.%m.%y" or "%m/%d/%y", which take 69 to 99 for 1969 to 1999'
         elif 2 * serial > values:
@@ -145,6 +147,3 @@ class TextParser:
             fault = "dates of the form 01/02/2024, and its other values do not settle whether the day is first"
             forms = '"%d/%m/%Y" or "%m/%d/%Y"'
         raise MappingError(f'column {column} has {fault}. Set "date_format" in extra_params, as {forms}.')
-
-    def _survey(self, kind: str, column: str) -> list[tuple[int, ...]]:
-        return self.engine.run(f"survey_{kind}", column=column, relation=self.relation)

@@ -1,4 +1,4 @@
-"""What is remembered of a table's files, and how a later read shows that one is cut short or gone."""
+"""Detects a truncated text file by comparing its statistics with those of the previous run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MAX_LINES = 100_000
 
 @dataclass(frozen=True)
 class TextStats:
-    """The measures of a CSV file's text below its header, as UTF-8 with LF. It holds no value."""
+    """Statistics of the text below the header, as UTF-8 with LF. They hold no source values."""
 
     size: int
     checksum: int
@@ -24,7 +24,7 @@ class TextStats:
     is_open: bool
     """Whether a program has the file open for writing."""
     line_lengths: str
-    """Packed, and only where there is no final line end to show a cut."""
+    """Compressed. Kept only for files without a final line end, where losing it cannot reveal a truncation."""
     rows: int = 0
     has_short_end: bool = False
     """Whether it has no final line end, and its last field is shorter than some above it and as long as none."""
@@ -47,7 +47,7 @@ def measure_text(text: Path, is_ended: bool, is_open: bool) -> TextStats:
 
 
 def truncation_sign(before: TextStats, now: TextStats, text: Path | None) -> str | None:
-    """Why a file seems cut short, to follow its name. `text` is today's, if it has no final line end or is open."""
+    """Why the file seems truncated, as a clause to follow its name. `text` is its current text, if that was kept."""
     has_fewer = now.rows < before.rows
     counts = f"has {now.rows:,} of the {before.rows:,} rows that it had"
     was_opened, lost_end = now.is_open and not before.is_open, before.is_ended and not now.is_ended
