@@ -1,4 +1,4 @@
-"""What a column's declared type, its first values and its name say of it."""
+"""Chooses a column's data type from its declared type, its first values and its name."""
 
 from __future__ import annotations
 
@@ -45,14 +45,15 @@ _UPDATED = re.compile(r"updat|modif|chang|edit|last_?mod|mtime")
 
 def choose_types(table: Table, probe: Probe, notes: Notes) -> None:
     """Give each column the narrowest data_type that takes its first values. Raises MappingError if it cannot read."""
-    table.selected, readable = probe.readable(table)
+    table.selected, described = probe.session.describe_table(probe.session.table(*table.name))
+    readable = {name for name, _ in described}
     for name in [name for name in table.columns if name not in readable]:
         notes.skip(table.name.of([name]), "the login may not read it")
         del table.columns[name]
-    open_columns = [column for column in table.columns.values() if column.data_type is None]
-    tried = [column.name for column in open_columns if not (is_text(column) or is_binary(column))]
+    untyped_columns = [column for column in table.columns.values() if column.data_type is None]
+    tried = [column.name for column in untyped_columns if not (is_text(column) or is_binary(column))]
     sample = probe.sample(table, tried)
-    for column in open_columns:
+    for column in untyped_columns:
         if column.name in sample:
             _choose(column, sample[column.name])
         else:
@@ -66,9 +67,9 @@ def _choose(column: Column, values: Sequence[Any]) -> None:
     if re.fullmatch(_DECIMAL, column.declared) and words(column.name)[-1:] == ["id"]:
         candidates = ("Long", *candidates)
     # A value that no type takes, such as text that is not Unicode, says nothing of the column.
-    hopeless = convert_column(values, "String")[1].keys()
+    unconvertible = convert_column(values, "String")[1].keys()
     column.data_type = next(
-        (kind for kind in candidates if convert_column(values, kind)[1].keys() <= hopeless), "String"
+        (kind for kind in candidates if convert_column(values, kind)[1].keys() <= unconvertible), "String"
     )
     if declared and column.data_type not in (declared[0], candidates[0]):
         column.remark, column.is_doubtful = f"some values do not fit {declared[0]}", True
@@ -89,7 +90,7 @@ def is_padded(column: Column) -> bool:
 
 
 def spelling(column: Column) -> str:
-    """Equal values of two columns give the same id only if the columns have the same spelling."""
+    """The family of its type. Equal values of two columns give the same id only within one family."""
     if re.fullmatch(_INTEGER, column.declared):
         return "integer"
     if is_text(column) and not is_padded(column):

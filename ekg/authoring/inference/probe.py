@@ -1,4 +1,4 @@
-"""The questions that a schema leaves open, put to the rows."""
+"""Queries that sample or count rows to find out what the schema does not declare."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ekg.sync.reader import Reader
 
 SAMPLE_ROWS = 5_000
 SEARCHED_ROWS = 1_000_000
-"""Among which values are sought for a column that is NULL in its first rows."""
+"""How many rows are searched for values of a column that is NULL in its first rows."""
 
 _FIRST_ROWS = 20
 _SAMPLE_CHARACTERS = 20_000_000
@@ -27,7 +27,7 @@ _SAMPLE_CHARACTERS = 20_000_000
 _ANY_SCOPE = Scope(str(UUID(int=0)), str(UUID(int=0)), datetime(2000, 1, 1))
 
 
-class Census(NamedTuple):
+class KeyCounts(NamedTuple):
     rows: int
     keys: int
     """How many different values the columns have, where none is NULL."""
@@ -42,18 +42,13 @@ class Probe:
     def sql(self, name: str, /, **pieces: object) -> str:
         return self._registry.get(f"init.{name}", self.session.dialect).format(**pieces)
 
-    def ask(self, name: str, /, **pieces: object) -> Rows:
+    def run(self, name: str, /, **pieces: object) -> Rows:
         return self.session.summary(self.sql(name, **pieces))
 
     def sample(self, table: Table, columns: Sequence[str]) -> dict[str, Sequence[Any]]:
         """The columns of its first rows, as a run would see them."""
         values = self._first_rows(self._listed(columns), self._relation(table), columns) if columns else []
         return dict(zip(columns, values, strict=True))
-
-    def readable(self, table: Table) -> tuple[str, set[str]]:
-        """What selects the columns that the login may read, and their names. Raises MappingError if there is none."""
-        selected, described = self.session.describe_table(self.session.table(*table.name))
-        return selected, {name for name, _ in described}
 
     def collated(self, table: Table) -> set[str]:
         """The columns in which the source takes some different texts for equal."""
@@ -76,21 +71,21 @@ class Probe:
                 found |= self._texts(self.sql("where_not_null", relation=searched, column=quoted), [name])[0]
         return found
 
-    def census(self, table: Table, columns: Columns, as_text: bool = False) -> Census | None:
+    def count_keys(self, table: Table, columns: Columns, as_text: bool = False) -> KeyCounts | None:
         """Scans the table. None if the source cannot compare such values."""
         quoted = map(self.session.quote, columns)
         listed = ", ".join(self.sql("as_text", column=name) if as_text else name for name in quoted)
         missing = f" {self.sql('or')} ".join(self.sql("is_null", column=self.session.quote(name)) for name in columns)
         with refusals():
-            (counts,) = self.ask("census", relation=self._relation(table), columns=listed, missing=missing)
-            return Census(*(int(count or 0) for count in counts))
+            (counts,) = self.run("count_keys", relation=self._relation(table), columns=listed, missing=missing)
+            return KeyCounts(*(int(count or 0) for count in counts))
         return None
 
     def holds(self, table: Table, column: str, character: str) -> bool:
-        """True too if the source cannot tell."""
+        """Whether any value contains the character. Also true if the source cannot tell."""
         with refusals():
             text = self.sql("as_text", column=self.session.quote(column))
-            return bool(self.ask("holds", relation=self._relation(table), column=text, character=character)[0][0])
+            return bool(self.run("holds", relation=self._relation(table), column=text, character=character)[0][0])
         return True
 
     def matches(self, child: Table, column: str, parent: Table, as_text: bool) -> tuple[int, int] | None:
@@ -100,7 +95,7 @@ class Probe:
         relation = self.sql("where_not_null", relation=self._relation(child), column=sides[0])
         sample = self.sql("sample", columns=self.sql("as", column=value, name="v"), relation=relation, rows=SAMPLE_ROWS)
         with refusals():
-            ((values, found),) = self.ask("matches", sample=sample, key=key, parent=self._relation(parent))
+            ((values, found),) = self.run("matches", sample=sample, key=key, parent=self._relation(parent))
             return int(values), int(found or 0)
         return None
 
@@ -119,7 +114,7 @@ class Probe:
 
     def query(self, table: Table, lookups: Sequence[tuple[Reference, Table, Columns]] = ()) -> str | None:
         """An override_query that adds each parent's key under the given names, if the table alone will not do."""
-        if not (lookups or table.without_heirs):
+        if not (lookups or table.excludes_children):
             return None
         selected: list[str] = []
         joins = []
@@ -137,7 +132,7 @@ class Probe:
         Reader(mapping, Relation(self.session, mapping.table, None, _ANY_SCOPE), "")
 
     def _texts(self, relation: str, columns: Sequence[str]) -> tuple[dict[str, list[str]], bool]:
-        """And whether those were all of the rows."""
+        """The distinct texts of each column in a sample, and whether the sample was the whole table."""
         rows = _FIRST_ROWS
         while True:
             sample = self._first_rows(self._listed(columns), relation, columns, rows)
@@ -161,12 +156,12 @@ class Probe:
 
     def _relation(self, table: Table) -> str:
         sql = self.session.table(*table.name)
-        return self.sql("only", relation=sql) if table.without_heirs else sql
+        return self.sql("only", relation=sql) if table.excludes_children else sql
 
     def _written(self, table: Table) -> str:
         """As a person would name it: without DuckDB's catalog, which changes with the file's name."""
         sql = ".".join(self.session.quote(part) for part in table.name if part)
-        return self.sql("only", relation=sql) if table.without_heirs else sql
+        return self.sql("only", relation=sql) if table.excludes_children else sql
 
     def _listed(self, columns: Sequence[str]) -> str:
         return ", ".join(map(self.session.quote, columns))

@@ -9,7 +9,7 @@ import signal
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -18,6 +18,13 @@ from unicodedata import normalize
 
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.sources.files.formats import Format, format_of
+from ekg.sources.files.options import OptionNeeded
+
+# By the encoding that failed: what to say, and which one to try next.
+_ENCODING_ADVICE = {
+    "utf-8": ('Excel saves "CSV" as "cp1252" in western countries, and "Unicode Text" as "utf-16"', "cp1252"),
+    "utf-16": ('without a byte-order mark, UTF-16 is "utf-16-le" or "utf-16-be"', "utf-16-le"),
+}
 
 
 @dataclass(frozen=True)
@@ -25,12 +32,12 @@ class File:
     path: Path
     name: str
     """Its path from the source's folder, for messages."""
-    stamp: tuple[int, ...]
+    version: tuple[int, ...]
     is_absolute: bool = False
     """Whether it was found by an absolute pattern, and so does not move with the source's folder."""
     sheet: str | None = None
     position: int = 1
-    """Which of the sheets this is that a table reads from the workbook."""
+    """Its number among the sheets that the table reads from this workbook."""
 
     @property
     def format(self) -> Format:
@@ -48,7 +55,7 @@ class File:
 
     @property
     def key(self) -> str:
-        """What a later run knows it by. A partition's value belongs to the rows, so a digest takes its place."""
+        """Identifies the file across runs. Partition values are source data, so they are replaced by a hash."""
         name = normalize("NFC", str(self.path) if self.is_absolute else self.name)
         name = re.sub(r"(?<=[^/]=)[^/]*(?=/)", lambda value: "#" + sha256(os.fsencode(value[0])).hexdigest()[:8], name)
         name = name.encode(errors="backslashreplace").decode()
@@ -77,32 +84,50 @@ class File:
     @contextmanager
     def text(self, encoding: str, errors: str = "strict") -> Iterator[IO[str]]:
         """Every line end reads as LF."""
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
         try:
-            with opener(
-                self.path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors=errors
-            ) as text:
+            if errors == "strict" and _is_single_byte(encoding) and self._is_utf8_beyond_ascii():
+                raise OptionNeeded(
+                    f"{self.name} is valid UTF-8, and reading it as {encoding} would garble its special characters. "
+                    'Set "encoding" in extra_params to "utf-8", or save all files of the table in one encoding.',
+                    encoding="utf-8",
+                )
+            with self._open("utf-8-sig" if encoding == "utf-8" else encoding, errors) as text:
                 yield text
         except UnicodeError:
-            raise MappingError(
-                f'{self.name} is not {encoding} text. Set "encoding" in extra_params: Excel saves "CSV" as "cp1252" in '
-                'western countries, and "Unicode Text" as "utf-16". Or save it as UTF-8.'
+            advice, example = _ENCODING_ADVICE.get(encoding, ("it must name the one that the file has", "utf-8"))
+            raise OptionNeeded(
+                f'{self.name} is not {encoding} text. Set "encoding" in extra_params: {advice}. Or save it as UTF-8.',
+                encoding=example,
             ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise MappingError(f"{self.name} is cut short, or is not a gzip file. Get it again.") from None
 
+    def _open(self, encoding: str, errors: str = "strict") -> IO[str]:
+        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        return opener(self.path, "rt", encoding=encoding, errors=errors)
+
+    def _is_utf8_beyond_ascii(self) -> bool:
+        with suppress(UnicodeError), self._open("utf-8") as text:
+            return False in {block.isascii() for block in iter(lambda: text.read(2**20), "")}
+        return False
+
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """What is read inside is the file as it was listed. A change outranks the faults that it may have caused."""
+        """Raises if the file has changed since it was listed. That error replaces any that the change caused."""
         try:
             yield
         except OSError as error:
             raise MappingError(f"cannot read {self.name}: {error.strerror}. Check the file and TMPDIR.") from None
         finally:
-            if not self.path.exists() or stamp_of(self.path) != self.stamp:
+            if not self.path.exists() or file_version(self.path) != self.version:
                 raise SourceUnavailable(f"{self.name} changed during the run. Run again when it is complete.") from None
 
 
-def stamp_of(path: Path) -> tuple[int, ...]:
+def _is_single_byte(encoding: str) -> bool:
+    """Such an encoding decodes nearly any bytes, so it does not fail on a file that has another."""
+    return not encoding.startswith("utf") and len(bytes(range(128, 256)).decode(encoding, "replace")) == 128
+
+
+def file_version(path: Path) -> tuple[int, ...]:
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,4 +1,4 @@
-"""Reads all files of one table into the engine. Each is read, named as passed over, or fails the table."""
+"""Loads all files of one table into DuckDB. Each file is read, reported as skipped, or fails the table."""
 
 from __future__ import annotations
 
@@ -17,40 +17,47 @@ from pyarrow import ArrowException
 
 from ekg.errors import MappingError, did_you_mean
 from ekg.sources.files.catalog import Table
-from ekg.sources.files.coverage import Outline
 from ekg.sources.files.csv_file import CsvFile
 from ekg.sources.files.engine import Engine, literals, quoted
 from ekg.sources.files.file import File
 from ekg.sources.files.formats import FORMATS
 from ekg.sources.files.json_lines import JsonLinesFile
 from ekg.sources.files.layout import HEAD_LINES, MAX_ROW_BYTES, Layout, column_name
+from ekg.sources.files.options import OptionNeeded
 from ekg.sources.files.parquet import copy_exactly
 from ekg.sources.files.raw_rows import RawRows
 from ekg.sources.files.sheet import Sheet, cell_text
+from ekg.sources.files.truncation import TextStats
 from ekg.sources.files.workbook import Workbook
 
 _NOTES = re.compile(r"read ?me|licen[cs]e|notes?|notice|changelog|info|about|cover|legend|instructions?", re.IGNORECASE)
 
 
 @dataclass
-class Loaded:
+class LoadedTable:
     """A table that has been read."""
 
     table: Table
     relation: str = ""
     texts: str | None = None
-    """Unless it is Parquet: its cells as text, each row with the position of its file in `files`."""
+    """The DuckDB table with its cells as text and each row's index into `files`. None for Parquet."""
     columns: dict[str, str] = field(default_factory=dict)
     """Each column's type, by its name."""
     files: list[File] = field(default_factory=list)
     layouts: list[Layout | None] = field(default_factory=list)
-    outlines: dict[str, tuple[Outline, Path | None]] = field(default_factory=dict)
-    """By key, the outline of each text file that has no footer, and its kept text."""
+    text_stats: dict[str, tuple[TextStats, Path | None]] = field(default_factory=dict)
+    """By file key, the statistics and any kept text of each text file that has no footer."""
     cell_types: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By a column's name in lower case, the types of its cells in sheets and JSON."""
+    error_codes: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By a column's name in lower case, the errors in its cells that reject their rows."""
+    missing: dict[str, File] = field(default_factory=dict)
+    """The columns that only some files have, as JSON Lines allows. Each comes with a file that lacks it."""
+    is_hidden: bool = False
+    """Whether its first file is a hidden sheet."""
     durations: dict[str, int] = field(default_factory=dict)
     """Parquet's durations, which DuckDB reads as numbers, each with its units in a second."""
-    passed_over: list[tuple[str, str]] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def delimiters(self) -> set[str]:
@@ -60,18 +67,19 @@ class Loaded:
 class Loader:
     def __init__(self, engine: Engine, table: Table) -> None:
         self._engine, self._table, self._options = engine, table, table.options
-        self._loaded = Loaded(table, passed_over=list(table.passed_over))
+        self._loaded = LoadedTable(table, skipped=list(table.skipped))
         self._copies: list[str] = []
 
-    def load(self) -> Loaded:
+    def load(self) -> LoadedTable:
         loaded = self._loaded
         for file in sorted(self._table.files, key=lambda f: (_is_named_as_notes(f.path.stem), FORMATS.index(f.format))):
             if file.format == "workbook":
                 with closing(Workbook(file)) as workbook:
                     for position, sheet in enumerate(self._sheets(file, workbook), 1):
                         part = replace(file, sheet=sheet, position=position)
+                        loaded.is_hidden |= not loaded.files and sheet in workbook.hidden
                         self._add(part, Sheet(self._engine, part, self._options, workbook))
-            elif file.format in ("text", "json") and not self._is_of_table(file, self._head(file)):
+            elif file.format in ("text", "json") and not self._belongs_to_table(file, self._head(file)):
                 continue
             elif file.format == "parquet":
                 self._add_parquet(file)
@@ -79,7 +87,7 @@ class Loader:
                 reader = JsonLinesFile if file.format in ("json lines", "json") else CsvFile
                 self._add(file, reader(self._engine, file, self._options))
         if not loaded.files:
-            reasons = "; ".join(f"{name}: {reason}" for name, reason in loaded.passed_over)
+            reasons = "; ".join(f"{name}: {reason}" for name, reason in loaded.skipped)
             raise MappingError(
                 f'table "{self._table.name}" has no rows ({reasons or "its sheets are empty"}). Get it again.'
             )
@@ -103,13 +111,18 @@ class Loader:
             for name in (name for name in columns if name.lower() not in known):
                 engine.run("add_column", table=loaded.texts, name=quoted(name))
                 loaded.columns = loaded.columns | {name: "VARCHAR"}
+                loaded.missing[name] = loaded.files[0]
+            own = set(map(str.lower, columns))
+            loaded.missing |= {name: file for name in loaded.columns if name.lower() not in own}
         else:
-            self._check_alike(file, columns)
+            self._check_same_columns(file, columns)
         self._check_count(file, rows.add_to(loaded.texts, len(loaded.files)))
-        if rows.outline and not self._options.footer:
-            loaded.outlines[file.key] = rows.outline, rows.kept
+        if rows.stats and not self._options.footer:
+            loaded.text_stats[file.key] = rows.stats, rows.kept_text
         for name, types in rows.cell_types.items():
             loaded.cell_types[name.lower()] |= types
+        for name, codes in rows.error_codes.items():
+            loaded.error_codes[name.lower()] |= codes
         loaded.files.append(file)
         loaded.layouts.append(rows.layout)
 
@@ -130,7 +143,7 @@ class Loader:
         # Whether a file has nanoseconds may depend on its rows. A duration's unit is part of its type.
         columns = {name: f"{own.removesuffix('_NS')}{durations.get(name, '')}" for name, own in columns.items()}
         self._loaded.columns = self._loaded.columns or columns
-        self._check_alike(file, columns)
+        self._check_same_columns(file, columns)
         self._check_count(file, count)
         self._loaded.durations = durations
         self._loaded.files.append(file)
@@ -141,12 +154,14 @@ class Loader:
         return self._engine.sql("parquet", paths=literals(paths), is_partitioned=is_partitioned)
 
     def _sheets(self, file: File, workbook: Workbook) -> Iterator[str]:
-        """In a folder, every sheet that has the table's columns. Else the one that is the table."""
+        """The sheets to read: in a folder table all that have the table's columns, otherwise exactly one."""
         by_name = {name.lower().strip(): name for name in workbook.sheets}
         if wanted := file.sheet or self._options.sheet:
             if wanted.lower().strip() not in by_name:
-                hint = did_you_mean(wanted, workbook.sheets) or ' Put it back, or correct "sheet" in extra_params.'
-                raise MappingError(f'{file.name} has no sheet "{wanted}".{hint}')
+                raise MappingError(
+                    f'{file.name} has no sheet "{wanted}". Put it back, or correct "sheet" in extra_params.'
+                    + did_you_mean(wanted, workbook.sheets)
+                )
             yield by_name[wanted.lower().strip()]
         elif not self._table.is_folder and self._table.name.lower() in by_name:
             yield by_name[self._table.name.lower()]
@@ -159,8 +174,8 @@ class Loader:
                     continue
                 part, head = replace(file, sheet=name), islice(workbook.rows(name), HEAD_LINES)
                 if name in workbook.hidden:
-                    self._loaded.passed_over.append((part.title, "it is hidden"))
-                elif self._is_of_table(part, [list(map(cell_text, row)) for row in head]):
+                    self._loaded.skipped.append((part.title, "it is hidden"))
+                elif self._belongs_to_table(part, [list(map(cell_text, row)) for row in head]):
                     found.append(name)
                     if self._table.is_folder:
                         yield name
@@ -182,8 +197,8 @@ class Loader:
         except (StopIteration, ValueError, AttributeError, RecursionError):
             return []
 
-    def _is_of_table(self, file: File, head: list[list[str]]) -> bool:
-        """Whether a sheet, a .txt or a .json file is data, which must then load. It may also be notes."""
+    def _belongs_to_table(self, file: File, head: list[list[str]]) -> bool:
+        """Whether a sheet, a .txt or a .json file holds rows of the table rather than notes."""
         names = {name.lower() for name in self._loaded.columns or self._options.header or self._options.columns}
         is_alone = not (self._table.is_folder or file.sheet)
         if is_alone or not names or (self._options.files and not file.sheet):
@@ -193,14 +208,13 @@ class Loader:
         # It may have lost its header, or be an export that has failed.
         lacks_header = file.format != "json" and len(names) > 1 and all(len(row) == len(names) for row in rows if row)
         if not (has_header or (lacks_header and not _is_named_as_notes(file.sheet or file.path.stem))):
-            self._loaded.passed_over.append((file.title, f'it does not have the columns of "{self._table.name}"'))
+            self._loaded.skipped.append((file.title, f'it does not have the columns of "{self._table.name}"'))
             return False
         return True
 
     def _check_format(self, file: File) -> None:
-        if (first := next(iter(self._loaded.files), file)) and (first.format == "parquet") != (
-            file.format == "parquet"
-        ):
+        first = next(iter(self._loaded.files), file)
+        if (first.format == "parquet") != (file.format == "parquet"):
             raise MappingError(
                 f'table "{self._table.name}" has both {first.name} and {file.name}, and Parquet mixes with no other '
                 'format. Move one away, or leave it out with "ignore" in extra_params.'
@@ -209,13 +223,14 @@ class Loader:
     def _check_count(self, file: File, count: int) -> None:
         """An export that fails often leaves a header, and loading that would delete every element."""
         if count < self._options.min_rows:
-            raise MappingError(
+            raise OptionNeeded(
                 f"{file.title} has {count:,} row{'s' * (count != 1)}, so it may be cut short. Get it again, or if it "
-                f'is whole, set "min_rows" in extra_params to {count}.'
+                f'is whole, set "min_rows" in extra_params to {count}.',
+                min_rows=count,
             )
 
-    def _check_alike(self, file: File, columns: dict[str, str]) -> None:
-        """A missing column would erase properties, and a wider type would respell the ids of every other file."""
+    def _check_same_columns(self, file: File, columns: dict[str, str]) -> None:
+        """A missing column would erase properties, and a wider type would change the ids from all other files."""
         first = self._loaded.columns
         ours, theirs = ({name.lower(): own for name, own in found.items()} for found in (first, columns))
         if ours != theirs:

@@ -1,4 +1,4 @@
-"""Copies a Parquet file for DuckDB to read, and mends the types that DuckDB would round."""
+"""Copies a Parquet file for DuckDB to read, converting the types that DuckDB would round."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import compute, parquet
 
-_MOST_DIGITS = 38
+_MAX_DIGITS = 38
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def copy_exactly(source: Path, copy: Path) -> dict[str, int]:
-    """Gives each column that is a duration, with its units in a second. Raises ArrowException for a broken file."""
+    """Returns the units per second of each duration column. Raises ArrowException for a broken file."""
     with source.open("rb") as file:
         read = parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
         own = read.schema_arrow
@@ -38,7 +38,7 @@ def copy_exactly(source: Path, copy: Path) -> dict[str, int]:
 
 
 def _without_long_decimals(own: Any) -> Any:
-    if pa.types.is_decimal(own) and own.precision > _MOST_DIGITS:
+    if pa.types.is_decimal(own) and own.precision > _MAX_DIGITS:
         return pa.string()
     members = [field.with_type(_without_long_decimals(field.type)) for field in map(own.field, range(own.num_fields))]
     if all(member.type == own.field(at).type for at, member in enumerate(members)):
