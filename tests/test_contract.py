@@ -203,7 +203,7 @@ def test_the_files_are_where_users_look():
     files = ["ekg_etl.py", "queries.ini", "requirements.txt", "credentials.ini.example"]
     files += ["meta_schema.sql", "run_schema.sql"]
     for folder, modules in {
-        "graph": "__init__ base neptune neo4j cosmos spanner",
+        "graph": "__init__ base neptune/__init__ neo4j/__init__ cosmos/__init__ spanner/__init__",
         "secrets": "__init__ base aws azure google vault ini_file env",
         "logging_": "__init__ builder cloudwatch azure_monitor google_logging",
     }.items():
