@@ -6,18 +6,18 @@ import os
 import socket
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests import ROOT
 from tests.servers.neo4j import Neo4jServer
 from tests.servers.pgvector import PgvectorServer
 from tests.servers.postgres import PostgresServer
 from tests.servers.process import ServerMissing
 
 pytest.register_assert_rewrite(
-    "graph.conformance", "tests.cli.program", "tests.datasets.willibald", "tests.convergence.machine"
+    "graph.conformance", "tests.program", "tests.integration.datasets.willibald", "tests.convergence.machine"
 )
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
@@ -159,7 +159,7 @@ def graphviz():
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("The sample databases are not part of the repository. Put them in ../shared/data.")
     return folder

@@ -2,9 +2,9 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 from ekg.embeddings.onnx import OnnxEmbedder
+from tests import ROOT
 
 from .process import ServerMissing
 
@@ -17,7 +17,7 @@ class MiniLm:
     def __init__(self):
         if _is_cached():
             return
-        root = Path(__file__).resolve().parents[2]
+        root = ROOT
         done = subprocess.run([sys.executable, "-c", _FETCH], cwd=root, capture_output=True, text=True)
         if done.returncode:
             raise ServerMissing(f"The model cannot be had. Run: pip install '.[onnx]'\n{done.stderr[-500:]}")

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+
+from tests.conftest import lacking, running
+from tests.integration.init.conftest import me  # noqa: F401
+from tests.servers.mariadb import MariaDbServer
+from tests.servers.mysql import MySqlServer
+from tests.servers.postgres import PostgresServer, conda_binaries
+from tests.servers.process import ServerMissing
+
+pytest.register_assert_rewrite("tests.integration.types.comparing")
+
+
+@pytest.fixture(autouse=True)
+def _no_certificates(monkeypatch):
+    """Some drivers load the system's certificates for each connection."""
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
+
+
+@pytest.fixture(scope="package", params=["postgres15", "postgres18"])
+def any_postgres(request):
+    if request.param == "postgres15":
+        yield request.getfixturevalue("postgres")
+        return
+    try:
+        binaries = conda_binaries("postgresql=18")
+    except ServerMissing as missing:
+        lacking(missing)
+    with running(PostgresServer, binaries=binaries) as server:
+        yield server
+
+
+@pytest.fixture(scope="package", params=["mariadb", "mysql8.4", "mysql9.6"])
+def any_mysql(request):
+    version = request.param.removeprefix("mysql")
+    with running(MariaDbServer) if request.param == "mariadb" else running(MySqlServer, version=version) as server:
+        server.name = request.param
+        yield server
