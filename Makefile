@@ -1,16 +1,29 @@
 # Each target first sets up .venv, and installs again when pyproject.toml has changed.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST = $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --durations 15 -rfEs
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-all test-integration soak compiled lint docs bench
 
 demo: .venv/.installed
 	$(BIN)/ekg-etl demo
 
-# Compiled first, since hundreds of tests start the program and some machines keep no bytecode.
-test: .venv/.installed-dev
+test: compiled
+	$(PYTEST) -o testpaths='tests/unit tests/engine' -m 'not integration and not soak' $(ARGS)
+
+test-all: test test-integration
+
+test-integration: compiled
+	$(PYTEST) -m 'integration and not soak' $(ARGS)
+
+# Give SEED to repeat a run.
+SEED ?= $(shell date +%s)
+soak: compiled
+	CONVERGENCE_SEED=$(SEED) $(PYTEST) -m soak $(ARGS)
+
+# Hundreds of tests start the program, and some machines keep no bytecode.
+compiled: .venv/.installed-dev
 	$(BIN)/python -m compileall -q ekg graph logging_ secrets
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --durations 15 -rs $(ARGS)
 
 docs: .venv/.installed
 	$(BIN)/python docs/reference.py

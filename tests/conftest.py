@@ -43,6 +43,8 @@ _JAVA_SERVERS = {
     "neo4j": {"neo4j_server", "neo4j", "memgraph", "servers"},
     "gremlin": {"gremlin_server", "neptune", "cosmos"},
 }
+_SERVERS = {"postgres", "pgvector", "mariadb", "servers", *_JAVA_SERVERS["neo4j"]}
+_may_start_servers = True
 
 
 class OutsideConnection(RuntimeError):
@@ -81,14 +83,27 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Give all tests of a Java server to one worker, since each copy of it must warm up anew. Others go by file."""
+    """Mark each test with its tier. Give all tests of a Java server to one worker, since each copy must warm up anew."""
     for item in items:
         values = getattr(item, "callspec", None) and item.callspec.params.values()
         names = {*item.fixturenames, *(value for value in values or () if isinstance(value, str))}
+        folder = item.path.relative_to(ROOT / "tests").parts[0]
+        if folder in ("integration", "soak"):
+            item.add_marker(folder)
+        elif folder == "engine" and names & _SERVERS:
+            item.add_marker("integration")
+        if "servers" in names and item.get_closest_marker("servers_in_soak"):
+            item.add_marker("soak")
         servers = [server for server, signs in _JAVA_SERVERS.items() if names & signs]
         item.add_marker(pytest.mark.xdist_group(servers[0] if servers else f"{item.path.parent.name}.{item.path.stem}"))
     # A restart costs the server its warmth.
     items.sort(key=lambda item: item.path.name in ("test_neo4j_faults.py", "test_kill.py"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    global _may_start_servers
+    _may_start_servers = any(map(item.get_closest_marker, ("integration", "soak")))
 
 
 def pytest_collection_finish():
@@ -114,6 +129,7 @@ def lacking(advice):
 @contextmanager
 def running(server_class, **options):
     """The started server, if it is installed."""
+    assert _may_start_servers, "`make test` starts no server. Mark this test `integration`, or move it to that folder."
     try:
         server = server_class(**options)
     except ServerMissing as missing:

@@ -13,6 +13,7 @@ from graph.conformance import TargetConformance
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.ladybug.schema import Schema
 from graph.records import Batch, Kind
+from tests import ROOT
 
 A, B = Kind("A"), Kind("B")
 A_TO_A, A_TO_B = Kind("R", "A", "A"), Kind("R", "A", "B")
@@ -223,7 +224,6 @@ import itertools, sys
 from graph import GraphTargetConfig, create_graph_target
 from graph.ladybug.schema import Schema
 from graph.records import Batch, Kind
-from tests import ROOT
 
 target = create_graph_target("ladybug", GraphTargetConfig(endpoint=sys.argv[1]))
 for step in itertools.count(int(sys.argv[2])):

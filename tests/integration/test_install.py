@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import ROOT
 from tests.conftest import lacking
 from tests.kit import Site
 
@@ -108,7 +109,6 @@ entry-points."ekg_etl.secret_providers".outside = "outside:Provider"
 """
 OUTSIDE_PROVIDER = """
 from ekg.secrets.base import SecretsProvider
-from tests import ROOT
 
 class Provider(SecretsProvider):
     def resolve(self, ref):

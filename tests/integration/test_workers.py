@@ -38,10 +38,12 @@ def check(site, result):
     assert (again.totals["written"], again.mappings[0].read) == (0, 0)
 
 
+@pytest.mark.soak
 def test_four_workers_write_ten_thousand_edges_to_three_hubs(hubs):
     check(hubs, hubs.run("full", workers=4))
 
 
+@pytest.mark.soak
 def test_a_dask_worker_killed_mid_run_loses_and_doubles_nothing(hubs):
     with DaskCluster() as cluster, cluster.killing_a_worker(every=30, times=1) as kills:
         result = hubs.pipeline(ekg_dask_scheduler=cluster.address).run("full")

@@ -11,6 +11,7 @@ import pytest
 from ekg.errors import EkgError
 from ekg.settings import load_settings
 from ekg.settings.credentials import Credentials
+from tests import ROOT
 
 REF = "prod/meta-db"
 
@@ -212,7 +213,6 @@ def test_the_diagnostic_one_liner(checkout):
 ASK_MY_PROVIDER = """
 from pathlib import Path
 from ekg.settings.credentials import Credentials
-from tests import ROOT
 credentials = Credentials(["myprovider"], Path.cwd())
 print(credentials.resolve("known"), credentials.find("unknown") or credentials.find("locked"))
 try:

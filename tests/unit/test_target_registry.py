@@ -5,10 +5,10 @@ import pytest
 
 from graph import _REGISTRY, GraphTarget, GraphTargetConfig, create_graph_target, target_class
 from graph.errors import GraphConfigError
+from tests import ROOT
 
 OUTSIDE = """
 from graph import GraphTarget
-from tests import ROOT
 
 Outside = type("Outside", (GraphTarget,), dict.fromkeys(GraphTarget.__abstractmethods__, lambda *_: None))
 """

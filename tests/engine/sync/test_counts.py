@@ -8,6 +8,8 @@ from tests.customers import create_tables, held, map_customers, map_sales, named
 from tests.kit import Site
 from tests.program import document, ekg
 
+pytestmark = pytest.mark.servers_in_soak
+
 EVERYTHING = (
     "MATCH (a) OPTIONAL MATCH (a)-[e]->(b) RETURN elementId(a), labels(a), properties(a), elementId(e), properties(e)"
 )

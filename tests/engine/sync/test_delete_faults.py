@@ -15,6 +15,8 @@ from tests.customers import (
     named,
 )
 
+pytestmark = pytest.mark.servers_in_soak
+
 
 def test_without_detect_deletes_verify_reports_a_hard_delete_until_a_sweep_removes_it(site):
     create_tables(site)

@@ -7,6 +7,8 @@ from ekg.model.results import COUNTS
 from tests.customers import LATER, create_tables, delete_row, held, map_customers, map_sales, named
 from tests.kit import Site
 
+pytestmark = pytest.mark.servers_in_soak
+
 
 def state(site):
     tables = site.store("run", "SELECT table_name FROM information_schema.tables WHERE table_schema = 'run'")

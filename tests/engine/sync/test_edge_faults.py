@@ -4,6 +4,8 @@ import pytest
 
 from tests.customers import LATER, LATEST, create_tables, map_customers, map_sales, named
 
+pytestmark = pytest.mark.servers_in_soak
+
 
 @pytest.mark.parametrize("mode", ["hash", "timestamp"])
 @pytest.mark.parametrize("id_holds_ends", [False, True])

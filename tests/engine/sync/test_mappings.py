@@ -15,6 +15,8 @@ from tests.customers import (
     named,
 )
 
+pytestmark = pytest.mark.servers_in_soak
+
 both_modes = pytest.mark.parametrize("mode", ["hash", "timestamp"])
 
 

@@ -9,6 +9,8 @@ from ekg.commands.rejects import list_rejects
 from ekg.errors import SettingsError
 from tests.customers import LATER, LATEST, create_tables, held, map_customers, map_sales
 
+pytestmark = pytest.mark.servers_in_soak
+
 SECRET = "s3cr3t"
 
 

@@ -9,6 +9,8 @@ from ekg.pipeline import EKGETLPipeline
 from tests.customers import LATER, create_tables, held, map_customers, map_sales, named
 from tests.kit import Site
 
+pytestmark = pytest.mark.servers_in_soak
+
 
 @pytest.mark.parametrize("differs_in", ["gsr_inst_id", "gsr_client_id"])
 def test_a_tenant_sees_only_its_own_mappings_tags_and_state(site, differs_in):

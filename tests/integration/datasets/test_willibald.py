@@ -29,6 +29,7 @@ def touching(edges, nodes):
     return {key: edge for key, edge in edges.items() if edge[1] in nodes or edge[2] in nodes}
 
 
+@pytest.mark.servers_in_soak
 def test_three_periods_loaded_incrementally(site, shared_data):
     graphs, results, prices = {}, {}, {}
     for period, (result, graph) in zip(willibald.PERIODS, willibald.load_periods(site, shared_data), strict=True):
@@ -47,6 +48,7 @@ def test_three_periods_loaded_incrementally(site, shared_data):
 
 
 @pytest.mark.parametrize("period", willibald.PERIODS)
+@pytest.mark.soak
 def test_a_fresh_load_gives_the_same_graph(shared_data, tmp_path, period):
     site = Site(tmp_path)
     willibald.add_mappings(site)

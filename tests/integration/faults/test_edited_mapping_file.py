@@ -10,7 +10,8 @@ from uuid import uuid4
 import duckdb
 import pytest
 
-from tests.program import COMMAND, ROOT, document, environment, only_error, program
+from tests import ROOT
+from tests.program import COMMAND, document, environment, only_error, program
 
 EMAIL = "      email: {type: String, privacy_class: PII}  # the class is a guess\n"
 RUN = ("--mode", "incremental")

@@ -12,8 +12,9 @@ import pytest
 from graph import GraphTargetConfig, create_graph_target
 from graph.errors import GraphError
 from graph.records import Batch, Kind
+from tests import ROOT
 from tests.kit import Site
-from tests.program import COMMAND, ROOT, document, ekg, environment
+from tests.program import COMMAND, document, ekg, environment
 
 ITEM = Kind("Item")
 
@@ -122,6 +123,7 @@ def test_a_graph_that_has_a_column_named_rowid_is_read_and_updated(path):
 @pytest.mark.parametrize(
     ("writer", "fate"), [("ours", "restored"), ("theirs", "restored"), ("ours", "deleted"), ("theirs", "emptied")]
 )
+@pytest.mark.soak
 def test_a_log_of_a_graph_that_is_gone_is_set_aside(site, path, writer, fate):
     """Case 44."""
     site.run()
@@ -147,6 +149,7 @@ def test_a_log_of_a_graph_that_is_gone_is_set_aside(site, path, writer, fate):
 
 
 @pytest.mark.parametrize("writer", KILLED)
+@pytest.mark.soak
 def test_a_log_that_belongs_is_replayed_even_in_a_copy_of_the_folder(site, path, tmp_path, writer):
     """Case 44."""
     site.run()
@@ -260,6 +263,7 @@ os._exit(0)
     assert path.stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.soak
 def test_long_text_needs_no_more_memory_as_the_table_grows(path):
     """Case 43, scaled down: the text is as large as the buffer pool, and is fetched as one batch."""
     filler = os.urandom(500_000).hex()

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 import pytest
 
 from ekg.commands.export import export_graph
+from tests import ROOT
 from tests.kit import Site
-from tests.program import ROOT, environment
+from tests.program import environment
 
 ROWS, SIZE = 150, 10**6
 # The peak that `getrusage` gives would include the test process's own.

@@ -322,6 +322,7 @@ def test_northwind(neo4j, site, shared_data):
     assert (sum(nodes.values()), edges.total()) == (1035, 3139)
 
 
+@pytest.mark.soak
 def test_willibald_converges(site, shared_data):
     willibald.check_periods(site, shared_data)
     assert not site.verify().has_drift

@@ -17,6 +17,7 @@ def target(neo4j):
 
 
 @pytest.mark.parametrize("new", [True, False])
+@pytest.mark.soak
 def test_four_writers_on_three_hubs_lose_no_edge(neo4j, target, new):
     count = 10_000
     target.write_batch(Batch(A, names("hub", 3)))
@@ -67,6 +68,7 @@ def test_a_server_that_stays_away_ends_the_run(neo4j):
 
 
 @pytest.mark.parametrize("kill", [True, False])
+@pytest.mark.soak
 def test_writes_outlast_a_restart(neo4j, target, kill):
     target.write_batch(Batch(A, ["a"]))
     target.write_batch(Batch(B, ["b"]))

@@ -12,10 +12,11 @@ from ekg.pipeline import EKGETLPipeline
 from ekg.settings import export_variables, load_settings
 from ekg.vedana.setup import init_grist
 from ekg.workspace import Workspace
+from tests import ROOT
 from tests.integration.grist.conftest import shop_data, shop_model
 from tests.integration.grist.documents import save, table
 from tests.kit import CLIENT, Site
-from tests.program import ROOT, document, program
+from tests.program import document, program
 
 
 @pytest.fixture

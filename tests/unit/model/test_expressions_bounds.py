@@ -6,12 +6,13 @@ import sys
 
 import pytest
 
+from tests import ROOT
+
 CHILD = """
 import json, resource, sys
 from decimal import Decimal
 from ekg.errors import MappingError
 from ekg.model.expressions import Expression
-from tests import ROOT
 
 resource.setrlimit(resource.RLIMIT_AS, (512 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (10, 10))

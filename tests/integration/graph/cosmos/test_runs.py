@@ -52,12 +52,14 @@ def whole_graph(cosmos):
     return nodes, edges
 
 
+@pytest.mark.soak
 def test_willibalds_three_periods(cosmos, cosmos_site, tmp_path, shared_data, monkeypatch):
     site = cosmos_site(tmp_path)
     monkeypatch.setattr(site, "graph", lambda: whole_graph(cosmos))
     willibald.check_periods(site, shared_data)
 
 
+@pytest.mark.soak
 def test_the_graph_converges_while_its_vertices_change_partition(cosmos_site, tmp_path, monkeypatch):
     # Several mappings give `name`, change it and make it NULL, on nodes and on edges.
     monkeypatch.setenv("EKG_TARGET_PARTITION_KEY", "name")

@@ -113,11 +113,13 @@ def whole_graph(neptune):
     )
 
 
+@pytest.mark.soak
 def test_willibalds_three_periods(neptune, site, shared_data, monkeypatch):
     monkeypatch.setattr(site, "graph", lambda: whole_graph(neptune))
     willibald.check_periods(site, shared_data, first_mode="full")
 
 
+@pytest.mark.soak
 def test_the_graph_converges(neptune, tmp_path):
     def empty_site(folder):
         neptune.clear()

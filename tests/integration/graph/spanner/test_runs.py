@@ -104,11 +104,13 @@ def whole_graph(spanner):
     return dict(elements("EKGNode", False)), dict(elements("EKGEdge", True))
 
 
+@pytest.mark.soak
 def test_willibalds_three_periods(spanner, site, shared_data, monkeypatch):
     monkeypatch.setattr(site, "graph", lambda: whole_graph(spanner))
     willibald.check_periods(site, shared_data)
 
 
+@pytest.mark.soak
 def test_the_graph_converges(spanner, tmp_path):
     def empty_site(folder):
         spanner.clear()
