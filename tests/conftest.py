@@ -83,7 +83,7 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark each test with its tier. Give all tests of a Java server to one worker, since each copy must warm up anew."""
+    """Mark each test with its tier. Give all tests of a Java server to one worker, since each copy must warm up."""
     for item in items:
         values = getattr(item, "callspec", None) and item.callspec.params.values()
         names = {*item.fixturenames, *(value for value in values or () if isinstance(value, str))}

@@ -1,4 +1,4 @@
-"""The promise itself, on short histories with a fixed seed. `make soak` tries longer ones, with a new seed each time."""
+"""The promise itself, on short histories with a fixed seed. `make soak` tries more, with a new seed each time."""
 
 import pytest
 
