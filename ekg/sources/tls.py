@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import version
@@ -64,7 +64,45 @@ def with_tls(source: DataSource, secret: Mapping[str, Any], home: Path) -> DataS
         )
     source = replace(source, host=source.host or secret.get("host"), extra_params=rest)
     source = replace(source, database_name=source.database_name or secret.get("dbname"))
-    return replace(source, extra_params=rest | _TRANSLATIONS.get(family, _generic)(tls, source))
+    return replace(source, extra_params=rest | _driver_arguments(tls, source))
+
+
+def _driver_arguments(tls: Tls, source: DataSource) -> Arguments:
+    match driver_family(source):
+        case "postgresql":
+            return tls.for_libpq()
+        case "odbc:postgresql":
+            return _odbc_postgresql(tls, source)
+        case "jdbc:postgresql":
+            names = ("sslrootcert", "sslcert", "sslkey", "sslpassword")
+            return {"sslmode": str(tls.mode)} | tls.renamed(names, "PostgreSQL's JDBC driver")
+        case "pymysql":
+            _require_version("pymysql", "1.2")
+            return {"ssl": tls.context("pymysql")}
+        case "MySQLdb":
+            _require_version("mysqlclient", "2.2.4")
+            return {"ssl_mode": "VERIFY_IDENTITY", "ssl": _mysql_files(tls, "MySQLdb", "")}
+        case "mysql.connector":
+            files = _mysql_files(tls, "mysql.connector", "ssl_", accepted=("sslrootcert", "sslcert", "sslkey"))
+            return {"ssl_verify_cert": True, "ssl_verify_identity": True} | files
+        case "mariadb":
+            return {"ssl": True, "ssl_verify_cert": True} | _mysql_files(tls, "mariadb", "ssl_")
+        case "odbc:mariadb":
+            return {"forcetls": 1, "sslverify": 1} | _mysql_files(tls, "MariaDB's ODBC driver", "ssl")
+        case "odbc:mysql":
+            mode = tls.mode if tls.mode == Mode.REQUIRE or "sslrootcert" in tls.options else Mode.VERIFY_FULL
+            return {"sslmode": _MYSQL_MODES[mode]} | _mysql_files(tls, "MySQL's ODBC driver", "ssl")
+        case "jdbc:mysql":
+            return _jdbc_mysql(tls)
+        case "jdbc:mariadb":
+            return _jdbc_mariadb(tls)
+        case "pymssql" | "odbc:freetds":
+            return _freetds(tls, source)
+        case "odbc:sqlserver" | "jdbc:sqlserver":
+            return _sql_server(tls, source)
+        case "oracledb":
+            return _oracle(tls, source)
+    return _generic(tls, source)
 
 
 def _odbc_postgresql(tls: Tls, source: DataSource) -> Arguments:
@@ -76,55 +114,21 @@ def _odbc_postgresql(tls: Tls, source: DataSource) -> Arguments:
     return {"sslmode": mode, name: " ".join([str(source.extra_params.get(name, "")), make_dsn(**options)]).strip()}
 
 
-def _jdbc_postgresql(tls: Tls, source: DataSource) -> Arguments:
-    names = ("sslrootcert", "sslcert", "sslkey", "sslpassword")
-    return {"sslmode": str(tls.mode)} | tls.renamed(names, "PostgreSQL's JDBC driver")
-
-
-def _pymysql(tls: Tls, source: DataSource) -> Arguments:
-    _require_version("pymysql", "1.2")
-    return {"ssl": tls.context("pymysql")}
-
-
-def _mysql_files(tls: Tls, driver: str, prefix: str, names: Mapping[str, str]) -> Arguments:
-    files = tls.renamed(names, driver)
+def _mysql_files(tls: Tls, driver: str, prefix: str, accepted: Iterable[str] = _MYSQL_FILES) -> Arguments:
+    files = tls.renamed({key: _MYSQL_FILES[key] for key in accepted}, driver)
     if not files.keys() & {"ca", "capath"} and (system := system_ca_file()):
         files["ca"] = system
     return {prefix + name: value for name, value in files.items()}
 
 
-def _mysqlclient(tls: Tls, source: DataSource) -> Arguments:
-    _require_version("mysqlclient", "2.2.4")
-    return {"ssl_mode": "VERIFY_IDENTITY", "ssl": _mysql_files(tls, "MySQLdb", "", _MYSQL_FILES)}
-
-
-def _mysql_connector(tls: Tls, source: DataSource) -> Arguments:
-    names = {key: _MYSQL_FILES[key] for key in ("sslrootcert", "sslcert", "sslkey")}
-    return {"ssl_verify_cert": True, "ssl_verify_identity": True} | _mysql_files(tls, "mysql.connector", "ssl_", names)
-
-
-def _mariadb(tls: Tls, source: DataSource) -> Arguments:
-    return {"ssl": True, "ssl_verify_cert": True} | _mysql_files(tls, "mariadb", "ssl_", _MYSQL_FILES)
-
-
-def _odbc_mariadb(tls: Tls, source: DataSource) -> Arguments:
-    return {"forcetls": 1, "sslverify": 1} | _mysql_files(tls, "MariaDB's ODBC driver", "ssl", _MYSQL_FILES)
-
-
-def _odbc_mysql(tls: Tls, source: DataSource) -> Arguments:
-    mode = tls.mode if tls.mode == Mode.REQUIRE or "sslrootcert" in tls.options else Mode.VERIFY_FULL
-    files = _mysql_files(tls, "MySQL's ODBC driver", "ssl", _MYSQL_FILES)
-    return {"sslmode": _MYSQL_MODES[mode]} | files
-
-
-def _jdbc_mysql(tls: Tls, source: DataSource) -> Arguments:
+def _jdbc_mysql(tls: Tls) -> Arguments:
     tls.renamed((), "MySQL's JDBC driver")
     # Versions before 8.0.13 ignore sslMode.
     older = {"useSSL": "true", "requireSSL": "true", "verifyServerCertificate": str(tls.mode > Mode.REQUIRE).lower()}
     return older | {"sslMode": _MYSQL_MODES[tls.mode]}
 
 
-def _jdbc_mariadb(tls: Tls, source: DataSource) -> Arguments:
+def _jdbc_mariadb(tls: Tls) -> Arguments:
     arguments = tls.renamed({"sslrootcert": "serverSslCert"}, "MariaDB's JDBC driver")
     # Version 2 ignores sslMode and needs these older switches, which version 3 accepts too.
     weaker = {Mode.REQUIRE: "trustServerCertificate", Mode.VERIFY_CA: "disableSslHostnameVerification"}
@@ -189,23 +193,3 @@ def _require_version(package: str, least: str) -> None:
     found, needed = ([int(number) for number in re.findall(r"\d+", text)[:3]] for text in (version(package), least))
     if found < needed:
         raise TlsError(f"This version of {package} cannot insist on TLS. Run: pip install '{package}>={least}'")
-
-
-_TRANSLATIONS: dict[str, Callable[[Tls, DataSource], Arguments]] = {
-    "postgresql": lambda tls, source: tls.for_libpq(),
-    "pymysql": _pymysql,
-    "MySQLdb": _mysqlclient,
-    "mysql.connector": _mysql_connector,
-    "mariadb": _mariadb,
-    "pymssql": _freetds,
-    "oracledb": _oracle,
-    "odbc:postgresql": _odbc_postgresql,
-    "odbc:mariadb": _odbc_mariadb,
-    "odbc:mysql": _odbc_mysql,
-    "odbc:sqlserver": _sql_server,
-    "odbc:freetds": _freetds,
-    "jdbc:postgresql": _jdbc_postgresql,
-    "jdbc:mariadb": _jdbc_mariadb,
-    "jdbc:mysql": _jdbc_mysql,
-    "jdbc:sqlserver": _sql_server,
-}
