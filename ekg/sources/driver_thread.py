@@ -108,9 +108,3 @@ class OnThread:
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._target, name, value)
-
-    def __enter__(self) -> OnThread:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

@@ -13,7 +13,7 @@ from ekg.errors import MappingError, did_you_mean
 from ekg.model.mapping import Mapping, SourceTable
 from ekg.model.watermark import SourceClock, moment
 from ekg.sources.adapter import Adapter
-from ekg.sources.coverage import Coverage, loss_between
+from ekg.sources.coverage import Coverage
 from ekg.sources.dialects import DIALECTS, GENERIC
 from ekg.sources.session import VALUE_ERRORS, Described, Field, Kind, Parser, Rows
 from ekg.sources.threaded_session import ThreadedSession
@@ -67,9 +67,6 @@ class ServerSession(ThreadedSession):
 
     def coverage(self, table: SourceTable, relation: str) -> Coverage:
         return self._adapter.coverage(relation)
-
-    def coverage_loss(self, before: Coverage, now: Coverage) -> str | None:
-        return loss_between(before, now)
 
     def can_read_in_parts(self, relation: str) -> bool:
         return self._adapter.can_read_in_parts(relation)

@@ -17,9 +17,9 @@ from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.mapping import DataSource, Mapping, SourceTable
 from ekg.model.raw_batch import Columns, Faults
 from ekg.model.watermark import SourceClock
-from ekg.sources.batches import CHUNK_ROWS as CHUNK_ROWS
 from ekg.sources.batches import Rows as Rows
 from ekg.sources.batches import bounded_batches
+from ekg.sources.coverage import loss_between
 from ekg.sources.dialects import DIALECTS, Dialect
 from ekg.sources.paramstyles import MARK, Escape, bind, doubled
 
@@ -66,6 +66,8 @@ class Session(ABC):
     loss_fails_mapping: ClassVar[bool] = False
     """Whether a `coverage_loss` can corrupt values, so that the mapping must fail. Otherwise it only stops deletes."""
     connection_remedy: ClassVar[str] = "Check its database_name and extra_params."
+    connection: Any
+    """The driver's own connection object."""
 
     def __init__(
         self, source: DataSource, secret: dict[str, Any], registry: SqlRegistry, home: Path, snapshot: str | None = None
@@ -94,11 +96,6 @@ class Session(ABC):
             if password := secret.get("password"):
                 message = message.replace(str(password), "***")
             raise failure(f"cannot open data source {source.name}: {message}. {self.connection_remedy}") from None
-
-    @property
-    def connection(self) -> Any:
-        """The driver's own connection object."""
-        return self._connection
 
     def sql(self, name: str, /, **pieces: object) -> str:
         text = self.statements[name] if name in self.statements else self._registry.get(f"source.{name}", self.dialect)
@@ -174,7 +171,7 @@ class Session(ABC):
 
         `before` is the last run's `coverage`, and is empty if that is unknown.
         """
-        return None
+        return loss_between(before, now)
 
     def can_read_in_parts(self, relation: str) -> bool:
         """Whether several statements see the same rows. If not, a row could move between two of them, and be missed."""
@@ -183,9 +180,6 @@ class Session(ABC):
     def hash_input(self, field: Field) -> str:
         """The SQL that feeds a field into a row's hash."""
         return field.sql
-
-    def literal(self, text: str) -> str:
-        return self.sql("literal", digits=text.encode(errors="replace").hex())
 
     def key_text_matches_python(self, field: Field, alone: bool) -> bool:
         """Whether keys with the same text in Python also have the same text in the source's SQL.
@@ -246,7 +240,8 @@ class Session(ABC):
     def _may_pass(self, error: Exception) -> bool: ...
 
     def _new_connection(self, secret: dict[str, Any]) -> Any:
-        return self._connect(secret)
+        self.connection = self._connect(secret)
+        return self.connection
 
     def _batches(self, cursor: Any) -> Iterator[Rows]:
         return bounded_batches(cursor.fetchmany)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from functools import partial
+from typing import Any, ClassVar, Self, TypeVar
 
 from ekg.db.stall import with_grace, with_growing_timeout
 from ekg.errors import MappingError, SourceUnavailable
@@ -28,12 +28,9 @@ class ThreadedSession(Session):
 
     can_list_warnings = True
     """Whether the driver can run MySQL's SHOW WARNINGS."""
+    cursor_options: ClassVar[dict[str, Any]] = {}
     _timeout: int | None = None
     """The statement timeout in seconds, if one is set on the server."""
-
-    @property
-    def connection(self) -> Any:
-        return self._driver_connection
 
     @property
     def is_secondary(self) -> bool:
@@ -144,14 +141,14 @@ class ThreadedSession(Session):
         self._secret = secret
         self._thread = DriverThread(self.stall_limit)
         try:
-            self._driver_connection = self._thread.run(partial(self._connect, secret))
+            self.connection = self._thread.run(partial(self._connect, secret))
         except BaseException:
             self._thread.stop(lambda: None)
             raise
-        return OnThread(self._driver_connection, self._thread)
+        return OnThread(self.connection, self._thread)
 
     def _disconnect(self) -> None:
-        self._driver_connection.close()
+        self.connection.close()
 
     def _batches(self, cursor: Any) -> Iterator[Rows]:
         # A whole batch per call, since switching threads for every few rows would cost more than fetching them.
@@ -159,33 +156,26 @@ class ThreadedSession(Session):
         while rows := self._thread.run(partial(next, batches, None)):
             yield rows
 
-    @cached_property
-    def _has_savepoints(self) -> bool:
-        return bool(self.sql("savepoint"))
-
     @contextmanager
     def _cursor(self, then: str = "release") -> Iterator[Any]:
         """Where a failed statement would abort the transaction that all mappings share, it runs inside a savepoint."""
-        if self._has_savepoints:
+        if has_savepoints := bool(self.sql("savepoint")):
             self.run_script("savepoint")
         try:
-            cursor = self._new_cursor()
+            cursor = self._connection.cursor(**self.cursor_options)
             try:
                 yield cursor
             finally:
                 self._close_cursor(cursor)
         except BaseException:
-            if self.is_open and self._has_savepoints:
+            if self.is_open and has_savepoints:
                 with suppress(*self.errors):
                     self.run_script("undo")
             elif self.is_open and self.dialect == GENERIC:
                 self.roll_back()
             raise
-        if self._has_savepoints:
+        if has_savepoints:
             self.run_script(then)
-
-    def _new_cursor(self) -> Any:
-        return self._connection.cursor()
 
     def _close_cursor(self, cursor: Any) -> None:
         # Closing may raise an error from the unread rest of the result, which no longer matters.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ekg.model.chunk import KEYS, Outcome
 from ekg.model.watermark import HighWater
-from ekg.sources.session import CHUNK_ROWS
+from ekg.sources.batches import CHUNK_ROWS
 from ekg.sync.reader import Reader
 
 

@@ -130,9 +130,7 @@ class MySqlConnectorSession(MySqlSession):
 class MariaDbSession(MySqlSession):
     module = "mariadb"
     paramstyle = "qmark"
-
-    def _new_cursor(self) -> Any:
-        return self._connection.cursor(buffered=False)
+    cursor_options: ClassVar[dict[str, Any]] = {"buffered": False}
 
     def _execute(self, cursor: Any, statement: str, values: Sequence[Any] = ()) -> None:
         # The driver mistakes an apostrophe in a line comment for the start of a string.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import IO, Any
 
@@ -68,7 +68,7 @@ class PostgresSession(ServerSession):
         # A worker would queue behind a writer that waits for this session.
         if self.read_catalog("blocks_others"):
             return None
-        with self._reported(reads_rows=False), self._connection.cursor() as cursor:
+        with self._reported(reads_rows=False), closing(self._connection.cursor()) as cursor:
             cursor.execute(self.sql("export_snapshot"))
             return " ".join([cursor.fetchone()[0], *self._adapter.checked])
 
@@ -92,7 +92,7 @@ class PostgresSession(ServerSession):
         return super().key_text_matches_python(field, alone) or (alone and field.driver_type in _ONE_TEXT_FORM)
 
     def take_snapshot(self) -> None:
-        with self._connection.cursor() as cursor:
+        with closing(self._connection.cursor()) as cursor:
             cursor.execute(self.sql("begin"))
             if self.shared_snapshot:
                 self._execute(cursor, self.sql("import_snapshot"), self.shared_snapshot.split()[:1])
