@@ -12,13 +12,11 @@ from psycopg2 import extensions
 
 from ekg.db.postgres import connect
 from ekg.db.stall import cut_socket
-from ekg.sources.json_text import json_or_text
 from ekg.sources.paramstyles import bind
 from ekg.sources.postgres import types
 from ekg.sources.postgres.adapter import PostgresAdapter, finds_reload
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Field, Rows
-from ekg.sources.times import date_or_text, datetime_or_text
 
 # For these types, equal values have equal text both in the server and in Python, though the two texts differ.
 _ONE_TEXT_FORM = (types.BYTEA, types.DATE, types.NUMERIC)
@@ -28,9 +26,7 @@ _HASHED_AS_BINARY = {*types.FIXED_SIZE, types.BYTEA, types.OID}
 _TEXTS = {types.NAME, types.TEXT, types.CHAR, types.VARCHAR, types.JSON, types.JSONB, types.JSON_TEXT}
 # By default the driver turns `infinity` into date.max, fails a whole fetch on a BC date, and rounds JSON's numbers.
 READERS: dict[int, Any] = {
-    types.DATE: date_or_text,
-    **dict.fromkeys((types.TIMESTAMP, types.TIMESTAMPTZ), datetime_or_text),
-    **dict.fromkeys((types.JSON, types.JSONB), json_or_text),
+    oid: types.PARSERS[oid] for oid in (types.DATE, types.TIMESTAMP, types.TIMESTAMPTZ, types.JSON, types.JSONB)
 }
 
 

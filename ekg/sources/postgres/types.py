@@ -32,7 +32,7 @@ _KINDS: dict[object, Kind] = {
     UUID: "uuid",
     BYTEA: "binary",
 }
-_PARSERS: dict[object, Parser] = {
+PARSERS: dict[object, Parser] = {
     BOOL: "t".__eq__,
     BYTEA: lambda text: bytes.fromhex(text[2:]),
     **dict.fromkeys((BIGINT, SMALLINT, INTEGER, OID), int),
@@ -69,17 +69,13 @@ class PostgresTypes:
         """The driver's types whose values are always small."""
         self._direct = _READ_BY_PSYCOPG if self._has_oids else _READ_BY_ANY_DRIVER
         self._left_as_text = (JSON, JSONB, INTERVAL) if session.source.driver_module in ("pyodbc", "jdbc") else ()
-        self._resolved: dict[int, int | Array] = {oid: oid for oid in (*_KINDS, *_PARSERS) if isinstance(oid, int)}
-        self._encoding, self._codec = server_encoding, None
-        if _WITH_INVALID_BYTES.fullmatch(server_encoding):
-            self._codec = _codec(session, server_encoding)
-
-    @property
-    def decodes_text(self) -> bool:
+        self._resolved: dict[int, int | Array] = {oid: oid for oid in (*_KINDS, *PARSERS) if isinstance(oid, int)}
+        self._encoding = server_encoding
+        self.decodes_text = bool(_WITH_INVALID_BYTES.fullmatch(server_encoding))
         """Whether text is fetched as bytes, so that an invalid one rejects only its own row."""
-        return self._codec is not None
+        self._codec = _codec(session, server_encoding) if self.decodes_text else None
 
-    def resolve(self, described: list[tuple[str, Any]], columns: str, relation: str) -> Described:
+    def resolve(self, described: Described, columns: str, relation: str) -> Described:
         """The driver's description of some columns, with our types in it."""
         oids = [driver_type for _, driver_type in described]
         if described and not self._has_oids:
@@ -96,7 +92,7 @@ class PostgresTypes:
 
     def select_item(self, field: Field) -> tuple[str, Parser | None]:
         sql, column, own = self._session.sql, field.sql, field.driver_type
-        may_hold_text = own is not None and own != BYTEA and (own not in _PARSERS or own in _MAY_HOLD_TEXT)
+        may_hold_text = own is not None and own != BYTEA and (own not in PARSERS or own in _MAY_HOLD_TEXT)
         if own in self._direct and not (self._codec and may_hold_text):
             return column, None
         # The text of money depends on the server's locale.
@@ -118,7 +114,7 @@ class PostgresTypes:
         if isinstance(own, Array):
             token = re.compile(_ARRAY_TOKEN.format(delimiter=re.escape(own.delimiter)), re.DOTALL)
             return partial(_array, token, self._parser(own.element))
-        return _PARSERS.get(own, str)
+        return PARSERS.get(own, str)
 
     def _resolve_oid(self, oid: int) -> int | Array:
         if oid not in self._resolved:
