@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ekg.db.registry import SqlRegistry
 from ekg.db.stall import DEFAULT_LIMIT
 from ekg.errors import EkgError, MappingError, SourceUnavailable
 from ekg.model.mapping import DataSource, Mapping, Scope
+from ekg.settings.credentials import Credentials
 from ekg.settings.tls import TlsError
 from ekg.sources.drivers import session_class
 from ekg.sources.relation import Relation
 from ekg.sources.server import ServerSession
 from ekg.sources.session import Session
 from ekg.sources.tls import with_tls
-
-if TYPE_CHECKING:
-    from ekg.settings.credentials import Credentials
 
 
 def open_session(
@@ -52,27 +51,20 @@ def _may_name_user(source: DataSource) -> bool:
     return bool(in_url) or "password" in str(params.get("ekg_names", ""))
 
 
+@dataclass(eq=False)
 class SourceConnectionFactory:
     """Every failure is a MappingError. After a SourceUnavailable, the next relation gets a new snapshot."""
 
-    def __init__(
-        self,
-        credentials: Credentials,
-        registry: SqlRegistry,
-        home: Path,
-        snapshot: str | None = None,
-        stall_limit: int = DEFAULT_LIMIT,
-    ) -> None:
-        """`stall_limit` reaches each session as the key `ekg_stall_limit` of its secret."""
-        self._stall_limit = stall_limit
-        self._snapshot = snapshot
-        self._credentials = credentials
-        self._registry = registry
-        self._home = home
-        self._sessions: dict[str, Session] = {}
-        self._refusals: dict[str, str] = {}
-        self.provided: dict[str, Callable[[DataSource], Session]] = {}
-        """By driver_module, the functions that open the sources which a job such as Vedana's adds."""
+    credentials: Credentials
+    registry: SqlRegistry
+    home: Path
+    snapshot: str | None = None
+    stall_limit: int = DEFAULT_LIMIT
+    """It reaches each session as the key `ekg_stall_limit` of its secret."""
+    provided: dict[str, Callable[[DataSource], Session]] = field(default_factory=dict)
+    """By driver_module, the functions that open the sources which a job such as Vedana's adds."""
+    _sessions: dict[str, Session] = field(default_factory=dict)
+    _refusals: dict[str, str] = field(default_factory=dict)
 
     def relation(self, mapping: Mapping, scope: Scope) -> Relation:
         """A mapping's rows in its source's snapshot. None is read yet."""
@@ -100,11 +92,11 @@ class SourceConnectionFactory:
             return provide(source)
         opener = session_class(source)
         # An outside package's session may read keys of its own.
-        look_up = self._credentials.login if opener.__module__.startswith("ekg.") else self._credentials.resolve
+        look_up = self.credentials.login if opener.__module__.startswith("ekg.") else self.credentials.resolve
         try:
             secret = look_up(source.secret_ref) if source.secret_ref else {}
             if source.secret_ref and issubclass(opener, ServerSession) and not _may_name_user(source):
-                self._credentials.require_username(source.secret_ref)
+                self.credentials.require_username(source.secret_ref)
         except EkgError as error:
             raise MappingError(f"data source {source.name}: {error}") from error
-        return open_session(source, secret, self._registry, self._home, self._snapshot, self._stall_limit)
+        return open_session(source, secret, self.registry, self.home, self.snapshot, self.stall_limit)

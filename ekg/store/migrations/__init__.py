@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING
 
 from ekg.errors import EkgError
 from ekg.root import root_file
-
-if TYPE_CHECKING:
-    from ekg.store.database import Database
+from ekg.store.database import Database
 
 STEPS = Path(__file__).parent
 # A table that a migration adds gets the grants of this one, so that the logins in use keep working.
