@@ -28,7 +28,7 @@ DRIVERS = {
     "sqlite3": "ekg.sources.sqlite:SqliteSession",
     "duckdb": "ekg.sources.duckdb:DuckDbSession",
     "files": "ekg.sources.files:FilesSession",
-    "grist": "ekg.sources.grist:GristSession",
+    "grist": "ekg.sources.grist.session:GristSession",
 }
 _GENERIC = "ekg.sources.generic:GenericSession"
 

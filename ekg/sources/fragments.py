@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ekg.errors import MappingError
 from ekg.model.mapping import Scope
@@ -19,9 +19,9 @@ def _tokens(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
     return re.finditer(rf"(?P<comment>{comment})|(?P<quoted>{quoted})|\{{\w+\}}|\w[\w$]*|.", text, re.DOTALL)
 
 
-def outside_quotes(text: str, change: Callable[[str], str]) -> str:
-    """Apply `change` to all of the text except strings, quoted names and comments."""
-    return "".join(t[0] if t["quoted"] or t["comment"] else change(t[0]) for t in _tokens(text, Dialect()))
+def doubled_outside_quotes(text: str) -> str:
+    """The text with each percent sign doubled, except in strings, quoted names and comments."""
+    return "".join(t[0] if t["quoted"] or t["comment"] else t[0].replace("%", "%%") for t in _tokens(text, Dialect()))
 
 
 def without_line_comments(text: str, dialect: Dialect) -> str:

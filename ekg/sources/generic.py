@@ -11,7 +11,8 @@ from typing import Any
 
 from ekg.errors import MappingError
 from ekg.sources.dialects import GENERIC
-from ekg.sources.paramstyles import MARKS, as_typed, doubled, doubled_outside_quotes
+from ekg.sources.fragments import doubled_outside_quotes
+from ekg.sources.paramstyles import MARKS, as_typed, doubled
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS
 

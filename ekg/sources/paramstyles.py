@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ekg.sources.fragments import outside_quotes
-
 MARK = "\0"
 """The placeholder for a bound value until a statement is run. No SQL can hold a NUL, so users' `%` and `?` are safe."""
 
@@ -18,10 +16,6 @@ Escape = Callable[[str], str]
 
 def doubled(statement: str) -> str:
     return statement.replace("%", "%%")
-
-
-def doubled_outside_quotes(statement: str) -> str:
-    return outside_quotes(statement, doubled)
 
 
 def as_typed(statement: str) -> str:

@@ -22,7 +22,6 @@ _KINDS: dict[str, Kind] = {
     "BLOB": "binary",
 }
 MEMORY_LIMIT = "512MB"
-_LARGER_LIMITS = (2_048, 8_192)
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -30,8 +29,8 @@ class DuckDbSession(Session):
     dialect = "duckdb"
     errors = (duckdb.Error, *VALUE_ERRORS)
     sees_transactions = True  # None can be open while the file is read.
-    _limit_raises = 0
-    """How often its memory limit was raised."""
+    _larger_limits: Sequence[int] = (2_048, 8_192)
+    """The memory limits, in MB, that are still to be tried."""
 
     def kind(self, field: Field) -> Kind:
         return _KINDS.get(str(field.driver_type), "other")
@@ -69,14 +68,12 @@ class DuckDbSession(Session):
                 has_rows = True
                 yield batch
         except duckdb.OutOfMemoryException:
-            if "memory_limit" in self.source.extra_params.get("config", {}) or self._limit_raises == len(
-                _LARGER_LIMITS
-            ):
+            if "memory_limit" in self.source.extra_params.get("config", {}) or not self._larger_limits:
                 raise
         else:
             return
-        self._connection.execute(self.sql("limit_memory", megabytes=_LARGER_LIMITS[self._limit_raises]))
-        self._limit_raises += 1
+        megabytes, *self._larger_limits = self._larger_limits
+        self._connection.execute(self.sql("limit_memory", megabytes=megabytes))
         if has_rows:
             raise SourceUnavailable(f"data source {self.source.name} needed more memory for large rows. Run again.")
         yield from self._stream(statement, values)
