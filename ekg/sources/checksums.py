@@ -31,10 +31,7 @@ class Checksums:
         is_alone = len(keys) == 1
         self.has_buckets = bool(keys) and all(session.key_text_matches_python(key, is_alone) for key in keys)
         """False if the source cannot tell which rows share an id. All rows are then in one bucket."""
-        pieces = [
-            session.sql("literal", digits=part.encode(errors="replace").hex()) if isinstance(part, str) else part.sql
-            for part in parts
-        ]
+        pieces = [session.literal(part) if isinstance(part, str) else part.sql for part in parts]
         id_parts = ", ".join(pieces) if self.has_buckets else "''"
         self.key_hash = Field(session.sql("key_hash", parts=id_parts), None, is_column=False)
         self.signature = sha256(repr([self._row, self.key_hash, *distinct.values()]).encode()).hexdigest()

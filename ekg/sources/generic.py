@@ -26,9 +26,8 @@ class GenericSession(ServerSession):
 
     def _connect(self, secret: dict[str, Any]) -> Any:
         self._module = module = import_module(self.source.driver_module)
-        if getattr(module, "paramstyle", None) not in MARKS or not all(
-            hasattr(module, n) for n in ("connect", "Error")
-        ):
+        is_db_api = hasattr(module, "connect") and hasattr(module, "Error")
+        if not is_db_api or getattr(module, "paramstyle", None) not in MARKS:
             raise MappingError(
                 f'data source {self.source.name}: "{self.source.driver_module}" is not a DB-API 2.0 module, which has '
                 "connect, Error and paramstyle. Name the driver's module that has, such as its .dbapi."

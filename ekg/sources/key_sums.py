@@ -64,10 +64,8 @@ class KeySums:
             for columns in self._read(self._fields, []):
                 key_hashes = self.key_hashes(columns)
                 if any(keep := [(key_hash & mask) in wanted for key_hash in key_hashes]):
-                    yield (
-                        {n: list(compress(values, keep)) for n, values in columns.items()},
-                        [*compress(key_hashes, keep)],
-                    )
+                    kept = {name: list(compress(values, keep)) for name, values in columns.items()}
+                    yield kept, list(compress(key_hashes, keep))
             return
         listed = ", ".join(map(str, buckets))
         sql = self._relation.session.sql("key_in_buckets", key_hash=self.key_hash.sql, mask=mask, buckets=listed)

@@ -181,6 +181,9 @@ class Session(ABC):
         """The SQL that feeds a field into a row's hash."""
         return field.sql
 
+    def literal(self, text: str) -> str:
+        return self.sql("literal", digits=text.encode(errors="replace").hex())
+
     def key_text_matches_python(self, field: Field, alone: bool) -> bool:
         """Whether keys with the same text in Python also have the same text in the source's SQL.
 

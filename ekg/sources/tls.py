@@ -64,11 +64,11 @@ def with_tls(source: DataSource, secret: Mapping[str, Any], home: Path) -> DataS
         )
     source = replace(source, host=source.host or secret.get("host"), extra_params=rest)
     source = replace(source, database_name=source.database_name or secret.get("dbname"))
-    return replace(source, extra_params=rest | _driver_arguments(tls, source))
+    return replace(source, extra_params=rest | _driver_arguments(family, tls, source))
 
 
-def _driver_arguments(tls: Tls, source: DataSource) -> Arguments:
-    match driver_family(source):
+def _driver_arguments(family: str, tls: Tls, source: DataSource) -> Arguments:
+    match family:
         case "postgresql":
             return tls.for_libpq()
         case "odbc:postgresql":

@@ -52,9 +52,8 @@ class MySqlSession(ServerSession):
 
     def key_placeholder(self, field: Field) -> str:
         """The server refuses to compare a column with text that its character set cannot hold."""
-        if isinstance(field.driver_type, _Text) and not (collation := field.driver_type.collation).startswith(
-            "utf8mb4"
-        ):
+        collation = field.driver_type.collation if isinstance(field.driver_type, _Text) else None
+        if collation and not collation.startswith("utf8mb4"):
             return self.sql("collated", charset=collation.partition("_")[0], collation=collation)
         return super().key_placeholder(field)
 
