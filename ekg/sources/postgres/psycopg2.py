@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import IO, Any
 
@@ -12,13 +12,11 @@ from psycopg2 import extensions
 
 from ekg.db.postgres import connect
 from ekg.db.stall import cut_socket
-from ekg.sources.json_text import json_or_text
 from ekg.sources.paramstyles import bind
 from ekg.sources.postgres import types
 from ekg.sources.postgres.adapter import PostgresAdapter, finds_reload
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Field, Rows
-from ekg.sources.times import date_or_text, datetime_or_text
 
 # For these types, equal values have equal text both in the server and in Python, though the two texts differ.
 _ONE_TEXT_FORM = (types.BYTEA, types.DATE, types.NUMERIC)
@@ -28,9 +26,7 @@ _HASHED_AS_BINARY = {*types.FIXED_SIZE, types.BYTEA, types.OID}
 _TEXTS = {types.NAME, types.TEXT, types.CHAR, types.VARCHAR, types.JSON, types.JSONB, types.JSON_TEXT}
 # By default the driver turns `infinity` into date.max, fails a whole fetch on a BC date, and rounds JSON's numbers.
 READERS: dict[int, Any] = {
-    types.DATE: date_or_text,
-    **dict.fromkeys((types.TIMESTAMP, types.TIMESTAMPTZ), datetime_or_text),
-    **dict.fromkeys((types.JSON, types.JSONB), json_or_text),
+    oid: types.PARSERS[oid] for oid in (types.DATE, types.TIMESTAMP, types.TIMESTAMPTZ, types.JSON, types.JSONB)
 }
 
 
@@ -68,7 +64,7 @@ class PostgresSession(ServerSession):
         # A worker would queue behind a writer that waits for this session.
         if self.read_catalog("blocks_others"):
             return None
-        with self._reported(reads_rows=False), self._connection.cursor() as cursor:
+        with self._reported(reads_rows=False), closing(self._connection.cursor()) as cursor:
             cursor.execute(self.sql("export_snapshot"))
             return " ".join([cursor.fetchone()[0], *self._adapter.checked])
 
@@ -92,7 +88,7 @@ class PostgresSession(ServerSession):
         return super().key_text_matches_python(field, alone) or (alone and field.driver_type in _ONE_TEXT_FORM)
 
     def take_snapshot(self) -> None:
-        with self._connection.cursor() as cursor:
+        with closing(self._connection.cursor()) as cursor:
             cursor.execute(self.sql("begin"))
             if self.shared_snapshot:
                 self._execute(cursor, self.sql("import_snapshot"), self.shared_snapshot.split()[:1])
