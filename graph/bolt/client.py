@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
@@ -122,46 +122,40 @@ class BoltClient(ABC):
     def _translate_server_error(self, error: Neo4jError) -> GraphError:
         """The error to raise for one that the server sent."""
 
-    def _require_unchanged(self, result: neo4j.Result) -> None:  # noqa: B027
-        """Raise if a user's statement changed the graph. It ran in read mode, and all its rows have been read."""
-
     def _pages(self, statement: Statement, size: int, has_values: bool, from_user: bool = False) -> Iterator[Page]:
         """Read in a transaction that is never committed. Only the first page is retried, or rows would come twice."""
-        stack, has_more = ExitStack(), True
 
-        def read(result: neo4j.Result) -> list[tuple[Any, ...]]:
-            nonlocal has_more
-            rows, held = [], 0
-            for record in result:
-                rows.append(row := tuple(record))
-                held += size_of(row) if has_values else 0
-                if len(rows) == size or held >= PAGE_BYTES:
-                    return rows
-            if from_user:
-                self._require_unchanged(result)
-            stack.close()
-            has_more = False
-            return rows
-
-        def start() -> tuple[neo4j.Result, Page]:
-            stack.close()
+        def read() -> Generator[Page]:
             mode = neo4j.READ_ACCESS if from_user else neo4j.WRITE_ACCESS
-            session = stack.enter_context(self._session(fetch_size=size, default_access_mode=mode))
-            result = session.begin_transaction().run(*statement)
-            return result, (list(result.keys()), read(result))
-
-        try:
-            result, (names, rows) = self._with_retries(start)
+            with self._session(fetch_size=size, default_access_mode=mode) as session:
+                result = session.begin_transaction().run(*statement)
+                names, rows, held = list(result.keys()), [], 0
+                for record in result:
+                    rows.append(row := tuple(record))
+                    held += size_of(row) if has_values else 0
+                    if len(rows) == size or held >= PAGE_BYTES:
+                        yield names, rows
+                        rows, held = [], 0
+                # An older Memgraph allows a write in read mode. It is rolled back, so the user must be told.
+                if from_user and result.consume().counters.contains_updates:
+                    raise GraphError(READ_ONLY)
             yield names, rows
-            while has_more:
+
+        def start() -> tuple[Generator[Page], Page | None]:
+            pages = read()
+            return pages, next(pages)
+
+        pages, page = self._with_retries(start)
+        try:
+            while page:
+                yield page
                 with self._watchdog.watching():
-                    rows = read(result)
-                yield names, rows
+                    page = next(pages, None)
         except (DriverError, Neo4jError) as error:
             raise self._translate(error) from None
         finally:
-            with suppress(GraphUnavailable, DriverError, Neo4jError), stack, self._watchdog.watching():
-                stack.close()
+            with suppress(GraphUnavailable, DriverError, Neo4jError), closing(pages), self._watchdog.watching():
+                pages.close()
 
     def _new_driver(self, seconds: float) -> neo4j.Driver:
         config = self._config

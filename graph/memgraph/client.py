@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from neo4j import Record, Result
+from neo4j import Record
 from neo4j.exceptions import Neo4jError
 
 from graph.base import GraphTargetConfig
@@ -79,11 +79,6 @@ class MemgraphClient(BoltClient):
                 "Memgraph uses on-disk storage, which has no index of edges. "
                 "Start it with --storage-mode=IN_MEMORY_TRANSACTIONAL."
             )
-
-    def _require_unchanged(self, result: Result) -> None:
-        # Older servers allow a write in read mode. It is rolled back, so the user must not think that it worked.
-        if result.consume().counters.contains_updates:
-            raise GraphError(READ_ONLY)
 
     def _is_out_of_memory(self, error: Neo4jError) -> bool:
         return "Memory limit exceeded" in (error.message or "")
