@@ -117,8 +117,8 @@ class BoltTarget(BatchTarget):
     def make_unique(self, label: str, name: str) -> None: ...
 
     @abstractmethod
-    def _list_indexed_labels(self) -> list[str]:
-        """The node labels whose ids the server has indexed."""
+    def _unique_labels(self, name: str) -> set[str]:
+        """The node labels on which this property is indexed and kept unique."""
 
     def _in_parts(self, act: Callable[[Batch], None], batch: Batch) -> None:
         """Call `act` on the whole batch, or on parts of it if the server has run out of memory for this kind."""
@@ -178,7 +178,7 @@ class BoltTarget(BatchTarget):
 
     def _reload_indexed_labels(self) -> frozenset[str]:
         with self._lock:
-            self._indexed_labels = frozenset(self._list_indexed_labels())
+            self._indexed_labels = frozenset(self._unique_labels(ID_PROPERTY))
             return self._indexed_labels
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from graph.bolt import cypher
 from graph.bolt.cypher import MEMGRAPH, Statement
@@ -23,14 +23,6 @@ class MemgraphTarget(BoltTarget):
             with self._lock:
                 self._ensure_index("edge-type", kind.label, f"CREATE EDGE INDEX ON :{MEMGRAPH.quote(kind.label)}")
 
-    def write_batch(self, batch: Batch) -> None:
-        with self._lock:
-            super().write_batch(batch)
-
-    def delete_batch(self, batch: Batch) -> None:
-        with self._lock:
-            super().delete_batch(batch)
-
     def labels(self, edges: bool) -> list[str]:
         """This reads the whole graph. Memgraph lists its labels only under a flag that is off by default."""
         every = "MATCH ()-[e]->() WITH type(e) AS name" if edges else "MATCH (e) UNWIND labels(e) AS name"
@@ -48,15 +40,19 @@ class MemgraphTarget(BoltTarget):
         self._ensure_index("label", label, f"CREATE INDEX ON :{nodes}")
         self._ensure_index("label+property", label, f"CREATE INDEX ON :{nodes}({key})", name)
 
-    def _list_indexed_labels(self) -> list[str]:
-        return sorted(self._labels_with("INDEX", "label+property") & self._labels_with("CONSTRAINT", "unique"))
+    def _in_parts(self, act: Callable[[Batch], None], batch: Batch) -> None:
+        with self._lock:  # Every write and every delete of a batch comes through here.
+            super()._in_parts(act, batch)
+
+    def _unique_labels(self, name: str) -> set[str]:
+        return self._labels_with("INDEX", "label+property", name) & self._labels_with("CONSTRAINT", "unique", name)
 
     def _ensure_index(self, type_name: str, label: str, statement: str, name: str = ID_PROPERTY) -> None:
         # Even a schema statement that changes nothing waits for other programs' transactions.
         if label not in self._labels_with("INDEX", type_name, name):
             self._client.run(Statement(statement, {}))
 
-    def _labels_with(self, what: str, type_name: str, name: str = ID_PROPERTY) -> set[str]:
+    def _labels_with(self, what: str, type_name: str, name: str) -> set[str]:
         """The labels that have an index or constraint of this type, either on this property or on the label alone."""
         rows = self._client.run(Statement(f"SHOW {what} INFO", {}))
         # Older servers give an index's property as text, newer ones as a list.

@@ -7,7 +7,7 @@ from graph.bolt.cypher import NEO4J, Statement
 from graph.bolt.target import BoltTarget
 from graph.errors import GraphError
 from graph.neo4j.client import Forbidden, Neo4jClient
-from graph.records import ID_PROPERTY, STAMP_LABEL
+from graph.records import STAMP_LABEL
 
 
 class Neo4jTarget(BoltTarget):
@@ -34,13 +34,10 @@ class Neo4jTarget(BoltTarget):
         except Forbidden as error:
             raise GraphError(f"{error} Grant it CREATE CONSTRAINT, or have an administrator run: {text}") from None
 
-    def _list_indexed_labels(self) -> list[str]:
-        return self._unique_labels(ID_PROPERTY)
-
-    def _unique_labels(self, name: str) -> list[str]:
-        """The node labels on which a constraint keeps this property unique. Each such constraint owns an index."""
+    def _unique_labels(self, name: str) -> set[str]:
+        # Each uniqueness constraint owns an index.
         text = (
             "SHOW INDEXES YIELD entityType, labelsOrTypes, properties, owningConstraint "
             "WHERE entityType = 'NODE' AND properties = [$key] AND owningConstraint IS NOT NULL RETURN labelsOrTypes[0]"
         )
-        return [row[0] for row in self._client.run(Statement(text, {"key": name}))]
+        return {row[0] for row in self._client.run(Statement(text, {"key": name}))}
