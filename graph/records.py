@@ -1,11 +1,11 @@
-"""The values that pass between the engine and a graph target."""
+"""The values that pass between the engine, a graph target and its client."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 ID_PROPERTY = "_ekg_id"
 TAG_LABEL = "ConceptTag"
@@ -14,6 +14,14 @@ TAG_PROPERTIES = ("name", "category", "display_name")
 STAMP_LABEL = "__EkgSync"
 ALL_LABELS = "_labels"
 """The column in which `scan` lists every label of each node, where a node can have several."""
+
+Page = tuple[list[str], list[tuple[Any, ...]]]
+"""The column names, and some of the rows, of a query's result."""
+
+
+class Statement(NamedTuple):
+    text: str
+    parameters: dict[str, Any]
 
 
 def tagged_as_id(node_id: str, tag_id: str) -> str:

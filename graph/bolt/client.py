@@ -16,11 +16,10 @@ from neo4j.exceptions import DriverError, Neo4jError, ServiceUnavailable
 
 from graph.base import GraphTargetConfig
 from graph.batching import PAGE_BYTES, size_of
-from graph.bolt.cypher import Statement
 from graph.bolt.read_only import require_read_only
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.options import MAX_SECONDS, retry_seconds, stall_limit
-from graph.records import ID_PROPERTY
+from graph.records import ID_PROPERTY, Page, Statement
 from graph.retries import with_retries
 from graph.watchdog import Watchdog
 
@@ -28,8 +27,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Check = Callable[[list[neo4j.Record]], None]
-Page = tuple[list[str], list[tuple[Any, ...]]]
-"""The column names, and some of the rows."""
 
 _SCHEMES = ("bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc")
 _DEFAULT_PORT = 7687

@@ -9,15 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from graph.errors import GraphError
-from graph.records import ID_PROPERTY, Batch, Kind, link_id
-
-
-class Statement(NamedTuple):
-    text: str
-    parameters: dict[str, Any]
+from graph.records import ID_PROPERTY, Batch, Kind, Statement, link_id
 
 
 @dataclass(frozen=True)

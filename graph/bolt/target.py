@@ -18,11 +18,11 @@ from graph.base import GraphTargetConfig
 from graph.batch_target import BatchTarget
 from graph.batching import TooLarge, delete_in_chunks
 from graph.bolt import cypher
-from graph.bolt.client import BoltClient, Page, host_and_port
-from graph.bolt.cypher import Dialect, Statement
+from graph.bolt.client import BoltClient, host_and_port
+from graph.bolt.cypher import Dialect
 from graph.errors import GraphError
 from graph.record_target import missing_end, node_scan_batches, scan_batches
-from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord, Kind
+from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, BulkRecord, Kind, Page, Statement
 
 _EDGES_PER_DELETE = 10_000
 _ELEMENTS_PER_ADOPT = 50_000
@@ -96,7 +96,7 @@ class BoltTarget(BatchTarget):
     def stored_form(self, value: Any, data_type: str) -> Any:
         return _storable(value)
 
-    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> Page:
         """The column names and rows of one Cypher statement. One that would write is a GraphError."""
         pages = list(self.query_pages(text, parameters))
         return pages[0][0], [row for _, rows in pages for row in rows]

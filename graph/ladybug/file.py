@@ -21,6 +21,7 @@ from graph.ladybug.access import LockedFile, busy, private_files
 from graph.ladybug.errors import StorageError, disk_full, statement_error, storage_error
 from graph.ladybug.memory import MemorySizes
 from graph.ladybug.read_only import require_read_only
+from graph.records import Page
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ class LadybugFile:
         self._streams[result] = []
         return self._pages(result, self._streams[result], size)
 
-    def run_user_query(self, text: str, parameters: dict[str, Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def run_user_query(self, text: str, parameters: dict[str, Any]) -> Page:
         """Run a user's statement, which may only read."""
         require_read_only(text)
         self.run("BEGIN TRANSACTION READ ONLY")

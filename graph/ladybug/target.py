@@ -18,7 +18,7 @@ from graph.ladybug.node_groups import make_room
 from graph.ladybug.schema import Column, Schema
 from graph.ladybug.values import DECLARED, from_stored, in_utc, to_arrow
 from graph.options import MAX_SECONDS, int_option
-from graph.records import Batch, BulkRecord, Kind
+from graph.records import Batch, BulkRecord, Kind, Page
 
 _FETCH_BYTES = 64 << 20
 
@@ -94,7 +94,7 @@ class LadybugTarget(BatchTarget):
     def write_stamp(self, name: str, stamp: str) -> None:
         self._file.with_enough_memory(lambda: stamps.write(self._file, name, stamp))
 
-    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> Page:
         """The column names and rows of one Cypher statement. One that would write is a GraphError."""
         names, rows = self._file.with_enough_memory(lambda: self._file.run_user_query(text, dict(parameters or {})))
         return names, [tuple(map(in_utc, row)) for row in rows]

@@ -10,9 +10,9 @@ from neo4j.exceptions import Neo4jError
 
 from graph.base import GraphTargetConfig
 from graph.batching import TooLarge
-from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, Page, broken_constraint, short_code
-from graph.bolt.cypher import Statement
+from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, broken_constraint, short_code
 from graph.errors import GraphConfigError, GraphError, GraphUnavailable
+from graph.records import Page, Statement
 
 _ANALYTICAL = (
     "Memgraph is in analytical mode, where it neither rolls back nor keeps ids unique. "

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from graph.bolt import cypher
-from graph.bolt.cypher import MEMGRAPH, Statement
+from graph.bolt.cypher import MEMGRAPH
 from graph.bolt.target import BoltTarget
 from graph.memgraph.client import MemgraphClient
-from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, Kind
+from graph.records import ID_PROPERTY, STAMP_LABEL, Batch, Kind, Statement
 
 
 class MemgraphTarget(BoltTarget):

@@ -12,8 +12,8 @@ from neo4j.exceptions import AuthError, Neo4jError, WriteServiceUnavailable
 from graph.base import GraphTargetConfig
 from graph.batching import TooLarge
 from graph.bolt.client import DUPLICATE_IDS, READ_ONLY, BoltClient, broken_constraint, short_code
-from graph.bolt.cypher import Statement
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
+from graph.records import Statement
 
 # Status codes, by their last part, whose messages describe only the statement or the account. Other messages may quote
 # a value.

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from graph.bolt import cypher
-from graph.bolt.cypher import NEO4J, Statement
+from graph.bolt.cypher import NEO4J
 from graph.bolt.target import BoltTarget
 from graph.errors import GraphError
 from graph.neo4j.client import Forbidden, Neo4jClient
-from graph.records import STAMP_LABEL
+from graph.records import STAMP_LABEL, Statement
 
 
 class Neo4jTarget(BoltTarget):

@@ -18,7 +18,7 @@ from graph.base import GraphTargetConfig
 from graph.batching import PAGE_BYTES, TooLarge, size_of
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.options import retry_seconds, stall_limit
-from graph.spanner.sql import Statement
+from graph.records import Statement
 from graph.watchdog import Watchdog
 
 T = TypeVar("T")

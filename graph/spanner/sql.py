@@ -5,21 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 from graph.base import GraphTargetConfig
 from graph.errors import GraphConfigError
+from graph.records import Statement
 from graph.spanner.rows import METADATA
 
 # An index is named after its table, and a name has at most 128 characters.
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,119}")
 STAMP_COLUMNS = ("name", "stamp")
 _ORIGINAL_LABEL = f"JSON_VALUE(properties, '$.{METADATA}.label')"
-
-
-class Statement(NamedTuple):
-    text: str
-    parameters: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from graph.base import GraphTargetConfig
 from graph.batching import TooLarge, in_parts, size_of
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.record_target import RecordTarget, missing_end, scan_batches
-from graph.records import Batch, BulkRecord, Kind
+from graph.records import Batch, BulkRecord, Kind, Page, Statement
 from graph.spanner import rows, sql
 from graph.spanner.client import SpannerClient, locate
 from graph.spanner.rows import Row
@@ -107,16 +107,14 @@ class SpannerTarget(RecordTarget):
                 self._present.add(table.lower())
         self._client.transact(lambda work: work.insert_or_update(table, sql.STAMP_COLUMNS, [(name, stamp)]))
 
-    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> Page:
         """The column names and rows of one GQL or SQL statement. One that would write is a GraphError."""
         pages = list(self.query_pages(text, parameters))
         return pages[0][0], [row for _, found in pages for row in found]
 
-    def query_pages(
-        self, text: str, parameters: Mapping[str, Any] | None = None
-    ) -> Iterator[tuple[list[str], list[tuple[Any, ...]]]]:
+    def query_pages(self, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Page]:
         """As `query`, but in one page or more, so that the whole result need not fit in memory."""
-        for names, found in self._client.run_user_query(sql.Statement(text, dict(parameters or {}))):
+        for names, found in self._client.run_user_query(Statement(text, dict(parameters or {}))):
             yield names, [tuple(map(_native, row)) for row in found]
 
     def delete_vertex(self, node_id: str) -> None:
