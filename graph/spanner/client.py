@@ -65,15 +65,15 @@ class SpannerClient:
     def run_user_query(self, statement: Statement) -> Iterator[tuple[list[str], list[list[Any]]]]:
         """The column names and rows of a user's statement, in one page or more. It runs in a read-only transaction."""
         with self._reader(None) as reader:
-            rows, existing = [], 0
+            rows, held = [], 0
             try:
                 result = reader.execute_sql(statement.text, statement.parameters or None, retry=self._retry)
                 for row in result:
                     rows.append(row)
-                    existing += size_of(row)
-                    if existing >= PAGE_BYTES or len(rows) == _ROWS_PER_PAGE:
+                    held += size_of(row)
+                    if held >= PAGE_BYTES or len(rows) == _ROWS_PER_PAGE:
                         yield [field.name for field in result.fields], rows
-                        rows, existing = [], 0
+                        rows, held = [], 0
             except (errors.InvalidArgument, errors.OutOfRange, errors.MethodNotImplemented) as error:
                 raise GraphError(f"Spanner refuses the query: {error.message}") from None
             yield [field.name for field in result.fields], rows

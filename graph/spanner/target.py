@@ -43,7 +43,6 @@ class SpannerTarget(RecordTarget):
         self._schema = sql.Schema.of(config)
         self._client = SpannerClient(config)
         self._checked: set[tuple[str, bool]] = set()
-        self._is_set_up = False
         try:
             self._read_catalogue()
         except GraphError:
@@ -150,10 +149,8 @@ class SpannerTarget(RecordTarget):
         return table.lower() in self._present
 
     def _set_up(self) -> None:
-        """Before the first write, create the tables and indexes that are missing, and with them the property graph."""
+        """Create the tables and indexes that are missing, and with them the property graph."""
         with self._lock:
-            if self._is_set_up:
-                return
             wanted = sql.create_tables(self._schema)
             if missing := {name: text for name, text in wanted.items() if name.lower() not in self._present}:
                 log.info("Creating in Spanner: %s", ", ".join(missing))
@@ -166,7 +163,6 @@ class SpannerTarget(RecordTarget):
                 except GraphError as error:
                     # The Standard edition has no property graphs, and the tables are of use without one.
                     log.warning("The tables are loaded without a property graph. %s", error)
-            self._is_set_up = True
 
     def _write(self, records: Sequence[BulkRecord], edges: bool, new: bool = False) -> None:
         rows.check_distinct("labels", {record.label for record in records})
