@@ -39,7 +39,16 @@ class LockedFile:
 
     def lock(self, wait_seconds: float = 0) -> None:
         deadline = time.monotonic() + wait_seconds
-        while not self._try_lock():
+        while True:
+            try:
+                fcntl.lockf(self._file, self._kind | fcntl.LOCK_NB)
+                return
+            except OSError as error:
+                # Some read-only and network mounts have no locks. The library will not write to those.
+                if self._kind == fcntl.LOCK_SH and error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                    return
+                if error.errno not in (errno.EACCES, errno.EAGAIN):
+                    raise
             if time.monotonic() >= deadline:
                 raise busy(self.path)
             time.sleep(0.05)
@@ -56,18 +65,6 @@ class LockedFile:
 
     def close(self) -> None:
         self._file.close()
-
-    def _try_lock(self) -> bool:
-        try:
-            fcntl.lockf(self._file, self._kind | fcntl.LOCK_NB)
-        except OSError as error:
-            # Some read-only and network mounts have no locks. The library will not write to those.
-            if self._kind == fcntl.LOCK_SH and error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
-                return True
-            if error.errno not in (errno.EACCES, errno.EAGAIN):
-                raise
-            return False
-        return True
 
 
 def busy(path: Path) -> GraphBusy:

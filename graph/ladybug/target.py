@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -11,14 +12,14 @@ import pyarrow as pa
 
 from graph.base import GraphTargetConfig
 from graph.batch_target import BatchTarget
-from graph.ladybug import cypher, stamps
+from graph.ladybug import cypher
 from graph.ladybug.cypher import Location
 from graph.ladybug.file import LadybugFile
 from graph.ladybug.node_groups import make_room
 from graph.ladybug.schema import Column, Schema
 from graph.ladybug.values import DECLARED, from_stored, in_utc, to_arrow
 from graph.options import MAX_SECONDS, int_option
-from graph.records import Batch, BulkRecord, Kind, Page
+from graph.records import STAMP_LABEL, Batch, BulkRecord, Kind, Page
 
 _FETCH_BYTES = 64 << 20
 
@@ -89,10 +90,25 @@ class LadybugTarget(BatchTarget):
         return table is None or not any(self._read(cypher.any_element(location)) for location in table.locations)
 
     def read_stamps(self) -> dict[str, str]:
-        return self._file.with_enough_memory(lambda: stamps.read(self._file))
+        """The stamps are one JSON object, stored as the comment of an empty table.
+
+        A comment goes through the same write-ahead log as the data, so a crash or a backup keeps the two consistent.
+        One that was overwritten by hand counts as no stamps, which makes the next run compare the graph.
+        """
+        try:
+            found = json.loads(self._read(cypher.get_comment(STAMP_LABEL))[0][0] or "")
+        except (IndexError, ValueError):
+            return {}
+        return {name: text for name, text in found.items() if isinstance(text, str)} if isinstance(found, dict) else {}
 
     def write_stamp(self, name: str, stamp: str) -> None:
-        self._file.with_enough_memory(lambda: stamps.write(self._file, name, stamp))
+        def write() -> None:
+            stamps = self.read_stamps()
+            if not stamps and not self._read(cypher.get_comment(STAMP_LABEL)):
+                self._file.write(cypher.create_table(Location(STAMP_LABEL)))
+            self._file.write(cypher.set_comment(STAMP_LABEL, json.dumps(stamps | {name: stamp})))
+
+        self._file.with_enough_memory(write)
 
     def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> Page:
         """The column names and rows of one Cypher statement. One that would write is a GraphError."""
@@ -100,10 +116,10 @@ class LadybugTarget(BatchTarget):
         return names, [tuple(map(in_utc, row)) for row in rows]
 
     def delete_edge(self, edge_id: str) -> None:
-        for (_, edges), table in self._schema.tables.items():
-            if edges and table.has_id_column:
-                for location in table.locations:
-                    self._delete(cypher.delete_edge_by_id(location), _id_table({"id": [edge_id]}))
+        rows = pa.table({"id": to_arrow([edge_id], "STRING")})
+        for label in self.labels(edges=True):
+            for _, location, _ in self._schema.locations(label, edges=True):
+                self._delete(cypher.delete_edge_by_id(location), rows)
 
     def close(self) -> None:
         try:
@@ -174,8 +190,4 @@ class LadybugTarget(BatchTarget):
 
 def _keys(batch: Batch) -> pa.Table:
     ends = {"src": batch.from_ids, "dst": batch.to_ids} if batch.kind.is_edge else {}
-    return _id_table({**ends, "id": batch.ids})
-
-
-def _id_table(columns: Mapping[str, Sequence[str]]) -> pa.Table:
-    return pa.table({name: to_arrow(ids, "STRING") for name, ids in columns.items()})
+    return pa.table({name: to_arrow(ids, "STRING") for name, ids in {**ends, "id": batch.ids}.items()})
