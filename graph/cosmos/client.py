@@ -7,7 +7,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -239,12 +239,10 @@ class CosmosClient:
 
 
 def host_and_port(endpoint: str) -> str:
-    try:
+    with suppress(ValueError):
         url = urlsplit(endpoint.strip())
         if url.scheme in _PORTS and url.hostname and not url.username:
             return f"{url.hostname}:{url.port or _PORTS[url.scheme]}"
-    except ValueError:
-        pass
     raise GraphConfigError(
         "EKG_TARGET_ENDPOINT is not a Gremlin endpoint of Cosmos DB. "
         "Set it to wss://<account>.gremlin.cosmos.azure.com:443/."

@@ -21,7 +21,7 @@ _OUR_ID = f"coalesce(__.values('{ID_PROPERTY}'),__.constant(''))"
 _END_IDS = {"from": f"outV().{_OUR_ID}", "to": f"inV().{_OUR_ID}"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class VertexKey:
     """Identifies a vertex. The same id may exist in several partitions."""
 
@@ -30,9 +30,6 @@ class VertexKey:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, VertexKey) and self.id == other.id and json_equal(self.partition, other.partition)
-
-    def __hash__(self) -> int:
-        return hash((self.partition, self.id))
 
 
 @dataclass(frozen=True)

@@ -104,18 +104,14 @@ def all_elements(edges: bool) -> str:
     return "E()" if edges else "V()"
 
 
-def count_steps(script: str) -> int:
-    """An upper bound on the number of steps in the script, nested ones included."""
-    return _VALUE.sub("", script).count("(")
-
-
 def pack(items: Iterable[T], text: Callable[[T], str], steps: int, size: int) -> Iterator[list[T]]:
     """Group the items so that each group's text is within `steps` and `size` bytes. An oversized item goes alone."""
     group: list[T] = []
     used_steps = used_size = 0
     for item in items:
         script = text(item)
-        its_steps, its_size = count_steps(script), len(script.encode()) + 1
+        its_steps = _VALUE.sub("", script).count("(")  # An upper bound, nested steps included.
+        its_size = len(script.encode()) + 1
         if group and (used_steps + its_steps > steps or used_size + its_size > size):
             yield group
             group, used_steps, used_size = [], 0, 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from threading import Lock, Thread
 from typing import Any
 
@@ -74,6 +74,7 @@ class NeptuneClient:
             raise GraphConfigError(f"No client for Neptune can be made: {error}. Check the AWS settings.") from None
         self.region: str = self._session.region_name
 
+    @cached_property
     def s3(self) -> Any:
         with self._lock:
             return self._session.client("s3", config=Config(retries={"mode": "standard"}))

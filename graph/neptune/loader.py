@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_exponential
@@ -52,7 +51,7 @@ class Loader:
                 log.warning("Bulk load %s outlived an earlier run. Cancelling it.", job_id)
                 self._cancel(job_id)
         if bucket:
-            remove_files(self._s3, bucket, self._settings.prefix + self._folder)
+            remove_files(self._client.s3, bucket, self._settings.prefix + self._folder)
 
     def new_staging(self) -> Staging:
         settings = self._settings
@@ -61,7 +60,7 @@ class Loader:
                 "A full load of Neptune goes through S3. Set EKG_TARGET_S3_STAGING and EKG_TARGET_IAM_ROLE, "
                 "or use --mode incremental."
             )
-        return Staging(self._s3, settings.bucket, settings.prefix + self._folder)
+        return Staging(self._client.s3, settings.bucket, settings.prefix + self._folder)
 
     def load(self, staging: Staging) -> str:
         """Give the job's id once every staged record is in the graph. The files are removed however it ends."""
@@ -84,10 +83,6 @@ class Loader:
         if _status(report) != "LOAD_COMPLETED" or any(report["overallStatus"].get(name) for name in _ERROR_COUNTS):
             raise GraphError(_failure(job_id, self._report(job_id, errors=True, page=1, errorsPerPage=_ERRORS_SHOWN)))
         return job_id
-
-    @cached_property
-    def _s3(self) -> Any:
-        return self._client.s3()
 
     def _start(self, source: str, mode: str) -> str:
         settings = self._settings

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter, ValidationError
@@ -34,13 +35,11 @@ class NeptuneSettings:
 
 
 def host_and_port(endpoint: str) -> str:
-    try:
+    with suppress(ValueError):
         url = urlsplit(endpoint)
         if url.scheme in ("http", "https") and url.hostname and url.path.strip("/") in ("", "gremlin"):
             host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
             return f"{host}:{url.port or _PORT}"
-    except ValueError:
-        pass
     raise GraphConfigError(
         f"EKG_TARGET_ENDPOINT is {'not a Neptune endpoint' if endpoint else 'not set'}. "
         f"Set it in the form https://host:{_PORT}, or choose another graph with EKG_GRAPH_TARGET."

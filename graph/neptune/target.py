@@ -208,11 +208,9 @@ class NeptuneTarget(RecordTarget):
     def _look_up(self, ids: Iterable[str], edges: bool, values: bool) -> list[Element]:
         parts = {"id": "id()", "label": "label()"} | (_ENDS if edges else {})
         shape = project(parts | {"props": "valueMap()"} if values else parts)
-
-        def run_user_query(part: Sequence[str]) -> list[Element]:
-            return self._client.read(f"g.{_by_id(part, edges)}.{shape}")
-
-        return [found for answer in _in_parts(run_user_query, list(filter(is_text, ids))) for found in answer]
+        valid_ids = list(filter(is_text, ids))
+        answers = _in_parts(lambda part: self._client.read(f"g.{_by_id(part, edges)}.{shape}"), valid_ids)
+        return [found for answer in answers for found in answer]
 
     def _drop_edges(self, ids: Sequence[str]) -> None:
         self._client.read(f"g.{_by_id(ids, edges=True)}.drop()")
