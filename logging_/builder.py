@@ -12,13 +12,13 @@ from time import monotonic
 from typing import TextIO
 
 from . import shipping
-from .console import ConsoleHandler
 from .context import add_context
 from .formats import JsonFormatter, TextFormatter
 from .privacy import OWN_PACKAGES, is_safe
 from .shipping import Shipper, TargetUnavailable, is_not_about_shipping
 
-# Each service's class, and the extra that installs its client.
+# Each service's class, and the extra that installs its client. The constructor makes no network call, and raises
+# `TargetUnavailable` if the service is not configured. The method `send` delivers a batch of records, or raises.
 _SERVICES = {
     "cloudwatch": ("cloudwatch:CloudWatch", "aws"),
     "azure": ("azure_monitor:AzureMonitor", "azure"),
@@ -31,6 +31,14 @@ _installed: list[logging.Handler] = []
 
 class LoggingConfigError(ValueError):
     """A log target or format is unknown."""
+
+
+class _StdoutHandler(logging.StreamHandler[TextIO]):
+    """Writes to whatever `sys.stdout` is at that moment. A progress bar swaps it, so that lines appear above it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stdout
+        super().emit(record)
 
 
 class LoggingBuilder:
@@ -61,7 +69,7 @@ class LoggingBuilder:
             raise LoggingConfigError("EKG_LOG_FORMAT is not valid. Set it to text or json.")
         self.is_json = log_format == "json"
         # On standard output, JSON lines would be mixed with what a command prints.
-        self.console = ConsoleHandler(stream or (sys.stderr if self.is_json else None))
+        self.console = logging.StreamHandler(stream or sys.stderr) if stream or self.is_json else _StdoutHandler()
         self.console.setFormatter(JsonFormatter() if self.is_json else TextFormatter(debug))
         self.console.addFilter(self._add_context)
 
@@ -100,7 +108,7 @@ class LoggingBuilder:
         except Exception as error:
             raise TargetUnavailable(f"its client fails with {type(error).__name__}") from None
         has_console = "console" in self.targets
-        return Shipper(name, service, self._warn, (lambda record: None) if has_console else self.console.handle)
+        return Shipper(name, service.send, self._warn, (lambda record: None) if has_console else self.console.handle)
 
     def _setting(self, variable: str) -> str:
         return (self._settings.get(variable.lower()) or os.environ.get(variable, "")).strip()

@@ -7,10 +7,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 FIELDS = ("run_id", "tenant", "mapping")
 
-_by_thread: dict[threading.Thread, dict[str, Any]] = {}
+_by_thread: WeakKeyDictionary[threading.Thread, dict[str, Any]] = WeakKeyDictionary()
 
 
 def current_context() -> dict[str, Any]:
@@ -22,7 +23,7 @@ def current_context() -> dict[str, Any]:
 def log_context(**fields: Any) -> Iterator[None]:
     """Add these fields to what is logged in the block, and to any error that leaves it."""
     thread = threading.current_thread()
-    outer = _by_thread.get(thread)
+    outer = _by_thread.get(thread, {})
     _by_thread[thread] = inner = current_context() | fields
     try:
         yield
@@ -30,10 +31,7 @@ def log_context(**fields: Any) -> Iterator[None]:
         vars(error).setdefault("log_context", inner)
         raise
     finally:
-        if outer is None:
-            del _by_thread[thread]
-        else:
-            _by_thread[thread] = outer
+        _by_thread[thread] = outer
 
 
 def context_of(error: BaseException | None) -> dict[str, Any]:

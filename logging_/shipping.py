@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from time import monotonic
-from typing import Protocol
 
 from .privacy import portable_copy
 
@@ -27,13 +26,6 @@ class TargetUnavailable(RuntimeError):
     """A log target cannot be used. The message is safe to show, and the run goes on without the target."""
 
 
-class LogService(Protocol):
-    """The constructor makes no network call, and raises `TargetUnavailable` if the service is not configured."""
-
-    def send(self, records: Sequence[logging.LogRecord]) -> None:
-        """Deliver the records, or raise."""
-
-
 def mark_shipping_thread() -> None:
     """Mark the calling thread as one that sends records, for `is_not_about_shipping`."""
     _is_shipping.set(True)
@@ -45,17 +37,17 @@ def is_not_about_shipping(record: logging.LogRecord) -> bool:
 
 
 class Shipper(logging.Handler):
-    """Sends records as they come. Undeliverable ones go to `fallback`, and `warn` is called once per outage."""
+    """Sends records as they come. If `send` raises, they go to `fallback`, and `warn` is called once per outage."""
 
     def __init__(
         self,
         target: str,
-        service: LogService,
+        send: Callable[[Sequence[logging.LogRecord]], None],
         warn: Callable[[str], None],
         fallback: Callable[[logging.LogRecord], object],
     ) -> None:
         super().__init__()
-        self._target, self._service, self._warn, self._fallback = target, service, warn, fallback
+        self._target, self._send, self._warn, self._fallback = target, send, warn, fallback
         self._queue: deque[logging.LogRecord] = deque()  # Includes the batch that is being sent.
         self._condition = threading.Condition()
         self._is_failing = self._has_ended = False
@@ -95,7 +87,7 @@ class Shipper(logging.Handler):
         while batch := self._next_batch():
             problem = None
             try:
-                self._service.send(batch)
+                self._send(batch)
             except Exception as error:
                 problem = str(error) if isinstance(error, TargetUnavailable) else type(error).__name__
             with self._condition:
