@@ -21,10 +21,6 @@ _MISSES = {
 class AwsSecretsProvider(RemoteSecretsProvider):
     """The ref is a secret's name or its ARN."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._clients: dict[str, Any] = {}
-
     def _fetch(self, ref: str) -> bytes:
         arn = _ARN.match(ref)
         region = arn[1] if arn else self._setting("AWS_REGION") or self._setting("AWS_DEFAULT_REGION")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
@@ -16,10 +15,6 @@ _MAX_NAME_LENGTH = 255
 
 class GoogleSecretsProvider(RemoteSecretsProvider):
     """Reads the ref `prod/meta-db` from the secret `prod-meta-db` in `GCP_PROJECT`, or a full resource path."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._clients: dict[str, Any] = {}
 
     def _fetch(self, ref: str) -> bytes:
         name, endpoint = self._locate(ref)

@@ -25,6 +25,7 @@ class RemoteSecretsProvider(SecretsProvider):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._misses: dict[str, str] = {}
+        self._clients: dict[str, Any] = {}  # By region or endpoint, for a provider whose refs can name one.
 
     def resolve(self, ref: str) -> dict[str, Any] | None:
         try:
