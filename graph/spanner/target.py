@@ -17,7 +17,7 @@ from graph.base import GraphTargetConfig
 from graph.batching import TooLarge, in_parts, size_of
 from graph.errors import GraphConfigError, GraphError, GraphRefused, GraphUnavailable
 from graph.record_target import RecordTarget, missing_end, scan_batches
-from graph.records import Batch, BulkRecord, Kind
+from graph.records import Batch, BulkRecord, Kind, Page, Statement
 from graph.spanner import rows, sql
 from graph.spanner.client import SpannerClient, locate
 from graph.spanner.rows import Row
@@ -43,7 +43,6 @@ class SpannerTarget(RecordTarget):
         self._schema = sql.Schema.of(config)
         self._client = SpannerClient(config)
         self._checked: set[tuple[str, bool]] = set()
-        self._is_set_up = False
         try:
             self._read_catalogue()
         except GraphError:
@@ -107,16 +106,14 @@ class SpannerTarget(RecordTarget):
                 self._present.add(table.lower())
         self._client.transact(lambda work: work.insert_or_update(table, sql.STAMP_COLUMNS, [(name, stamp)]))
 
-    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def query(self, text: str, parameters: Mapping[str, Any] | None = None) -> Page:
         """The column names and rows of one GQL or SQL statement. One that would write is a GraphError."""
         pages = list(self.query_pages(text, parameters))
         return pages[0][0], [row for _, found in pages for row in found]
 
-    def query_pages(
-        self, text: str, parameters: Mapping[str, Any] | None = None
-    ) -> Iterator[tuple[list[str], list[tuple[Any, ...]]]]:
+    def query_pages(self, text: str, parameters: Mapping[str, Any] | None = None) -> Iterator[Page]:
         """As `query`, but in one page or more, so that the whole result need not fit in memory."""
-        for names, found in self._client.run_user_query(sql.Statement(text, dict(parameters or {}))):
+        for names, found in self._client.run_user_query(Statement(text, dict(parameters or {}))):
             yield names, [tuple(map(_native, row)) for row in found]
 
     def delete_vertex(self, node_id: str) -> None:
@@ -152,10 +149,8 @@ class SpannerTarget(RecordTarget):
         return table.lower() in self._present
 
     def _set_up(self) -> None:
-        """Before the first write, create the tables and indexes that are missing, and with them the property graph."""
+        """Create the tables and indexes that are missing, and with them the property graph."""
         with self._lock:
-            if self._is_set_up:
-                return
             wanted = sql.create_tables(self._schema)
             if missing := {name: text for name, text in wanted.items() if name.lower() not in self._present}:
                 log.info("Creating in Spanner: %s", ", ".join(missing))
@@ -168,7 +163,6 @@ class SpannerTarget(RecordTarget):
                 except GraphError as error:
                     # The Standard edition has no property graphs, and the tables are of use without one.
                     log.warning("The tables are loaded without a property graph. %s", error)
-            self._is_set_up = True
 
     def _write(self, records: Sequence[BulkRecord], edges: bool, new: bool = False) -> None:
         rows.check_distinct("labels", {record.label for record in records})
