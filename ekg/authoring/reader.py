@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ekg.authoring.document import FORMAT_VERSION, MAPPING_FILE, Document
-from ekg.authoring.schema import EdgeSection, NodeSection, PropertySection, SourceSection, TagReference, TagSection
-from ekg.authoring.section import IsExpression, Section, find_marker
-from ekg.authoring.validation import Location, Validator
-from ekg.authoring.yaml_tree import Mistake, Node, parse_tree
+from ekg.authoring.schema import EdgeSection, MappingFile, NodeSection, SourceSection, TagReference, TagSection
+from ekg.authoring.section import Place, Section
+from ekg.authoring.yaml_tree import Mistake, parse_tree
 from ekg.errors import MappingError, SettingsError, did_you_mean
 from ekg.model.expressions import Expression
 from ekg.model.faults import find_faults
@@ -31,7 +30,6 @@ MAX_FILE_BYTES = 32 * 1024 * 1024
 
 _NO_SOURCE = DataSource("", "")
 Built = TypeVar("Built", Attribute, DataSource, Mapping, SourceTable)
-Entry = TypeVar("Entry", bound=Section)
 
 
 class MappingFileError(SettingsError):
@@ -69,104 +67,93 @@ def read_document(text: str, name: str = MAPPING_FILE, source_check: SourceCheck
     root, mistakes = parse_tree(text)
     if root is None:
         raise MappingFileError(name, mistakes)
-    reader = _Reader(root, source_check)
-    document = reader.read()
-    if mistakes := mistakes + [mistake for _, mistake in reader.mistakes]:
+    top = Place(root.line, root, [])
+    document = _Reader(source_check).read(top)
+    if mistakes := mistakes + top.mistakes:
         raise MappingFileError(name, mistakes)
     return document
 
 
-class _Reader(Validator):
+class _Reader:
     """A paused source or mapping only has to be well formed, so that it can stay paused until it is fixed."""
 
-    def __init__(self, root: Node, source_check: SourceCheck | None) -> None:
-        super().__init__(root)
+    def __init__(self, source_check: SourceCheck | None) -> None:
         self._source_check = source_check
         self._sources: dict[str, DataSource] = {}
         self._valid_sources: set[str] = set()
         self._tags: defaultdict[str, dict[str, Tag]] = defaultdict(dict)
 
-    def read(self) -> Document:
-        if self._root.is_null:
-            advice = f"To remove every mapping, apply one that says version: {FORMAT_VERSION}."
-            self.report((), f"the file is empty. {advice}")
+    def read(self, top: Place) -> Document:
+        if top.node.is_null:
+            top.report(f"the file is empty. To remove every mapping, apply one that says version: {FORMAT_VERSION}.")
             return Document()
-        file = self.validate()
+        file = MappingFile.model_validate(top)
         if file.version and file.version > FORMAT_VERSION:
             # The other mistakes may only be keys of that version.
-            self.mistakes.clear()
+            top.mistakes.clear()
             fact = f"version {file.version} is newer than {FORMAT_VERSION}, the last known."
-            self.report((), f"{fact} Upgrade ekg-etl.", "version")
+            top.report(f"{fact} Upgrade ekg-etl.", "version")
             return Document()
-        for at, name, source in self._named((), "sources", file.sources):
-            self._add_source(at, name, source)
-        tags = tuple(self._add_tag(("tags", index), tag) for index, tag in enumerate(file.tags))
-        mappings: dict[Location, Mapping] = {}
-        first_use: dict[str, Location] = {}
-        sections: list[tuple[Location, str, NodeSection | EdgeSection]]
-        sections = [*self._named((), "nodes", file.nodes), *self._named((), "edges", file.edges)]
-        for at, name, section in sections:
-            mappings[at] = self._mapping(at, name.strip(), section)
-            if (first := first_use.setdefault(name.strip(), at)) != at:
-                line = self.find(first)[0]
-                self.report(at, f"the mapping on line {line} has this name too. Rename one, and set its label.")
-                del mappings[at]
-        self._check_labels(mappings)
+        for name, source in _named(file, "sources"):
+            self._add_source(name, source)
+        tags = tuple(map(self._add_tag, file.tags))
+        mappings: dict[str, Mapping] = {}
+        places: dict[str, Place] = {}
+        for name, section in (*_named(file, "nodes"), *_named(file, "edges")):
+            mapping = self._mapping(name.strip(), section)
+            if first := places.get(mapping.name):
+                fact = f"the mapping on line {first.line} has this name too."
+                section.place.report(f"{fact} Rename one, and set its label.")
+            else:
+                mappings[mapping.name], places[mapping.name] = mapping, section.place
+        _check_labels(mappings, places)
         return Document(tuple(self._sources.values()), tuple(mappings.values()), tags, file.snapshot)
 
-    def _named(self, at: Location, key: str, entries: dict[str, Entry]) -> Iterator[tuple[Location, str, Entry]]:
-        for name, entry in entries.items():
-            if name.strip():
-                yield (*at, key, name), name, entry
-            else:
-                self.report(at, f"a name in {key} is empty. Give it one.", key, name)
-
-    def _add_source(self, at: Location, name: str, section: SourceSection) -> None:
+    def _add_source(self, name: str, section: SourceSection) -> None:
         source = self._sources[name] = _build(DataSource, section, name=name)
         if source.is_active and (driver := source.driver_module) and (advice := driver_advice(driver)):
-            self.report(at, f'there is no driver "{driver}". {advice}', "driver")
-        if not any(location == at for location, _ in self.mistakes):
+            section.place.report(f'there is no driver "{driver}". {advice}', "driver")
+        if not section.place.has_mistakes:
             self._valid_sources.add(name)
 
-    def _add_tag(self, at: Location, section: TagSection) -> Tag:
+    def _add_tag(self, section: TagSection) -> Tag:
         name, category = section.name, section.category
         tag = Tag(repr((category, name)), name, category, section.display_name or name)
         if self._tags[name].setdefault(category, tag) is not tag:
-            self.report(at, f'"{name}" is in the category "{category}" twice. Remove one.')
+            section.place.report(f'"{name}" is in the category "{category}" twice. Remove one.')
         return tag
 
-    def _mapping(self, at: Location, name: str, section: NodeSection | EdgeSection) -> Mapping:
-        given = section.model_fields_set
+    def _mapping(self, name: str, section: NodeSection | EdgeSection) -> Mapping:
+        given, place = section.model_fields_set, section.place
         if not given & {"table_name", "override_query"}:
-            self.report_missing(at, "table", "override_query")
+            section.report_missing(place, "table", "override_query")
         if section.change_mode == "timestamp" and "watermark_column" not in given:
-            self.report(at, "timestamp mode needs a watermark. Add watermark_column, or use hash mode.", "change_mode")
+            place.report("timestamp mode needs a watermark. Add watermark_column, or use hash mode.", "change_mode")
         tags = section.tags if isinstance(section, NodeSection) else ()
         mapping = _build(
             Mapping,
             section,
             mapping_id="",
             name=name,
-            table=_build(SourceTable, section, source=self._source_of(at, section)),
+            table=_build(SourceTable, section, source=self._source_of(section)),
             label=section.label or name,
             is_edge=isinstance(section, EdgeSection),
-            tag_ids=tuple(sorted({self._tag_id(at, index, tag) for index, tag in enumerate(tags)})),
+            tag_ids=tuple(sorted({self._tag_id(place, tag) for tag in tags})),
             attributes=tuple(
                 _build(Attribute, details, target_property=item, source_column=details.source_column or item)
-                for _, item, details in self._named(at, "properties", section.properties)
+                for item, details in _named(section, "properties")
             ),
         )
         if not mapping.is_paused:
-            self._check_active(at, section, mapping)
+            self._check_active(section, mapping)
         return mapping
 
-    def _check_active(self, at: Location, section: NodeSection | EdgeSection, mapping: Mapping) -> None:
+    def _check_active(self, section: NodeSection | EdgeSection, mapping: Mapping) -> None:
         for end in ("from_id_column_expr", "to_id_column_expr") if mapping.is_edge else ():
             if end not in section.model_fields_set:
-                self.report_missing(at, section.key_of(end))
-        self._check_expressions(at, section)
-        for name, details in section.properties.items():
-            self._check_expressions((*at, "properties", name), details)
+                section.report_missing(section.place, section.key_of(end))
+        for part in (section, *section.properties.values()):
+            _check_expressions(part)
         # The engine's advice names a column of the meta tables.
         faults = [
             replace(fault, message=f"{fault.message.rpartition(' Choose')[0]} Choose another.")
@@ -178,31 +165,22 @@ class _Reader(Validator):
         if self._source_check and has_table:
             faults += self._source_check.faults(mapping)
         for fault in faults:
-            place = (*at, "properties", fault.attribute.target_property) if fault.attribute else at
-            key = (PropertySection if fault.attribute else section).key_of(fault.field or "")
-            self.report(place, in_file_terms(fault.message), key)
+            part = section.properties[fault.attribute.target_property] if fault.attribute else section
+            part.place.report(in_file_terms(fault.message), part.key_of(fault.field or ""))
 
-    def _check_expressions(self, at: Location, section: Section) -> None:
-        for name, field in type(section).model_fields.items():
-            if (text := getattr(section, name)) and find_marker(field, IsExpression):
-                try:
-                    Expression(text)
-                except MappingError as error:
-                    self.report(at, f"{section.key_of(name)}: {error}", section.key_of(name))
-
-    def _source_of(self, at: Location, section: NodeSection | EdgeSection) -> DataSource:
+    def _source_of(self, section: NodeSection | EdgeSection) -> DataSource:
         name = section.source
         if name is None and len(self._sources) == 1:
             return next(iter(self._sources.values()))
         advice = f"Use one of {', '.join(self._sources)}." if self._sources else "Describe it under sources."
         if "source" not in section.model_fields_set:
-            self.report_missing(at, "source", advice=advice)
+            section.report_missing(section.place, "source", advice=advice)
         elif name and name not in self._sources:
             hint = did_you_mean(name, self._sources) or f" {advice}"
-            self.report(at, f'there is no source "{name}".{hint}', "source")
+            section.place.report(f'there is no source "{name}".{hint}', "source")
         return self._sources.get(name or "", _NO_SOURCE)
 
-    def _tag_id(self, at: Location, index: int, reference: TagReference) -> str:
+    def _tag_id(self, place: Place, reference: TagReference) -> str:
         name, category = reference.name, reference.category
         found = [tag for tag in self._tags.get(name, {}).values() if category in (None, tag.category)]
         if len(found) == 1:
@@ -213,17 +191,36 @@ class _Reader(Validator):
             message = f'the tag "{name}" is not in the category "{category}". Use {" or ".join(self._tags[name])}.'
         else:
             message = f'there is no tag "{name}".{did_you_mean(name, self._tags) or " List it under tags, at the top."}'
-        self.report(at, message, "tags", index)
+        place.report(message, line=reference.place.line)
         return ""
 
-    def _check_labels(self, mappings: dict[Location, Mapping]) -> None:
-        made = {mapping.label for mapping in mappings.values() if not (mapping.is_edge or mapping.enrich_only)}
-        for at, mapping in mappings.items():
-            needs = {"from": mapping.from_label, "to": mapping.to_label, "label": mapping.enrich_only and mapping.label}
-            for key, label in needs.items():
-                if label and label not in made and not mapping.is_paused:
-                    advice = did_you_mean(label, made) or " Add one under nodes."
-                    self.report(at, f'no mapping makes nodes with the label "{label}".{advice}', key)
+
+def _named(section: Section, key: str) -> Iterator[tuple[str, Any]]:
+    """The sections under a key, with their names. One without a name is a mistake."""
+    for name, entry in getattr(section, key).items():
+        if name.strip():
+            yield name, entry
+        else:
+            section.place.report(f"a name in {key} is empty. Give it one.", line=entry.place.line)
+
+
+def _check_expressions(section: Section) -> None:
+    for name, text in section:
+        if name.endswith("_expr") and text:
+            try:
+                Expression(text)
+            except MappingError as error:
+                section.place.report(f"{section.key_of(name)}: {error}", section.key_of(name))
+
+
+def _check_labels(mappings: dict[str, Mapping], places: dict[str, Place]) -> None:
+    made = {mapping.label for mapping in mappings.values() if not (mapping.is_edge or mapping.enrich_only)}
+    for name, mapping in mappings.items():
+        needs = {"from": mapping.from_label, "to": mapping.to_label, "label": mapping.enrich_only and mapping.label}
+        for key, label in needs.items():
+            if label and label not in made and not mapping.is_paused:
+                advice = did_you_mean(label, made) or " Add one under nodes."
+                places[name].report(f'no mapping makes nodes with the label "{label}".{advice}', key)
 
 
 def _build(kind: type[Built], section: Section, /, **given: Any) -> Built:

@@ -1,17 +1,17 @@
 """The keys of a mapping file. The checks, `dump`, the hints and the tables of docs/mapping.md all read these models.
 
 To add a key, add a field with the name and default that it has in `ekg.model.mapping`, and run `make docs`.
+A field whose name ends in `_expr` is checked as an expression.
 Keys are dumped in the order of their fields. Pydantic lists the fields of a class's last base first.
 """
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from ekg.authoring.document import FORMAT_VERSION
-from ekg.authoring.section import Column, IsExpression, Required, Section
-from ekg.authoring.yaml_tree import as_json
+from ekg.authoring.section import Column, Place, Required, Section
 from ekg.model.mapping import ChangeMode
 from ekg.model.values import DATA_TYPES
 from ekg.sources.drivers import DRIVERS
@@ -19,7 +19,7 @@ from ekg.sources.drivers import DRIVERS
 _MAX_INTEGER = 2**31 - 1
 _Count = Field(ge=1, le=_MAX_INTEGER)
 _TAG_PART = Required("Write a tag as {name: Sales, category: business_domain}.", may_be_blank=True)
-_EdgeEnd = Annotated[str | None, IsExpression(), Required("Give an expression for the id of the node at that end.")]
+_EdgeEnd = Annotated[str | None, Required("Give an expression for the id of the node at that end.")]
 
 
 class SourceSection(Section):
@@ -38,7 +38,7 @@ class SourceSection(Section):
     secret_ref: str | None = Field(
         None, description="The login's [secret](credentials.md). No password goes into this file"
     )
-    extra_params: Annotated[dict[str, Any], BeforeValidator(as_json)] = Field(
+    extra_params: dict[str, Any] = Field(
         {},
         description="Further arguments for the driver, such as `{sslmode: require}`. "
         "Quote a number that is meant as text",
@@ -64,21 +64,24 @@ class TagReference(_TagKey):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _accept_name_alone(cls, data: Any, validate: Any) -> Any:
-        return cls.model_construct(name=data, category=None) if isinstance(data, str) else validate(data)
+    def _accept_name_alone(cls, place: Place, validate: Any) -> Any:
+        if place.node.kind != "text":
+            return validate(place)
+        reference = cls.model_construct(name=place.node.text, category=None)
+        reference._place = place
+        return reference
 
 
 class PropertySection(Section):
     noun = "property"
+    short_form_key = "type"
 
     data_type: Literal[DATA_TYPES] = Field("String", alias="type", description="A [type](values.md)")  # type: ignore[valid-type]
     source_column: str | None = Field(
         None, alias="column", description="A column or a SQL expression. By default, the property's name"
     )
     nullable: bool = Field(True, description="`false` rejects a row with a NULL here. Otherwise NULL means no property")
-    transform_expr: Annotated[str | None, IsExpression()] = Field(
-        None, alias="transform", description="An expression over `value`"
-    )
+    transform_expr: str | None = Field(None, alias="transform", description="An expression over `value`")
     privacy_class: str | None = Field(None, description="Its privacy [class](#tags-and-classes), such as `PII`")
     security_class: str | None = Field(None, description="Its security class, such as `CONFIDENTIAL`")
     embeddable: bool = Field(False, description="`true` keeps an [embedding](embeddings.md) of the value, for `search`")
@@ -89,8 +92,7 @@ class PropertySection(Section):
 
 
 _Properties = Annotated[
-    dict[str, Annotated[PropertySection, BeforeValidator(lambda v: {"type": v} if isinstance(v, str) else v)]],
-    Field(description="Properties by name. Each is a row of `attribute_mapping`"),
+    dict[str, PropertySection], Field(description="Properties by name. Each is a row of `attribute_mapping`")
 ]
 
 
@@ -117,7 +119,7 @@ class _MappingBase(Section):
         description="`false` reads the rows of every [tenant and snapshot](sources.md#tenant-and-snapshot)",
     )
     id_column_expr: Annotated[
-        str, IsExpression(), Required("Give an expression that is unique in the graph, such as f'Customer_{id}'.")
+        str, Required("Give an expression that is unique in the graph, such as f'Customer_{id}'.")
     ] = Field(
         alias="id", description="An [expression](expressions.md) for the element's id, which is unique in the graph"
     )

@@ -1,11 +1,11 @@
-"""The base of the mapping file's models: how their values are read from text, and what is said about a wrong key.
+"""The base of the mapping file's models: how they read the YAML tree, and what they say about a mistake in it.
 
 YAML gives every value as text, and the field's type decides what it means. So a column may be named `no` or `012`.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 from types import NoneType
@@ -14,12 +14,9 @@ from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
-from ekg.authoring.yaml_tree import Shape
+from ekg.authoring.yaml_tree import Mistake, Node, Shape, as_json
 from ekg.errors import did_you_mean
 from ekg.model.watermark import naive_utc
-
-SKIP_INVALID = "skip invalid"
-"""A validation context in which nothing fails: an invalid value gets its default, or is "" if it is required."""
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SYNONYMS = {
@@ -29,6 +26,12 @@ _SYNONYMS = {
     "query": "override_query",
     "sql": "override_query",
     "where": "row_filter",
+}
+_SHAPES = {"text": "one value", "list": "a list", "map": "keys with values"}
+_SHAPE_ADVICE = {
+    "text": "If it is text that begins with a bracket, put it in quotes.",
+    "list": "Write it as [a, b].",
+    "map": 'Write each on an indented line as "key: value", with a space after the colon.',
 }
 Marker = TypeVar("Marker")
 
@@ -48,17 +51,46 @@ class Required:
     may_be_blank: bool = False
 
 
-class IsExpression:
-    """Marks a key whose expression the reader compiles, unless the mapping is paused."""
+@dataclass
+class Place:
+    """Where a section is in the file. It gives each of the section's mistakes a line number and the section's name."""
+
+    line: int
+    node: Node
+    mistakes: list[Mistake]
+    """Those of the whole file."""
+    name: str = ""
+    """Such as `node Order, property amount`."""
+    has_mistakes: bool = False
+
+    def inner(self, name: str, line: int, node: Node) -> Place:
+        return Place(line, node, self.mistakes, f"{self.name}, {name}" if self.name else name)
+
+    def report(self, message: str, key: str = "", line: int | None = None) -> None:
+        """Add a mistake, by default on the key's line, or on the section's own if it lacks that key."""
+        line = line or (self.node.pairs[key][0] if key in self.node.pairs else self.line)
+        self.mistakes.append(Mistake(line, f"{self.name}: {message}" if self.name else message))
+        self.has_mistakes = True
 
 
 class Section(BaseModel):
-    """One map in the file. A field is named as the engine names the value, and its alias is the key, if they differ."""
+    """One map in the file. A field is named as the engine names the value, and its alias is the key, if they differ.
+
+    `model_validate` takes a `Place`, and reports mistakes to it rather than raising. An invalid value gets its default,
+    or "" if it is required, so that the reader can go on to look for further mistakes.
+    """
 
     model_config = ConfigDict(extra="forbid", defer_build=True, hide_input_in_errors=True)
 
     noun: ClassVar[str]
     """What messages call it."""
+    short_form_key: ClassVar[str | None] = None
+    """The key whose value may stand alone, in place of the map."""
+    _place: Place
+
+    @property
+    def place(self) -> Place:
+        return self._place
 
     @classmethod
     @cache
@@ -92,69 +124,128 @@ class Section(BaseModel):
             return f'{fact} Did you mean "{meant}"?', meant
         return f"{fact} The keys here are {', '.join(known)}.", None
 
-    @model_validator(mode="before")
     @classmethod
-    def _prepare_keys(cls, data: Any, info: ValidationInfo) -> Any:
-        """Drop the keys that have no value, and read a misspelt key as the intended one, so a typo is one mistake."""
-        if not isinstance(data := {} if data is None else data, dict) and info.context != SKIP_INVALID:
-            return data
-        given, known = dict(data) if isinstance(data, dict) else {}, cls.fields_by_key()
-        unknown = {key: value for key, value in given.items() if key not in known}
-        for key, value in unknown.items():
-            if meant := cls.explain_unknown_key(key, value is not None)[1]:
-                given.setdefault(meant, value)
-        stated = {key: value for key, value in given.items() if key in known and not _is_empty(value, known[key])}
-        if info.context == SKIP_INVALID:
-            return {key: "" for key, field in known.items() if field.is_required()} | stated
-        return stated | unknown
+    def report_missing(cls, place: Place, *keys: str, advice: str | None = None) -> None:
+        """Report that one of the keys must be given. `advice` is for a key that is not marked `Required`."""
+        if place.node.kind == "map":
+            required = find_marker(cls.fields_by_key()[keys[0]], Required)
+            place.report(f"{' or '.join(keys)} is missing. {required.advice if required else advice}", keys[0])
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_keys(cls, place: Place, validate: Any) -> Any:
+        if place.node.kind == "text" and cls.short_form_key:
+            place.node = Node(place.line, "map", pairs={cls.short_form_key: (place.line, place.node)})
+        if place.node.kind != "map":
+            place.report(_wrong_shape("it", "map", place.node))
+        known, pairs = cls.fields_by_key(), dict(place.node.pairs)
+        for key, (line, value) in place.node.pairs.items():
+            if key not in known:
+                message, meant = cls.explain_unknown_key(key, has_value=not value.is_null)
+                place.report(message, key)
+                # A misspelt key is read as the intended one, so that a typo is one mistake.
+                pairs.setdefault(meant or key, (line, value))
+        place.node = replace(place.node, pairs=pairs)
+        given: dict[str, Place | None] = {}
+        for key, field in known.items():
+            if key in pairs and not _is_empty(pairs[key][1], field):
+                given[key] = place
+            elif field.is_required():
+                cls.report_missing(place, key)
+                given[key] = None
+        section = validate(given)
+        section._place = place
+        return section
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _read_value(cls, value: Any, validate: Any, info: ValidationInfo) -> Any:
-        field = cls.model_fields[str(info.field_name)]
-        try:
-            return validate(_from_text(value, field) if isinstance(value, str) else value)
-        except ValueError:
-            if info.context != SKIP_INVALID:
-                raise
-            return "" if field.is_required() else field.get_default()
+    def _read_value(cls, place: Place | None, validate: Any, info: ValidationInfo) -> Any:
+        """`place` is the section's, or None for a required key that is missing."""
+        if place is None:
+            return ""
+        key = cls.key_of(str(info.field_name))
+        field, (line, node) = cls.fields_by_key()[key], place.node.pairs[key]
+        shape = _shape_of(field)
+        if (shape, node.kind) == ("list", "text"):
+            # One value alone is a list of one.
+            node = Node(line, "list", items=[replace(node, line=line)])
+        if node.kind != shape:
+            place.report(_wrong_shape(key, shape, node), key)
+        elif shape != "text":
+            return validate(_entries(place, key, node, field))
+        else:
+            try:
+                return validate(_from_text(node.text, field))
+            except (ValueError, KeyError, OverflowError):
+                place.report(f'{key} cannot be "{node.text[:40]}". {_value_advice(field, node.text.strip())}', key)
+        return "" if field.is_required() else field.get_default()
 
 
 def find_marker(field: FieldInfo, kind: type[Marker]) -> Marker | None:
     return next((item for item in field.metadata if isinstance(item, kind)), None)
 
 
-def value_type(field: FieldInfo) -> Any:
+def _value_type(field: FieldInfo) -> Any:
     """The field's type without `| None`."""
     options = get_args(field.annotation)
     return options[0] if NoneType in options else field.annotation
 
 
-def shape_of(field: FieldInfo) -> Shape:
-    origin = get_origin(value_type(field))
+def _shape_of(field: FieldInfo) -> Shape:
+    origin = get_origin(field.annotation)
     return "map" if origin is dict else "list" if origin is tuple else "text"
 
 
-def _is_empty(value: Any, field: FieldInfo) -> bool:
+def _is_empty(node: Node, field: FieldInfo) -> bool:
     """Blank text counts as no value, as it does in the meta database."""
-    if isinstance(value, str) and not value.strip() and shape_of(field) == "text":
-        return not ((required := find_marker(field, Required)) and required.may_be_blank)
-    return value is None
+    is_blank = node.kind == _shape_of(field) == "text" and not node.text.strip()
+    required = find_marker(field, Required)
+    return node.is_null or (is_blank and not (required and required.may_be_blank))
+
+
+def _entries(place: Place, key: str, node: Node, field: FieldInfo) -> Any:
+    """A list or a map as its field takes it: with a `Place` for each section in it, and otherwise with values."""
+    kind = get_args(field.annotation)[1 if node.kind == "map" else 0]
+    if kind is Any:
+        return as_json(node)
+    if kind is str:
+        for item in node.items:
+            if item.kind != "text":
+                place.report(_wrong_shape(f"each of {key}", "text", item), line=item.line)
+        return [item.text for item in node.items if item.kind == "text"]
+    if node.kind == "list":
+        return [place.inner(kind.noun, item.line, item) for item in node.items]
+    return {
+        name: place.inner(f"{kind.noun} {name.strip()}", line, Node(line, "map") if value.is_null else value)
+        for name, (line, value) in node.pairs.items()
+    }
 
 
 def _from_text(text: str, field: FieldInfo) -> Any:
     """Pydantic's own conversions would accept too much: `y` as true, `1.0` as a whole number, `20260131` as seconds."""
-    kind, word = value_type(field), text.strip()
-    try:
-        if kind is bool:
-            return _BOOLEANS[word.lower()]
-        if kind in (int, float):
-            return kind(word)
-        if kind is datetime:
-            return naive_utc(datetime.fromisoformat(word))
-        if get_origin(kind) is Literal:
-            return {choice.lower(): choice for choice in get_args(kind)}[word.lower()]
-    except (KeyError, OverflowError):
-        raise ValueError("not a valid value") from None
-    # One value alone is a list of one.
-    return [text] if shape_of(field) == "list" else text
+    kind, word = _value_type(field), text.strip()
+    if kind is bool:
+        return _BOOLEANS[word.lower()]
+    if kind in (int, float):
+        return kind(word)
+    if kind is datetime:
+        return naive_utc(datetime.fromisoformat(word))
+    if get_origin(kind) is Literal:
+        return {choice.lower(): choice for choice in get_args(kind)}[word.lower()]
+    return text
+
+
+def _value_advice(field: FieldInfo, text: str) -> str:
+    kind = _value_type(field)
+    if kind is bool:
+        return "Use true or false."
+    if kind is datetime:
+        return "Write a time as 2026-01-31 or 2026-01-31 23:00:00."
+    if get_origin(kind) is Literal:
+        return f"Use one of {', '.join(get_args(kind))}.{did_you_mean(text, get_args(kind))}"
+    bounds = [getattr(item, name) for name in ("ge", "le") for item in field.metadata if hasattr(item, name)]
+    return f"Use a {'whole ' if kind is int else ''}number from {' to '.join(map(str, bounds))}."
+
+
+def _wrong_shape(what: str, wanted: Shape, node: Node) -> str:
+    return f"{what} must be {_SHAPES[wanted]}, and is {_SHAPES[node.kind]}. {_SHAPE_ADVICE[wanted]}"

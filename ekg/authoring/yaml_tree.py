@@ -51,38 +51,27 @@ class Node:
     def is_null(self) -> bool:
         return self.kind == "text" and not self.is_quoted and self.text in _NULLS
 
-    def data(self) -> Any:
-        """The value as dictionaries, lists and text. A key without a value has None."""
-        if self.kind == "map":
-            return {key: None if value.is_null else value.data() for key, (_, value) in self.pairs.items()}
-        if self.kind == "list":
-            return [item.data() for item in self.items]
-        return _QuotedText(self.text) if self.is_quoted else self.text
-
-
-class _QuotedText(str):
-    """Stays text in `as_json`, whatever it looks like."""
-
 
 class _FatalMistake(Exception):
     """Holds a mistake after which the rest of the file cannot be read."""
 
 
-def as_json(data: Any) -> Any:
+def as_json(node: Node) -> Any:
     """Types for data that no model describes. Only what JSON and YAML spell alike is a number or a boolean."""
-    if isinstance(data, dict):
-        return {key: as_json(value) for key, value in data.items()}
-    if isinstance(data, list):
-        return [as_json(item) for item in data]
-    if isinstance(data, _QuotedText):
-        return str(data)
-    if data is None or data in _NULLS:
+    if node.kind == "map":
+        return {key: as_json(value) for key, (_, value) in node.pairs.items()}
+    if node.kind == "list":
+        return [as_json(item) for item in node.items]
+    text = node.text
+    if node.is_quoted:
+        return text
+    if node.is_null:
         return None
-    if _JSON_INTEGER.fullmatch(data) and -(2**63) <= int(data) < 2**64:
-        return int(data)
-    if _JSON_FRACTION.fullmatch(data) and math.isfinite(float(data)):
-        return float(data)
-    return _JSON_BOOLEANS.get(data.lower(), data)
+    if _JSON_INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**64:
+        return int(text)
+    if _JSON_FRACTION.fullmatch(text) and math.isfinite(float(text)):
+        return float(text)
+    return _JSON_BOOLEANS.get(text.lower(), text)
 
 
 def parse_tree(text: str) -> tuple[Node | None, list[Mistake]]:
