@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dotenv.parser import parse_stream
-from pydantic import PrivateAttr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import ConfigDict, ValidationError
 
 from ekg.errors import SettingsError, did_you_mean
 from ekg.settings.embeddings import EmbeddingSettings
@@ -31,58 +30,31 @@ _exported: dict[str, str] = {}
 
 # Pydantic lists the fields of the last base first, and so does the reference.
 class Settings(
-    BaseSettings,
-    GristSettings,
-    EmbeddingSettings,
-    ServiceSettings,
-    GraphSettings,
-    StoreSettings,
-    RunSettings,
-    TenantSettings,
+    GristSettings, EmbeddingSettings, ServiceSettings, GraphSettings, StoreSettings, RunSettings, TenantSettings
 ):
     """Each field is the variable of that name in upper case. Arguments outrank the environment.
 
     Paths are absolute. `model_fields_set` tells what was given. Bad values raise one `SettingsError`.
     """
 
-    model_config = SettingsConfigDict(frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
-    _target_variables: dict[str, str] = PrivateAttr()
+    _target_variables: dict[str, str]
 
     def __init__(self, **fields: Any) -> None:
+        variables = _variables()
+        # $HOME is not the setting `home`.
+        given = {name: value for name, value in variables.items() if name in type(self).model_fields and name != "home"}
         try:
-            super().__init__(**fields)
+            super().__init__(**_default_to_memgraph_uri(given | fields))
         except ValidationError as error:
             problems = dict.fromkeys(_problem(str(item["loc"][0]), item["type"]) for item in error.errors())
             raise SettingsError("\n".join(problems)) from None
         self._target_variables = {
             name: value
-            for name, value in _variables().items()
+            for name, value in variables.items()
             if name.startswith(_TARGET_PREFIX) and not name.endswith(_LOGIN)
         }
-
-    @model_validator(mode="before")
-    @classmethod
-    def _default_to_memgraph_uri(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Under a Grist data model, MEMGRAPH_URI names the graph unless our own variables do."""
-        has_model = given.get("grist_data_model_doc_id") or given.get("grist_data_model_file")
-        is_bolt = str(given.get("ekg_graph_target", "memgraph")).lower() in ("memgraph", "neo4j")
-        if has_model and is_bolt and given.get("memgraph_uri"):
-            return {"ekg_graph_target": "memgraph", "ekg_target_endpoint": given["memgraph_uri"]} | given
-        return given
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # The library's own source would take $HOME for `home`, and lists of names for JSON.
-        known = cls.model_fields.keys() - {"home"}
-        return init_settings, InitSettingsSource(cls, {name: v for name, v in _variables().items() if name in known})
 
     def target_options(self) -> dict[str, str]:
         """Every `EKG_TARGET_*` variable that is set, in lower case and without that prefix, and `gcp_project`."""
@@ -129,6 +101,15 @@ def export_variables(path: Path, must_exist: bool) -> tuple[set[str], list[str]]
         except UnicodeEncodeError:
             problems.append(f"{name} in {path} has characters that this locale lacks. Run with PYTHONUTF8=1.")
     return set(_exported), problems
+
+
+def _default_to_memgraph_uri(given: dict[str, Any]) -> dict[str, Any]:
+    """Under a Grist data model, MEMGRAPH_URI names the graph unless our own variables do."""
+    has_model = given.get("grist_data_model_doc_id") or given.get("grist_data_model_file")
+    is_bolt = str(given.get("ekg_graph_target", "memgraph")).lower() in ("memgraph", "neo4j")
+    if has_model and is_bolt and given.get("memgraph_uri"):
+        return {"ekg_graph_target": "memgraph", "ekg_target_endpoint": given["memgraph_uri"]} | given
+    return given
 
 
 def _variables() -> dict[str, str]:
