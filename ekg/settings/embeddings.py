@@ -1,10 +1,10 @@
 """The settings of embeddings, and of the PostgreSQL database that Vedana's chat reads."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, SecretStr
 
-from ekg.settings.fields import File, Name, Section, Switch
+from ekg.settings.fields import File, Name, Section, Switch, between
 
 
 class LocalSecret(SecretStr):
@@ -55,31 +55,18 @@ class EmbeddingSettings(Section):
     embeddings_model: str | None = Field(
         None, title="The model. Unset: text-embedding-3-large for openai, Xenova/all-MiniLM-L6-v2 for onnx"
     )
-    embeddings_dim: int | None = Field(
-        None,
-        ge=1,
-        le=16_000,
-        title="The length of a vector. Unset: 1024 for text-embedding-3 models, else the model's own",
-        description="a whole number from 1 to 16000",
+    embeddings_dim: Annotated[int | None, between(1, 16_000)] = Field(
+        None, title="The length of a vector. Unset: 1024 for text-embedding-3 models, else the model's own"
     )
-    embeddings_threshold: float | None = Field(
+    embeddings_threshold: Annotated[float | None, between(-1, 1, "a number")] = Field(
         None,
-        ge=-1,
-        le=1,
         title="The similarity that a hit must exceed, where its attribute has no embed_threshold. "
         "Unset: 0.8 for a Grist data model, else none",
-        description="a number from -1 to 1",
     )
-    embeddings_top_n: int = Field(
-        10,
-        ge=1,
-        le=10_000,
-        title="The most hits of an attribute that has no embed_top_n",
-        description="a whole number from 1 to 10000",
+    embeddings_top_n: Annotated[int, between(1, 10_000)] = Field(
+        10, title="The most hits of an attribute that has no embed_top_n"
     )
-    embeddings_max_batch_size: int = Field(
-        2048, ge=1, le=100_000, title="The most texts in one request", description="a whole number from 1 to 100000"
-    )
+    embeddings_max_batch_size: Annotated[int, between(1, 100_000)] = Field(2048, title="The most texts in one request")
     embeddings_max_tokens_per_batch: int = Field(
         200_000, ge=1, title="The most tokens in one request", description="a whole number, 1 or more"
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from ekg.settings.fields import File, Name, Names, Port, Schema, Seconds, Section, Size, Switch, Uuid
+from ekg.settings.fields import File, Name, Names, Port, Schema, Seconds, Section, Size, Switch, Uuid, between
 
 
 def _normalise_name(name: str) -> str:
@@ -24,18 +24,12 @@ class RunSettings(Section):
 
     ekg_batch_size: Size = Field(None, title="Elements per write in an incremental run. Unset: the target's own")
     ekg_id_prefix: str = Field("", title="Put before every id, for tenants that share a graph")
-    ekg_watermark_overlap: Annotated[int, Seconds] = Field(
-        300, title="How far before the watermark timestamp mode reads again"
-    )
-    ekg_sweep_interval: Annotated[int, Seconds] = Field(
+    ekg_watermark_overlap: Seconds = Field(300, title="How far before the watermark timestamp mode reads again")
+    ekg_sweep_interval: Seconds = Field(
         86_400, title="The time between complete scans of timestamp mappings. Without detect_deletes, only if it is set"
     )
-    ekg_stall_limit: int = Field(
-        300,
-        ge=1,
-        le=1_000_000,
-        title="How long a database may give no sign of life before the run fails",
-        description="a whole number of seconds from 1 to 1000000",
+    ekg_stall_limit: Annotated[int, between(1, 1_000_000, "a whole number of seconds")] = Field(
+        300, title="How long a database may give no sign of life before the run fails"
     )
     ekg_max_rejects: int = Field(
         0, ge=0, title="More rejected rows than this give exit code 3", description="a whole number, 0 or more"
@@ -49,12 +43,8 @@ class RunSettings(Section):
     )
     ekg_source_checksums: Switch = Field(True, title="Let PostgreSQL's checksums spare unchanged rows the trip")
     ekg_dask_scheduler: str | None = Field(None, title="The address of a Dask scheduler")
-    ekg_history_days: int | None = Field(
-        None,
-        ge=1,
-        le=36_500,
-        title="Delete the records of older runs. Unset: keep all",
-        description="a whole number of days from 1 to 36500",
+    ekg_history_days: Annotated[int | None, between(1, 36_500, "a whole number of days")] = Field(
+        None, title="Delete the records of older runs. Unset: keep all"
     )
     ekg_metrics_file: File | None = Field(None, title="A Prometheus text file that each run replaces")
     ekg_queries_file: File | None = Field(None, title="An edited copy of queries.ini")
@@ -100,9 +90,7 @@ class GraphSettings(Section):
     ekg_target_bulk_batch: Size = Field(None, title="Elements per write in a full load. Unset: the target's own")
     ekg_target_s3_staging: str | None = Field(None, title="Neptune: where bulk files go")
     ekg_target_iam_role: str | None = Field(None, title="Neptune: the role that reads them")
-    ekg_target_concurrency: int = Field(
-        2, ge=1, le=8, title="Neptune: the loader's parallelism", description="a whole number from 1 to 8"
-    )
+    ekg_target_concurrency: Annotated[int, between(1, 8)] = Field(2, title="Neptune: the loader's parallelism")
     ekg_target_fail_on_error: Switch = Field(False, title="Neptune: let one bad row end a bulk load")
     ekg_target_instance: str | None = Field(None, title="Spanner: the instance")
     ekg_target_node_table: str = Field("EKGNode", title="Spanner: the table of nodes")

@@ -16,6 +16,11 @@ def _under_home(path: Path, info: ValidationInfo) -> Path:
     return Path(info.data.get("home", ""), os.path.expanduser(path))
 
 
+def between(low: int, high: int, what: str = "a whole number") -> Any:
+    """The bounds of a number, with the description that states them."""
+    return Field(ge=low, le=high, description=f"{what} from {low} to {high}")
+
+
 # A description completes the sentence "Set it to ...".
 Uuid = Annotated[
     str,
@@ -28,9 +33,9 @@ Uuid = Annotated[
 Schema = Annotated[
     str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", description="a name of letters, digits and underscores")
 ]
-Port = Annotated[int, Field(ge=1, le=65535, description="a port from 1 to 65535")]
-Size = Annotated[int | None, Field(ge=1, le=10_000_000, description="a whole number from 1 to 10000000")]
-Seconds = Field(ge=0, le=1_000_000_000, description="a whole number of seconds from 0 to 1000000000")
+Port = Annotated[int, between(1, 65535, "a port")]
+Size = Annotated[int | None, between(1, 10_000_000)]
+Seconds = Annotated[int, between(0, 1_000_000_000, "a whole number of seconds")]
 Switch = Annotated[bool, Field(description="true or false")]
 Name = Annotated[str, AfterValidator(lambda name: name.lower())]
 Names = Annotated[tuple[str, ...], Field(description="names with commas between them"), BeforeValidator(_names)]
