@@ -56,6 +56,21 @@ class Settings(
             if name.startswith(_TARGET_PREFIX) and not name.endswith(_LOGIN)
         }
 
+    @property
+    def vector_store(self) -> str:
+        """A Grist data model's pgvector store is always the one with the tables that the chat reads."""
+        if self.is_vedana and (self.ekg_vector_store or (self.db_conn_uri and "pgvector")) == "pgvector":
+            return "vedana"
+        return self.ekg_vector_store or "duckdb"
+
+    @property
+    def embedder(self) -> str:
+        return self.ekg_embedder or ("openai" if self.is_vedana or self.ekg_embeddings_url else "onnx")
+
+    @property
+    def default_threshold(self) -> float | None:
+        return 0.8 if self.embeddings_threshold is None and self.is_vedana else self.embeddings_threshold
+
     def target_options(self) -> dict[str, str]:
         """Every `EKG_TARGET_*` variable that is set, in lower case and without that prefix, and `gcp_project`."""
         options = dict(self._target_variables)

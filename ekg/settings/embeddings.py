@@ -70,22 +70,3 @@ class EmbeddingSettings(Section):
     embeddings_max_tokens_per_batch: int = Field(
         200_000, ge=1, title="The most tokens in one request", description="a whole number, 1 or more"
     )
-
-    @property
-    def vector_store(self) -> str:
-        """A Grist data model's pgvector store is always the one with the tables that the chat reads."""
-        if self._is_vedana and (self.ekg_vector_store or (self.db_conn_uri and "pgvector")) == "pgvector":
-            return "vedana"
-        return self.ekg_vector_store or "duckdb"
-
-    @property
-    def embedder(self) -> str:
-        return self.ekg_embedder or ("openai" if self._is_vedana or self.ekg_embeddings_url else "onnx")
-
-    @property
-    def default_threshold(self) -> float | None:
-        return 0.8 if self.embeddings_threshold is None and self._is_vedana else self.embeddings_threshold
-
-    @property
-    def _is_vedana(self) -> bool:
-        return bool(getattr(self, "is_vedana", False))
