@@ -4,43 +4,31 @@ import gc
 import os
 import sys
 from functools import partial
+from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
 from typing import NoReturn, cast
 
 import typer
 
-from ekg.cli.apply import apply
-from ekg.cli.check import check
-from ekg.cli.demo import demo
-from ekg.cli.dump import dump
-from ekg.cli.eval import eval
-from ekg.cli.explain import explain
-from ekg.cli.export import export
 from ekg.cli.failure import report_failure
-from ekg.cli.init import init
 from ekg.cli.invocation import Invocation
-from ekg.cli.migrate import migrate
 from ekg.cli.output import echo
-from ekg.cli.query import query
-from ekg.cli.rejects import rejects
-from ekg.cli.report import report
 from ekg.cli.run import run
-from ekg.cli.search import search
 from ekg.cli.signals import stop_on_signals
-from ekg.cli.status import status
-from ekg.cli.verify import verify
 
 _HELP = ["-h", "--help"]
+# In the order of the help. Each is the function of that name in the module of that name.
+_COMMANDS = (
+    *("demo", "init", "apply", "dump", "migrate", "check"),
+    *("verify", "status", "rejects", "explain"),
+    *("query", "export", "report", "search", "eval"),
+)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": _HELP})
 app.callback(invoke_without_command=True)(run)
-for _command in (
-    *(demo, init, apply, dump, migrate, check),
-    *(verify, status, rejects, explain),
-    *(query, export, report, search, eval),
-):
-    app.command()(_command)
+for _name in _COMMANDS:
+    app.command()(getattr(import_module(f"ekg.cli.{_name}"), _name))
 
 
 def main() -> NoReturn:
