@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import orjson
 
 from ekg.authoring.document import Document
 from ekg.authoring.file_values import mapping_values, source_values, tag_values
 from ekg.authoring.passwords import hide_passwords
-from ekg.model.mapping import DataSource, Mapping, Tag
+from ekg.model.mapping import Mapping, Tag
 
 Part = TypeVar("Part", Mapping, Tag)
 Kind = Literal["snapshot", "source", "tag", "node", "edge"]
@@ -107,8 +107,7 @@ def changes_between(old: Document, new: Document) -> list[Change]:
                 changes.append(Change("change", key[0], now.name, edits))
         elif part := was or now:
             changes.append(Change("remove" if was else "add", key[0], part.name))
-    kinds = ["snapshot", "source", "tag", "node", "edge"]
-    return sorted(changes, key=lambda change: kinds.index(change.kind))
+    return sorted(changes, key=lambda change: get_args(Kind).index(change.kind))
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,9 @@ class _Comparable:
 
 def _parts(document: Document) -> Iterator[tuple[tuple[Kind, str], _Comparable]]:
     for source in document.sources:
-        yield ("source", source.name), _source(source)
+        # As JSON, since Python takes 1, 1.0 and True for one value.
+        exact = {key: orjson.dumps(value, option=orjson.OPT_SORT_KEYS) for key, value in source_values(source).items()}
+        yield ("source", source.name), _Comparable(source.name, source_values(hide_passwords(source)), exact)
     for tag in document.tags:
         yield ("tag", tag.tag_id), _Comparable(tag.name, tag_values(tag))
     for mapping in document.mappings:
@@ -129,12 +130,6 @@ def _parts(document: Document) -> Iterator[tuple[tuple[Kind, str], _Comparable]]
         shown |= {f"properties.{name}": details for name, details in shown.pop("properties", {}).items()}
         kind: Kind = "edge" if mapping.is_edge else "node"
         yield (kind, mapping.mapping_id), _Comparable(mapping.name, shown, {"tags": sorted(mapping.tag_ids)})
-
-
-def _source(source: DataSource) -> _Comparable:
-    # As JSON, since Python takes 1, 1.0 and True for one value.
-    exact = {key: orjson.dumps(value, option=orjson.OPT_SORT_KEYS) for key, value in source_values(source).items()}
-    return _Comparable(source.name, source_values(hide_passwords(source)), exact)
 
 
 def _edits(old: _Comparable, new: _Comparable) -> list[Edit]:

@@ -22,11 +22,10 @@ from ekg.model.mapping import DataSource
 from ekg.settings.tls import Mode, mode_of
 from ekg.sources.factory import open_session
 from ekg.sources.session import Session
-from ekg.store.connect import Role, migrate_database
+from ekg.store.connect import migrate_database
 
 DRY_RUN_HINT = "To see a new draft, add --dry-run."
 
-_ROLES: tuple[Role, ...] = ("meta", "run")
 _NEEDS_PASSWORD = re.compile(r"no password supplied|using password: NO|Login failed for user|DPY-4001")
 
 
@@ -75,7 +74,7 @@ class Initializer:
         with new_workspace(self._env_file.parent, secrets, env_name=self._env_file.name, data=data) as made:
             path = made.write(MAPPING_FILE, draft.text)
             settings, document = made.settings, read_document(draft.text)
-            for role in _ROLES:
+            for role in ("meta", "run"):
                 # An older schema may serve other tenants, so its upgrade is left to `migrate`.
                 is_server = not getattr(settings, f"{role}_db_path")
                 if is_server and migrate_database(role, settings, dry_run=True).found is None:

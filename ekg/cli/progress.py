@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -20,14 +20,9 @@ log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES = 10
 
 
-@contextmanager
-def showing_progress(as_json: bool) -> Iterator[Progress]:
+def showing_progress(as_json: bool) -> AbstractContextManager[Progress]:
     """Gives the pipeline's `progress` callback."""
-    if not as_json and sys.stdout.isatty():
-        with _bars() as show:
-            yield show
-    else:
-        yield _lines()
+    return _bars() if not as_json and sys.stdout.isatty() else nullcontext(_lines())
 
 
 def _lines() -> Progress:

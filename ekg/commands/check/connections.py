@@ -54,11 +54,9 @@ def check_run_database(workspace: Workspace, findings: Findings) -> None:
 def check_graph(workspace: Workspace, findings: Findings) -> None:
     with findings.about("graph"):
         config, kind = workspace.target_config, workspace.target_class
-        is_unmade = False
         if kind.is_file and config.endpoint:
             _require_writable(Path(config.endpoint), "EKG_TARGET_ENDPOINT")
-            is_unmade = not os.path.exists(config.endpoint)
-        if not is_unmade:
+        if not workspace.is_graph_unmade:
             # A run would retry while the server is down. A check should report that at once.
             config = replace(config, read_only=True, options={"retry_seconds": "0"} | config.options)
             with closing(kind(config)) as target:

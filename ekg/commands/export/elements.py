@@ -26,19 +26,17 @@ class TenantGraph:
 
     def __init__(self, workspace: Workspace) -> None:
         applied = AppliedState(workspace.run_database, workspace.graph_name)
-        self._keys: dict[tuple[str | None, bool], list[int]] = defaultdict(list)
-        self._labels: dict[bool, set[str]] = {False: set(), True: {TAGGED_AS}}
+        self._keys: dict[tuple[bool, str], list[int]] = defaultdict(list)
         self._names: dict[int, str] = {}
         for item in applied.mappings():
             if not (item.is_foreign or item.output_schema.enrich_only):
-                self._keys[item.output_schema.label, item.output_schema.is_edge].append(item.mapping_key)
-                self._labels[item.output_schema.is_edge].add(item.output_schema.label)
+                self._keys[item.output_schema.is_edge, item.output_schema.label].append(item.mapping_key)
                 self._names[item.mapping_key] = item.mapping_name
         if not self._keys:
             raise EkgError(f"This tenant has loaded nothing into {workspace.graph_name}. Run with --mode full first.")
         self._ledger = Ledger(workspace.run_database, workspace.graph_name)
         self._target = workspace.target_as_found
-        self._node_keys = [key for (_, edges), keys in self._keys.items() if not edges for key in keys]
+        self._node_keys = [key for (edges, _), keys in self._keys.items() if not edges for key in keys]
         self._fetch = SizeLimitedFetch(self._target.fetch, self._target.batch_size)
         self._tags = applied.tags()
         self._graph_name = workspace.graph_name
@@ -51,16 +49,15 @@ class TenantGraph:
             lost_tags.discard(record.id)
             self.nodes += 1
             yield record
-        for edges, labels in self._labels.items():
-            for label in sorted(labels):
-                for batch in self._target.scan(label, edges):
-                    yield from self._owned_records(batch)
+        for edges, label in sorted({*self._keys, (True, TAGGED_AS)}):
+            for batch in self._target.scan(label, edges):
+                yield from self._owned_records(batch)
         self._ledger.check_lock()
         self._require_complete(len(lost_tags))
 
     def _owned_records(self, batch: Batch) -> Iterator[BulkRecord]:
         kind = batch.kind
-        entries = self._ledger_entries(self._keys.get((kind.label, kind.is_edge)), batch.ids)
+        entries = self._ledger_entries(self._keys.get((kind.is_edge, kind.label or "")), batch.ids)
         if not kind.is_edge:
             wanted: list[ElementKey] = sorted((place[0],) for place in entries)
         else:
