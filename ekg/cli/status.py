@@ -51,8 +51,6 @@ def status(
 
 
 def _print_status(found: Status) -> None:
-    from ekg.commands.status import format_duration
-
     def ago(seconds: float | None) -> str:
         return "-" if seconds is None else f"{format_duration(seconds)} ago"
 
@@ -91,3 +89,11 @@ def _print_status(found: Status) -> None:
         notes.append(f"{counted(totals['rejected'], 'row')} rejected. For the reasons: ekg-etl rejects")
     if notes:
         echo("\n" + "\n".join(map(printable, notes)))
+
+
+def format_duration(seconds: float) -> str:
+    """A span of time in one unit, such as `3 h`."""
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from ekg.commands.status import format_duration, read_status
+from ekg.cli.status import format_duration
+from ekg.commands.status import read_status
 from ekg.commands.status.metrics import MEANINGS
 from ekg.errors import MassDeleteError
 from ekg.root import root_file

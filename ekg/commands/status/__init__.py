@@ -98,14 +98,6 @@ def status_of(workspace: Workspace, runs: int) -> Status:
     return Status(graph, now, history, watermark.moment(last_success), mappings)
 
 
-def format_duration(seconds: float) -> str:
-    """A span of time in one unit, such as `3 h`."""
-    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
-
-
 def _run(row: dict[str, Any]) -> Run:
     started, finished = row["started_at"].replace(tzinfo=UTC), watermark.moment(row["finished_at"])
     return Run(row["run_id"], row["run_mode"], row["status"], started, finished, row["error_message"], _counts(row))
