@@ -30,10 +30,12 @@ class Reader:
     """Making one checks the mapping against its source. `shaper` turns its batches into elements.
 
     No batch is empty. Read each generator to its end, or close it, before starting the next.
+    `with_checksums` makes each row come with the key hash by which `checksums` puts it in a bucket.
     """
 
-    def __init__(self, mapping: Mapping, relation: Relation, prefix: str) -> None:
+    def __init__(self, mapping: Mapping, relation: Relation, prefix: str, with_checksums: bool = False) -> None:
         self.mapping = mapping
+        self.with_checksums = with_checksums
         self._relation = relation
         self.shaper = Shaper(mapping, prefix, _python_flag(mapping.delete_flag_column, relation))
         self._fields = {name: relation.column(name) for name in self.shaper.variables}
@@ -66,6 +68,8 @@ class Reader:
             self.key_sums = KeySums(relation, {name: self._fields[name] for name in names})
             if self.key_sums.key_hash:
                 self._fields[_KEY_HASH] = self.key_sums.key_hash
+        if with_checksums:
+            self._fields[_KEY_HASH] = self.checksums().key_hash
 
     def partitions(self) -> list[list[Condition]]:
         """Parts that together take every row once."""
@@ -79,11 +83,9 @@ class Reader:
             yield self._batch(columns)
 
     def checksums(self) -> Checksums:
-        """The sums of these rows, where the source `has_checksums`. From then on, each row comes with its key hash."""
+        """The sums of these rows, where the source `has_checksums`."""
         fields = (field for name, field in self._fields.items() if name != _KEY_HASH)
-        checksums = Checksums(self._relation, self.shaper.id_expression, fields)
-        self._fields[_KEY_HASH] = checksums.key_hash
-        return checksums
+        return Checksums(self._relation, self.shaper.id_expression, fields)
 
     def since(self, watermark: Any, overlap: float | None, seen: HighWater) -> RawBatches:
         """Rows from `overlap` before the watermark, or with None after it, and rows without one.

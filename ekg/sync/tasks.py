@@ -40,8 +40,8 @@ class WorkerContext:
         mapping: Mapping,
         scope: Scope,
         snapshot: str,
+        with_checksums: bool,
         part: list[Condition],
-        with_key_hashes: bool,
         seen: HighWater | None,
     ) -> tuple[list[Chunk], HighWater | None]:
         """One partition, read and shaped, from the run's own snapshot of the source."""
@@ -51,9 +51,7 @@ class WorkerContext:
             credentials = self._session().credentials
         factory = SourceConnectionFactory(credentials, registry, settings.home, snapshot, settings.ekg_stall_limit)
         with closing(factory) as sources:
-            reader = Reader(mapping, sources.relation(mapping, scope), settings.ekg_id_prefix)
-            if with_key_hashes:
-                reader.checksums()
+            reader = Reader(mapping, sources.relation(mapping, scope), settings.ekg_id_prefix, with_checksums)
             return list(map(reader.shaper.shape, reader.read([part], seen))), seen
 
     def write(self, batch: Batch) -> dict[str, str]:

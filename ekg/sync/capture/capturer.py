@@ -72,10 +72,11 @@ class Capturer:
         assert mapping
         if owner.key not in self._readers:
             relation = self._sources.relation(mapping, context.definitions.scope)
-            self._readers[owner.key] = Reader(mapping, relation, settings.ekg_id_prefix)
+            can_sum = mapping.change_mode == "hash" and settings.ekg_source_checksums and relation.session.has_checksums
+            self._readers[owner.key] = Reader(mapping, relation, settings.ekg_id_prefix, with_checksums=can_sum)
         reader = self._readers[owner.key]
-        can_sum = mapping.change_mode == "hash" and settings.ekg_source_checksums and reader.session.has_checksums
-        chosen = WatermarkCapture if mapping.change_mode == "timestamp" else ChecksumCapture if can_sum else ScanCapture
+        by_content = ChecksumCapture if reader.with_checksums else ScanCapture
+        chosen = WatermarkCapture if mapping.change_mode == "timestamp" else by_content
         return chosen(context, owner, reader, self._staging)
 
     def _read(self, captures: Captures, owner: Owner, sweep: bool) -> Capture:

@@ -38,7 +38,7 @@ class ChecksumCapture(ScanCapture):
         capture = Capture(Extent.BUCKETS, replace(last, total=total), buckets=buckets)
         if old and (dirty := table.dirty(most=total.buckets // 2)) is not None:
             return self._read_buckets(capture, buckets, dirty)
-        self._stage_all(with_key_hashes=True)
+        self._stage_all()
         table.mark_read(None)
         return replace(capture, extent=Extent.WHOLE)
 

@@ -33,7 +33,7 @@ class ScanCapture:
         """Also stage all rows of these ids. None if that takes a sweep."""
         return None
 
-    def _stage_all(self, seen: HighWater | None = None, with_key_hashes: bool = False) -> None:
+    def _stage_all(self, seen: HighWater | None = None) -> None:
         """Workers read and shape the partitions, if they can be given the same snapshot."""
         workers, reader = self._context.workers, self.reader
         parts = reader.partitions()
@@ -41,8 +41,9 @@ class ScanCapture:
         if snapshot is None:
             self._stage(reader.read(parts, seen))
             return
-        read = partial(workers.context.read, reader.mapping, self._context.definitions.scope, snapshot)
-        tasks = (partial(read, part, with_key_hashes, seen and HighWater(seen.clock, seen.bound)) for part in parts)
+        scope = self._context.definitions.scope
+        read = partial(workers.context.read, reader.mapping, scope, snapshot, reader.with_checksums)
+        tasks = (partial(read, part, seen and HighWater(seen.clock, seen.bound)) for part in parts)
         done = 0
         with closing(workers.in_order(tasks)) as results:
             for chunks, seen_there in results:
