@@ -21,14 +21,6 @@ class Extent(StrEnum):
 
 
 @dataclass(frozen=True)
-class BucketsRead:
-    mask: int
-    """The bits of a key hash that give its bucket."""
-    numbers: frozenset[int] = frozenset()
-    """The buckets whose rows are staged, unless the whole table is."""
-
-
-@dataclass(frozen=True)
 class Capture:
     """The read of one mapping."""
 
@@ -40,8 +32,8 @@ class Capture:
     """Why a row's absence from this read is no evidence that it was deleted."""
     window_start: str | None = None
     """The least version that a read since the stored watermark gives."""
-    buckets: BucketsRead | None = None
-    """Set if the scratch space has its sums by bucket, which are then stored anew."""
+    buckets: frozenset[int] | None = None
+    """The buckets whose rows are staged, unless the whole table is. None if the stored sums by bucket still stand."""
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from ekg.model.chunk import KEYS, Chunk, Outcome
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable
-from ekg.store.applied import AppliedMapping, Checkpoint
+from ekg.store.applied import AppliedMapping, Checkpoint, Total
 from ekg.store.ledger import HELD
-from ekg.sync.capture_result import BucketsRead, Capture, Captures, Extent
+from ekg.sync.capture_result import Capture, Captures, Extent
 from ekg.sync.owners import Owner, Owners, Role
 from ekg.sync.plan.planner import Planner, RowsNeeded
 
 _TABLE = SourceTable(DataSource("shop", "sqlite3"), table_name="t")
-_CHECKPOINT = Checkpoint("", datetime(2024, 1, 1))
+_CHECKPOINT = Checkpoint("", datetime(2024, 1, 1), total=Total("", buckets=4, sum="0", rows=0))
 _SIZE = 100
 
 
@@ -113,7 +113,7 @@ def plan(scratch, owners, everything=False):
     for name, given in owners.items():
         key, rows = keys[name], _elements(given.rows)
         if given.role is Role.READ:
-            buckets = BucketsRead(3, frozenset(given.buckets)) if given.extent is Extent.BUCKETS else None
+            buckets = frozenset(given.buckets) if given.extent is Extent.BUCKETS else None
             captures = captures.with_capture(captures.owners[key], Capture(given.extent, _CHECKPOINT, buckets=buckets))
         planner.staging.ask(key, given.asked)
         values = {letter: [row.value for row in rows] for letter in given.properties}

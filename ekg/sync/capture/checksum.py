@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ekg.store.applied import Checkpoint, Total
 from ekg.sync.capture.scan import ScanCapture
-from ekg.sync.capture_result import BucketsRead, Capture, Extent
+from ekg.sync.capture_result import Capture, Extent
 
 # A bucket costs about half as much as a fetched row. For a scattered change of 1%, the sum of the two is least here.
 ROWS_PER_BUCKET = 8
@@ -32,29 +32,29 @@ class ChecksumCapture(ScanCapture):
             table.set_unchanged(old)
             return Capture(Extent.BUCKETS, last)
 
-        buckets = BucketsRead(total.buckets - 1)
         stored = self._context.applied.checksums(owner.key) if old else ()
-        table.compare(stored, None if is_same else source.by_bucket(buckets.mask))
-        capture = Capture(Extent.BUCKETS, replace(last, total=total), buckets=buckets)
+        table.compare(stored, None if is_same else source.by_bucket(total.mask))
+        checkpoint = replace(last, total=total)
         if old and (dirty := table.dirty(most=total.buckets // 2)) is not None:
-            return self._read_buckets(capture, buckets, dirty)
+            self._stage_buckets(total, dirty)
+            return Capture(Extent.BUCKETS, checkpoint, buckets=frozenset(dirty))
         self._stage_all()
         table.mark_read(None)
-        return replace(capture, extent=Extent.WHOLE)
+        return Capture(Extent.WHOLE, checkpoint, buckets=frozenset())
 
     def read_ids(self, capture: Capture, ids: Collection[str], is_same_snapshot: bool) -> Capture | None:
         # Sums are true only of the snapshot that they were taken in.
-        if not (is_same_snapshot and capture.checkpoint.total):
+        if not (is_same_snapshot and (total := capture.checkpoint.total)):
             return None
         table = self._staging.buckets(self._owner.key)
         if capture.buckets is None:
             table.compare(self._context.applied.checksums(self._owner.key), None)
-        buckets = capture.buckets or BucketsRead(capture.checkpoint.total.buckets - 1)
-        numbers = table.holding(ids, buckets.mask)
-        return self._read_buckets(capture, buckets, numbers) if numbers else None
+        if not (numbers := table.holding(ids, total.mask)):
+            return None
+        self._stage_buckets(total, numbers)
+        return replace(capture, buckets=frozenset(numbers).union(capture.buckets or ()))
 
-    def _read_buckets(self, capture: Capture, buckets: BucketsRead, numbers: list[int]) -> Capture:
+    def _stage_buckets(self, total: Total, numbers: list[int]) -> None:
         if numbers:
-            self._stage(self.reader.read([[self.reader.checksums().in_buckets(buckets.mask, numbers)]]))
+            self._stage(self.reader.read([[self.reader.checksums().in_buckets(total.mask, numbers)]]))
             self._staging.buckets(self._owner.key).mark_read(numbers)
-        return replace(capture, buckets=BucketsRead(buckets.mask, buckets.numbers.union(numbers)))

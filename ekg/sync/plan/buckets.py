@@ -54,10 +54,10 @@ class BucketTable:
         table = pa.table({"bucket": pa.array(numbers or (), pa.int32())})
         self._scratch.run("buckets.mark_read", table, key=self._key, everything=numbers is None)
 
-    def to_store(self, total: Total, mask: int) -> tuple[Total, Iterator[bytes]]:
+    def to_store(self, total: Total) -> tuple[Total, Iterator[bytes]]:
         """The total and the sums by bucket, each with the counts of the last plan."""
         self._scratch.run("buckets.start")
-        self._scratch.run("plan.count_buckets", key=self._key, mask=mask)
+        self._scratch.run("plan.count_buckets", key=self._key, mask=total.mask)
         parts = map(_packed, self._scratch.stream("buckets.counted", _BUCKETS_PER_PART))
         return replace(total, **self._scratch.run("buckets.totals")[0]), parts
 

@@ -134,9 +134,9 @@ class ChangeSet:
     def checkpoint(self, owner: Owner) -> tuple[Checkpoint, Iterable[bytes] | None]:
         """What to store of a mapping's read, and its sums by bucket. Those are None if the stored ones stand."""
         capture = self.captures.by_key[owner.key]
-        if not (capture.buckets and capture.checkpoint.total):
+        if capture.buckets is None or capture.checkpoint.total is None:
             return capture.checkpoint, None
-        total, parts = self._staging.buckets(owner.key).to_store(capture.checkpoint.total, capture.buckets.mask)
+        total, parts = self._staging.buckets(owner.key).to_store(capture.checkpoint.total)
         return replace(capture.checkpoint, total=total), parts
 
     @property

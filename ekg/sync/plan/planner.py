@@ -10,7 +10,7 @@ from types import MappingProxyType
 import pyarrow as pa
 
 from ekg.store.ledger import Ledger
-from ekg.sync.capture_result import BucketsRead, Captures, Extent
+from ekg.sync.capture_result import Capture, Captures, Extent
 from ekg.sync.owners import OURS, Owner, Owners, Role
 from ekg.sync.plan.change_set import ChangeSet, Counts
 from ekg.sync.plan.drift import DriftTables
@@ -53,7 +53,7 @@ class Planner:
         self._run = scratch.run
         self._ledger = ledger
         self._loaded_whole: set[int] = set()
-        self._loaded_buckets: dict[int, frozenset[int]] = {}
+        self._loaded_buckets: dict[int, set[int]] = defaultdict(set)
 
     def plan(self, captures: Captures, everything: bool = False) -> ChangeSet | RowsNeeded:
         """With `everything`, each element is written, and not just those that differ from the ledger."""
@@ -63,8 +63,8 @@ class Planner:
         for owner in owners:
             if captures.extent(owner) is Extent.WHOLE or owner.role is Role.RETIRED:
                 self._load_whole(owner)
-            elif owner.key in captures.by_key and (buckets := captures.by_key[owner.key].buckets):
-                self._load_buckets(owner.key, buckets)
+            elif captures.extent(owner) is Extent.BUCKETS:
+                self._load_buckets(owner.key, captures.by_key[owner.key])
         self._load_ids(owners, "plan.ids_staged")
         if Extent.WINDOW in map(captures.extent, owners) and (needed := self._rows_needed("plan.unsettled")):
             return needed
@@ -122,13 +122,14 @@ class Planner:
                 self._run("plan.hold", entries)
             self._loaded_whole.add(owner.key)
 
-    def _load_buckets(self, key: int, buckets: BucketsRead) -> None:
+    def _load_buckets(self, key: int, capture: Capture) -> None:
         """A bucket was read whole, so the source has in effect been asked for each id that the ledger has there."""
-        if numbers := buckets.numbers.difference(self._loaded_buckets.get(key, ())):
-            for entries in self._ledger.in_buckets(key, buckets.mask, sorted(numbers)):
+        assert capture.checkpoint.total
+        if numbers := set(capture.buckets or ()) - self._loaded_buckets[key]:
+            for entries in self._ledger.in_buckets(key, capture.checkpoint.total.mask, sorted(numbers)):
                 self._run("plan.hold_more", entries)
                 self._run("plan.ask", entries, key=key)
-        self._loaded_buckets[key] = buckets.numbers
+            self._loaded_buckets[key] |= numbers
 
     def _load_ids(self, owners: Owners, listing: str, always: bool = False) -> None:
         """Load every mapping's ledger entries for the ids that a statement lists."""
