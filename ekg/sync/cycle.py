@@ -35,7 +35,7 @@ from ekg.sync.presence import lacks_elements
 from ekg.sync.results import counted, previewed, statuses
 from ekg.sync.session import SyncSession
 from ekg.sync.tasks import WorkerContext
-from ekg.sync.verify.comparison import Comparison, Doubts, Drift
+from ekg.sync.verify.comparison import Comparison, Drift
 from ekg.sync.workers import Workers
 
 # A dry run takes no key from the run database's sequence, so it numbers new mappings from here.
@@ -132,10 +132,8 @@ class Cycle:
 
     def compare(self, expected: ChangeSet, is_asked: bool = False) -> Drift:
         """Compare the scanned graph with a plan of everything. The next plan then mends the drift too."""
-        identity = self._identity
-        assert identity
-        spares_strays = identity.record.spares_strays and not (is_asked or identity.is_out_of_step)
-        return self._comparison.compare(expected, Doubts(self.is_out_of_step, identity.unaccounted, spares_strays))
+        assert self._identity
+        return self._comparison.compare(expected, self._identity, self.is_out_of_step, is_asked)
 
     def check_deletes(self, changes: ChangeSet, repair: Repair | None = None) -> None:
         check_deletes(self._context, changes, repair)
@@ -159,7 +157,6 @@ class Cycle:
     def reject_refused(self, changes: ChangeSet, attempt: Attempt) -> Captures:
         """Make rejects of the rows that the graph refused. The result is what is left to plan."""
         self._planner.reject(attempt.refused)
-        self._planner.forget_ledger()
         owners = changes.owners.refreshed(self._context.applied.mappings())
         return replace(changes.captures.confirmed(attempt.done), owners=owners)
 

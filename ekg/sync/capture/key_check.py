@@ -43,5 +43,5 @@ class KeyCheck:
     def _is_explained(self, last: KeyTotal) -> bool:
         """Whether the staged rows account for all of the difference: as edits and inserts, or as inserts alone."""
         added, replaced = self._tables.balance(self._ledger, last.unlisted)
-        rows, total = last.rows + added.rows, last.sum + added.sum
-        return (self._rows, self._sum) in ((rows - replaced.rows, total - replaced.sum), (rows, total))
+        rows, total = last.rows + added["rows"], last.sum + added["sum"]
+        return (self._rows, self._sum) in ((rows - replaced["rows"], total - replaced["sum"]), (rows, total))

@@ -25,12 +25,6 @@ def elements(
     return Batch(kind, keys["id"].to_pylist(), ends[0], ends[1], columns or {}, types or {})
 
 
-def by_kind(rows: pa.Table) -> Iterator[Batch]:
-    """Rows that name elements of any kinds, as batches."""
-    for kind, part in groups(rows, "label", "from_label", "to_label"):
-        yield elements(Kind(*kind), part)
-
-
 def with_values(kind: Kind, chunk: Chunk, given: list[Property], blank: dict[str, str]) -> Batch:
     columns: dict[str, list[Any]] = {name: [None] * len(chunk) for name in blank}
     types = dict(blank)

@@ -8,10 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from ekg.sync.plan.batches import WRITE_BATCH_SIZE, by_kind
+from ekg.sync.plan.batches import WRITE_BATCH_SIZE, elements, groups
 from ekg.sync.plan.change_set import EXAMPLES
 from ekg.sync.plan.scratch import Scratch
-from graph.records import ALL_LABELS, TAG_LABEL, TAGGED_AS, Batch
+from graph.records import ALL_LABELS, TAG_LABEL, TAGGED_AS, Batch, Kind
 
 _CLAIM = pa.schema({"label": pa.string(), "start": pa.string(), "ours": pa.list_(pa.string())})
 
@@ -35,7 +35,8 @@ class Repair:
         """Edges first. A frozen mapping's are left out."""
         for edges in (True, False):
             for rows in self._scratch.stream("verify.strays", WRITE_BATCH_SIZE, edges=edges):
-                yield from by_kind(rows)
+                for kind, part in groups(rows, "label", "from_label", "to_label"):
+                    yield elements(Kind(*kind), part)
 
     def damaged_keys(self) -> list[int]:
         return [row["key"] for row in self._scratch.run("verify.unsettled_keys")]
@@ -91,6 +92,13 @@ class DriftTables:
     def add_differing(self, key: int, faults: Mapping[str, str]) -> None:
         self._run("verify.add_differing", pa.table({"id": list(faults), "fault": list(faults.values())}), key=key)
 
+    def repair(self, unwanted: Mapping[str, Mapping[str, str]], tag_faults: Mapping[str, str]) -> Repair:
+        """Put the damaged entries in doubt in the scratch space, so that the next plan writes them."""
+        self._run("verify.unsettle_drift")
+        self._run("verify.unsettle")
+        strays = {row["key"]: row["count"] for row in self._run("verify.strays_by_owner")}
+        return Repair(unwanted, tag_faults, strays, self._scratch)
+
     def summary(self) -> list[dict[str, Any]]:
         """For each owner's `key` and `fault`: the `count`, a few `ids`, and how many wait `until_sweep`."""
         return self._run("verify.summary", count=EXAMPLES)
@@ -98,10 +106,3 @@ class DriftTables:
     def kept(self) -> dict[int, int]:
         """By owner's key, how many elements it has after the plan."""
         return {row["key"]: row["count"] for row in self._run("verify.count_kept")}
-
-    def repair(self, unwanted: Mapping[str, Mapping[str, str]], tag_faults: Mapping[str, str]) -> Repair:
-        """Put the damaged entries in doubt in the scratch space, so that the next plan writes them."""
-        self._run("verify.unsettle_drift")
-        self._run("verify.unsettle")
-        strays = {row["key"]: row["count"] for row in self._run("verify.strays_by_owner")}
-        return Repair(unwanted, tag_faults, strays, self._scratch)

@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import pyarrow as pa
 
-from ekg.store.ledger import Ledger
+from ekg.store.ledger import Ledger, id_table
 from ekg.sync.plan.scratch import Scratch
-
-
-class KeySum(NamedTuple):
-    rows: int
-    sum: int
 
 
 class KeyTables:
@@ -21,14 +15,13 @@ class KeyTables:
         self._scratch = scratch
         self._key = key
 
-    def balance(self, ledger: Ledger, unlisted: list[int]) -> list[KeySum]:
-        """The staged rows that the last total did not count, and the ledger's entries that they may have replaced."""
+    def balance(self, ledger: Ledger, unlisted: list[int]) -> list[dict[str, int]]:
+        """The `rows` and `sum` of the staged rows that the last total lacks, then of the entries they may replace."""
         self._scratch.run("keys.start")
         for ids in self._scratch.stream("keys.staged_ids", ledger.batch_size, key=self._key):
             for entries in ledger.of_ids(ids, [self._key]):
                 self._scratch.run("keys.add_listed", entries)
-        rows = self._scratch.run("keys.balance", key=self._key, unlisted=unlisted)
-        return [KeySum(row["rows"], row["sum"]) for row in rows]
+        return self._scratch.run("keys.balance", key=self._key, unlisted=unlisted)
 
     def differing(
         self, listed: Iterable[pa.RecordBatch], current: Iterable[tuple[list[str | None], list[int]]], limit: int
@@ -39,9 +32,7 @@ class KeyTables:
         for entries in listed:
             run("keys.add_listed", entries)
         for ids, hashes in current:
-            run(
-                "keys.add_current", pa.table([pa.array(ids, pa.string()), pa.array(hashes, pa.int32())], ["id", "hash"])
-            )
+            run("keys.add_current", id_table(ids).append_column("hash", pa.array(hashes, pa.int32())))
         return [row["id"] for row in run("keys.missed", key=self._key, limit=limit)]
 
     def unlisted(self, start: str | None, limit: int) -> list[int]:

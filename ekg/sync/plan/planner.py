@@ -85,12 +85,12 @@ class Planner:
         self.drift.find_absent()
 
     def reject(self, refused: Mapping[int, Mapping[str, str]]) -> None:
-        """Treat as rejects the rows that the graph has refused: by owner's key, the reason for each id."""
+        """Treat as rejects the rows that the graph has refused: by owner's key, the reason for each id.
+
+        The attempt to write them has changed the ledger, so the next plan loads its entries again.
+        """
         for key, reasons in refused.items():
             self._run("plan.refuse", pa.table({"id": list(reasons), "reason": list(reasons.values())}), key=key)
-
-    def forget_ledger(self) -> None:
-        """Call it once the ledger has changed."""
         self._run("plan.release_all")
         self._loaded_whole.clear()
         self._loaded_buckets.clear()

@@ -13,6 +13,7 @@ from ekg.model.results import MappingDrift
 from ekg.model.stamp import Stamp
 from ekg.sync.apply.tags import Tags
 from ekg.sync.context import RunContext
+from ekg.sync.identity import Identity
 from ekg.sync.listener import WriteListener
 from ekg.sync.owners import OURS, Owner, Owners, Role
 from ekg.sync.plan.batches import WRITE_BATCH_SIZE
@@ -23,17 +24,6 @@ from graph.base import GraphTarget
 from graph.records import STAMP_LABEL, TAG_LABEL, TAGGED_AS, Batch
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Doubts:
-    """What is not known of the graph, and so limits or widens a repair."""
-
-    maybe_restored: bool
-    other_writers: list[Stamp]
-    """Those whose ids the run database cannot list."""
-    spares_strays: bool
-    """Whether an element that the ledger lacks may be that of a writer with no stamp."""
 
 
 @dataclass(frozen=True)
@@ -71,20 +61,22 @@ class Comparison:
         self._planner.find_absent(owners)
         return owners
 
-    def compare(self, expected: ChangeSet, doubts: Doubts) -> Drift:
+    def compare(self, expected: ChangeSet, identity: Identity, maybe_restored: bool, is_asked: bool) -> Drift:
+        """`is_asked` says that the user ran `verify`."""
         owners = expected.owners
         # Another program may since have taken up a property that we dropped. Only an old copy brings ours back.
         unwanted: dict[str, dict[str, str]] = defaultdict(dict)
-        for owner in owners.ours + (owners.having(Role.WITHDRAWN) if doubts.maybe_restored else ()):
+        for owner in owners.ours + (owners.having(Role.WITHDRAWN) if maybe_restored else ()):
             unwanted[owner.label] |= owner.output_schema.types
-        starts = {} if doubts.spares_strays else self._id_starts(owners, doubts.maybe_restored)
+        # An element that the ledger lacks may be that of a writer with no stamp.
+        spares_strays = identity.record.spares_strays and not (is_asked or identity.is_out_of_step)
+        starts = {} if spares_strays else self._id_starts(owners, maybe_restored)
         self._tables.compare_ids(starts, self._tags.ever_ours)
-        self._spare_others(owners, doubts.other_writers)
+        self._spare_others(owners, identity.unaccounted)
         for owner in owners.having(Role.READ):
             self._compare_values(expected, owner, unwanted[owner.label])
-        faults, kept = self._tables.summary(), self._tables.kept()
         repair = self._tables.repair(dict(unwanted), self._tags.drift(self._target))
-        return Drift(self._summary(expected, faults, kept, repair), repair)
+        return Drift(self._summary(expected, repair), repair)
 
     def _id_starts(self, owners: Owners, maybe_restored: bool) -> dict[int, str]:
         """How each mapping's ids begin, where that tells them from another program's."""
@@ -146,10 +138,9 @@ class Comparison:
             if wrong:
                 yield record.id, "outside_hash_columns" if wrong <= unwatched else "differing"
 
-    def _summary(
-        self, expected: ChangeSet, faults: list[dict[str, Any]], kept: Mapping[int, int], repair: Repair
-    ) -> list[MappingDrift]:
+    def _summary(self, expected: ChangeSet, repair: Repair) -> list[MappingDrift]:
         drifts: dict[str, MappingDrift] = {}
+        kept = self._tables.kept()
 
         def drift_of(owner: Owner) -> MappingDrift:
             error = expected.captures.errors.get(owner.mapping_id)
@@ -162,7 +153,7 @@ class Comparison:
             if owner.role is Role.FROZEN:
                 drift.paused += kept.get(owner.key, 0)
                 drift.until_read += repair.strays.get(owner.key, 0)
-        for row in faults:
+        for row in self._tables.summary():
             drift = drift_of(expected.owners[row["key"]])
             drift.add(row["fault"], row["count"], row["ids"])
             drift.until_sweep += row["until_sweep"]
