@@ -47,11 +47,6 @@ class Total:
     no_endpoint: int = 0
     has_rejects: bool = False
 
-    @property
-    def mask(self) -> int:
-        """The bits of a key hash that give its bucket."""
-        return self.buckets - 1
-
 
 @dataclass(frozen=True)
 class KeyTotal:

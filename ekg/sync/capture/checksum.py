@@ -8,6 +8,7 @@ from dataclasses import replace
 from ekg.store.applied import Checkpoint, Total
 from ekg.sync.capture.scan import ScanCapture
 from ekg.sync.capture_result import Capture, Extent
+from ekg.sync.plan.buckets import mask_of
 
 # A bucket costs about half as much as a fetched row. For a scattered change of 1%, the sum of the two is least here.
 ROWS_PER_BUCKET = 8
@@ -33,7 +34,7 @@ class ChecksumCapture(ScanCapture):
             return Capture(Extent.BUCKETS, last)
 
         stored = self._context.applied.checksums(owner.key) if old else ()
-        table.compare(stored, None if is_same else source.by_bucket(total.mask))
+        table.compare(stored, None if is_same else source.by_bucket(mask_of(total)))
         checkpoint = replace(last, total=total)
         if old and (dirty := table.dirty(most=total.buckets // 2)) is not None:
             self._stage_buckets(total, dirty)
@@ -49,12 +50,12 @@ class ChecksumCapture(ScanCapture):
         table = self._staging.buckets(self._owner.key)
         if capture.buckets is None:
             table.compare(self._context.applied.checksums(self._owner.key), None)
-        if not (numbers := table.holding(ids, total.mask)):
+        if not (numbers := table.holding(ids, mask_of(total))):
             return None
         self._stage_buckets(total, numbers)
         return replace(capture, buckets=frozenset(numbers).union(capture.buckets or ()))
 
     def _stage_buckets(self, total: Total, numbers: list[int]) -> None:
         if numbers:
-            self._stage(self.reader.read([[self.reader.checksums().in_buckets(total.mask, numbers)]]))
+            self._stage(self.reader.read([[self.reader.checksums().in_buckets(mask_of(total), numbers)]]))
             self._staging.buckets(self._owner.key).mark_read(numbers)

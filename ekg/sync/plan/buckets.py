@@ -17,6 +17,11 @@ _STORED = pa.schema([*SUMS, *((name, pa.int64()) for name in _COUNTS), ("has_rej
 _BUCKETS_PER_PART = 30_000
 
 
+def mask_of(total: Total) -> int:
+    """The bits of a key hash that give its bucket."""
+    return total.buckets - 1
+
+
 class BucketTable:
     def __init__(self, scratch: Scratch, key: int) -> None:
         self._scratch = scratch
@@ -57,7 +62,7 @@ class BucketTable:
     def to_store(self, total: Total) -> tuple[Total, Iterator[bytes]]:
         """The total and the sums by bucket, each with the counts of the last plan."""
         self._scratch.run("buckets.start")
-        self._scratch.run("plan.count_buckets", key=self._key, mask=total.mask)
+        self._scratch.run("plan.count_buckets", key=self._key, mask=mask_of(total))
         parts = map(_packed, self._scratch.stream("buckets.counted", _BUCKETS_PER_PART))
         return replace(total, **self._scratch.run("buckets.totals")[0]), parts
 

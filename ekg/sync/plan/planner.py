@@ -12,6 +12,7 @@ import pyarrow as pa
 from ekg.store.ledger import Ledger
 from ekg.sync.capture_result import Capture, Captures, Extent
 from ekg.sync.owners import OURS, Owner, Owners, Role
+from ekg.sync.plan.buckets import mask_of
 from ekg.sync.plan.change_set import ChangeSet, Counts
 from ekg.sync.plan.drift import DriftTables
 from ekg.sync.plan.precedence import outranked_by
@@ -126,7 +127,7 @@ class Planner:
         """A bucket was read whole, so the source has in effect been asked for each id that the ledger has there."""
         assert capture.checkpoint.total
         if numbers := set(capture.buckets or ()) - self._loaded_buckets[key]:
-            for entries in self._ledger.in_buckets(key, capture.checkpoint.total.mask, sorted(numbers)):
+            for entries in self._ledger.in_buckets(key, mask_of(capture.checkpoint.total), sorted(numbers)):
                 self._run("plan.hold_more", entries)
                 self._run("plan.ask", entries, key=key)
             self._loaded_buckets[key] |= numbers
