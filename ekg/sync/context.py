@@ -20,22 +20,6 @@ Progress = Callable[[str, int, int | None], None]
 """Told what is being done, how many rows are done, and of how many if that is known."""
 
 
-class Timer:
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = defaultdict(float)
-        """By mapping id."""
-
-    @contextmanager
-    def of(self, owner: Owner) -> Iterator[None]:
-        """Count the block's time, and what it logs, as this mapping's."""
-        started = time.perf_counter()
-        try:
-            with log_context(mapping=owner.name):
-                yield
-        finally:
-            self.seconds[owner.mapping_id] += time.perf_counter() - started
-
-
 @dataclass(frozen=True)
 class RunContext:
     settings: Settings
@@ -45,4 +29,15 @@ class RunContext:
     progress: Progress
     workers: Workers
     allow_mass_delete: bool
-    timer: Timer = field(default_factory=Timer)
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """The time spent so far, by mapping id."""
+
+    @contextmanager
+    def timed(self, owner: Owner) -> Iterator[None]:
+        """Count the block's time, and what it logs, as this mapping's."""
+        started = time.perf_counter()
+        try:
+            with log_context(mapping=owner.name):
+                yield
+        finally:
+            self.seconds[owner.mapping_id] += time.perf_counter() - started

@@ -161,10 +161,10 @@ class Cycle:
         return replace(changes.captures.confirmed(attempt.done), owners=owners)
 
     def statuses(self, captures: Captures) -> list[MappingResult]:
-        return statuses(captures, self._context.timer.seconds)
+        return statuses(captures, self._context.seconds)
 
     def results(self, changes: ChangeSet, attempts: Sequence[Attempt], repair: Repair | None) -> list[MappingResult]:
-        return counted(changes, attempts, repair, self._context.timer.seconds)
+        return counted(changes, attempts, repair, self._context.seconds)
 
     def preview(self, changes: ChangeSet, repair: Repair | None) -> list[MappingResult]:
         """The results as if the changes had been applied, with a few ids of each kind."""
@@ -172,7 +172,7 @@ class Cycle:
             self.check_deletes(changes, repair)
         except MassDeleteError as error:
             log.warning("A real run would stop: %s", error)
-        return previewed(changes, repair, self._context.timer.seconds)
+        return previewed(changes, repair, self._context.seconds)
 
     @cached_property
     def _comparison(self) -> Comparison:

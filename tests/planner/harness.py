@@ -128,12 +128,7 @@ def actions(scratch, owners, everything=False):
     changes, keys = plan(scratch, owners, everything)
     if isinstance(changes, RowsNeeded):
         return {f"{name} reads {wanted}" for name, key in keys.items() for wanted in changes.ids.get(key, ())}
-    found = {
-        f"erase {batch.kind.label} {text}"
-        for e in (True, False)
-        for batch, _ in changes.erasures(e)
-        for text in _texts(batch)
-    }
+    found = {f"erase {batch.kind.label} {text}" for batch, _ in changes.erasures() for text in _texts(batch)}
     early = [entry for rows in changes.early_entries(_SIZE) for entry in rows.to_pylist()]
     for owner in changes.owners.ours:
         name = owner.name

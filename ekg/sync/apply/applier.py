@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 
 from ekg.model.results import EmbeddingResult
 from ekg.store.ledger import id_table
-from ekg.sync.apply.repair import start_repair
 from ekg.sync.apply.tags import Tags
 from ekg.sync.apply.writer import GraphWriter
 from ekg.sync.context import RunContext
@@ -57,7 +56,7 @@ class Applier:
 
     def begin(self) -> None:
         if self._options.repair:
-            start_repair(self._context, self._options.repair, self._writer, self._options.run_id)
+            self._start_repair(self._options.repair)
         every_tag = [tag.tag_id for tag in self._context.definitions.tags]
         self._tags.write(self._writer, also=every_tag if self._options.note_bulk_job else self._faulty_tags)
 
@@ -77,7 +76,7 @@ class Applier:
                 errors[owner.mapping_id] = f"It needs the nodes of mapping {needed.name}, which failed. Mend that one."
                 continue
             try:
-                with self._context.timer.of(owner):
+                with self._context.timed(owner):
                     self._clear(changes, owner)
                     is_empty = (owner.label, owner.is_edge) in empty
                     if owner.role is Role.READ and (refused := self._write(changes, owner, is_empty)):
@@ -104,6 +103,16 @@ class Applier:
             writer.stamper.finish()
         return writer.listener.finish(owners, failed, options.note_bulk_job is not None, options.repair is not None)
 
+    def _start_repair(self, repair: Repair) -> None:
+        """Put the damaged entries in doubt, for the change set to settle, and delete what the ledger never had."""
+        with self._ledger.transaction():
+            for key in repair.damaged_keys():
+                self._ledger.open(key, self._options.run_id)
+            for entries in repair.damaged_entries(self._ledger.batch_size):
+                self._ledger.put(self._options.run_id, entries)
+        for batch in repair.stray_batches():
+            self._writer.delete(batch)
+
     def _record_intent(self, changes: ChangeSet, owners: list[Owner]) -> None:
         """In one transaction, put in doubt every known entry that is about to change."""
         with self._ledger.transaction():
@@ -117,12 +126,11 @@ class Applier:
 
     def _erase(self, changes: ChangeSet) -> None:
         done, total = 0, changes.total("erased")
-        for edges in (True, False):
-            for batch, owner in changes.erasures(edges):
-                with self._context.timer.of(owner):
-                    self._writer.delete(batch)
-                done += len(batch)
-                self._context.progress("Deleting", done, total)
+        for batch, owner in changes.erasures():
+            with self._context.timed(owner):
+                self._writer.delete(batch)
+            done += len(batch)
+            self._context.progress("Deleting", done, total)
 
     def _clear(self, changes: ChangeSet, owner: Owner) -> None:
         for batch, tags in changes.clears(owner):

@@ -1,12 +1,10 @@
-"""The steps that come before a change set when the graph is repaired."""
+"""Records that a repair has begun, so that it is taken up again if the run is cut short."""
 
 from __future__ import annotations
 
 from ekg.store.applied import AppliedMapping
-from ekg.sync.apply.writer import GraphWriter
 from ekg.sync.context import RunContext
 from ekg.sync.owners import Owners, Role
-from ekg.sync.plan.drift import Repair
 
 
 def mark_suspect(context: RunContext, owners: Owners, forgotten: list[AppliedMapping]) -> None:
@@ -24,15 +22,3 @@ def mark_suspect(context: RunContext, owners: Owners, forgotten: list[AppliedMap
             elif not owner.applied:
                 applied.register_withdrawn(owner.key, owner.mapping_id, owner.name, owner.output_schema)
             applied.set_suspect(owner.key, True)
-
-
-def start_repair(context: RunContext, repair: Repair, writer: GraphWriter, run_id: int) -> None:
-    """Put the damaged entries in doubt, for the change set to settle, and delete what the ledger never had."""
-    ledger = context.ledger
-    with ledger.transaction():
-        for key in repair.damaged_keys():
-            ledger.open(key, run_id)
-        for entries in repair.damaged_entries(ledger.batch_size):
-            ledger.put(run_id, entries)
-    for batch in repair.stray_batches():
-        writer.delete(batch)

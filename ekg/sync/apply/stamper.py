@@ -28,21 +28,18 @@ class Stamper:
         self._directory = directory
         self._target = target
         self._identity = identity
-        self._stamp = identity.stamp
+        self._stamp = stamp = identity.stamp
         self._record = replace(
             identity.record, spares_strays=identity.record.spares_strays and not identity.is_out_of_step
         )
         self._has_begun = self._has_written = False
         # Until a repair ends, the graph may still hold what the old stamp lists.
-        self._mappings = {*(identity.stamp.mappings if identity.stamp else ())} | {
+        self._mappings = {*(stamp.mappings if stamp else ())} | {
             StampedMapping(owner.mapping_id, owner.name, owner.output_schema)
             for owner in owners.ours
             if owner.role is Role.READ or owner.is_stored
         }
-        self._tag_ids = {
-            *(identity.stamp.tag_ids if identity.stamp else ()),
-            *(t.tag_id for t in context.definitions.tags),
-        }
+        self._tag_ids = {*(stamp.tag_ids if stamp else ())} | {tag.tag_id for tag in context.definitions.tags}
 
     def before_write(self) -> None:
         if not self._has_begun:

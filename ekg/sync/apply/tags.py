@@ -8,7 +8,6 @@ from hashlib import sha256
 
 import orjson
 
-from ekg.model.mapping import Tag
 from ekg.sync.apply.writer import GraphWriter
 from ekg.sync.context import RunContext
 from graph.base import GraphTarget
@@ -72,5 +71,5 @@ class Tags:
         return [tag_id for tag_id in removed if tag_id not in in_use]
 
     def _fingerprint(self, tag_id: str) -> str:
-        tag: Tag | None = self._tags.get(tag_id)
+        tag = self._tags.get(tag_id)
         return sha256(orjson.dumps(tag)).hexdigest() if tag else _DELETED

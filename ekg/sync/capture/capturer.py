@@ -60,7 +60,7 @@ class Capturer:
 
         assert owner.mapping
         try:
-            with self._context.timer.of(owner):
+            with self._context.timed(owner):
                 return captures.with_capture(owner, with_retries(lambda e: isinstance(e, SourceUnavailable))(once))
         except MappingError as error:
             log.debug("mapping %s failed", owner.name, exc_info=True)

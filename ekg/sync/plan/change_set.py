@@ -89,11 +89,12 @@ class ChangeSet:
         """How many edges leave the graph with the nodes that it loses."""
         return int(self._tables.run("plan.count_detached", key=owner.key)[0]["count"])
 
-    def erasures(self, edges: bool) -> Iterator[tuple[Batch, Owner]]:
-        """Elements to delete, with an owner of theirs."""
-        for rows in self._rows("plan.erasures", WRITE_BATCH_SIZE, self.total("erased"), edges=edges):
-            for (*kind, key), part in groups(rows, "label", "from_label", "to_label", "key"):
-                yield elements(Kind(*kind), part), self.owners[key]
+    def erasures(self) -> Iterator[tuple[Batch, Owner]]:
+        """Elements to delete, edges first, with an owner of theirs."""
+        for edges in (True, False):
+            for rows in self._rows("plan.erasures", WRITE_BATCH_SIZE, self.total("erased"), edges=edges):
+                for (*kind, key), part in groups(rows, "label", "from_label", "to_label", "key"):
+                    yield elements(Kind(*kind), part), self.owners[key]
 
     def clears(self, owner: Owner) -> Iterator[tuple[Batch, list[Batch]]]:
         """Writes that take a mapping's properties off elements that stay, each with the tag edges to delete."""
