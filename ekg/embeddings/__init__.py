@@ -10,9 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ekg.embeddings.embedder import Embedder, TextRefused
 from ekg.embeddings.store import VectorStore
 from ekg.errors import SettingsError
-
-if TYPE_CHECKING:
-    from ekg.sync.session import SyncSession
+from ekg.sync.session import SyncSession
 
 __all__ = ["EMBEDDERS", "STORES", "Embedder", "TextRefused", "VectorStore", "open_embedder", "open_store"]
 

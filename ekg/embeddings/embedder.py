@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from ekg.errors import EkgError
-
-if TYPE_CHECKING:
-    from ekg.settings import Settings
-    from ekg.settings.credentials import Credentials
+from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
 
 Vector = list[float]
 

@@ -6,21 +6,18 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 import orjson
+from requests import Response
 from urllib3.exceptions import HTTPError
 
 from ekg.db.http import Retries, Unreachable, fetch
 from ekg.embeddings.embedder import Embedder, TextRefused, Vector
 from ekg.errors import EkgError, SettingsError
-
-if TYPE_CHECKING:
-    from requests import Response
-
-    from ekg.settings import Settings
-    from ekg.settings.credentials import Credentials
+from ekg.settings import Settings
+from ekg.settings.credentials import Credentials
 
 OPENAI = "https://api.openai.com/v1"
 ATTEMPTS = 8

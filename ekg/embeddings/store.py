@@ -5,13 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ekg.embeddings.embedder import Vector
-
-if TYPE_CHECKING:
-    from ekg.settings import Settings
-    from graph.records import Batch
+from ekg.settings import Settings
+from graph.records import Batch
 
 
 class Text(NamedTuple):

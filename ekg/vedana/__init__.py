@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ekg.sync.session import SyncSession
 from ekg.vedana.documents import Documents
 from ekg.vedana.elements import Edge, Node
 from ekg.vedana.model import DataModel
 from ekg.vedana.notices import Notices
-
-if TYPE_CHECKING:
-    from ekg.sync.session import SyncSession
 
 __all__ = ["DataModel", "Edge", "Node", "golden_set"]
 

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ekg.errors import EkgError, MappingError, SettingsError
 from ekg.model.mapping import DataSource, Definitions, Mapping, Scope
@@ -19,14 +18,12 @@ from ekg.store.applied import AppliedMapping
 from ekg.store.ledger import Ledger
 from ekg.store.meta import MetaRepository
 from ekg.sync.metadata import Metadata
+from ekg.sync.session import SyncSession
 from ekg.vedana.documents import NO_GOLDEN_SET, Documents
 from ekg.vedana.model import KEY, SOURCE, DataModel, mapping_id
 from ekg.vedana.notices import Notices
 from ekg.vedana.sheets import GOLDEN, MODEL, Row, Sheet
 from ekg.vedana.source import DataSession, VedanaData
-
-if TYPE_CHECKING:
-    from ekg.sync.session import SyncSession
 
 _NO_SNAPSHOT = datetime(1970, 1, 1)
 
