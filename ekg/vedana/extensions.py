@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import runpy
 import traceback
-from collections.abc import Callable, Iterable
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from ekg.errors import MappingError, SettingsError
@@ -16,40 +16,40 @@ from ekg.vedana.elements import Edge, Node
 log = logging.getLogger(__name__)
 
 
-class Extension:
-    """Made from a setting such as `rules.py:prepare_nodes`. Calling it gives all that the function yields."""
-
-    def __init__(self, settings: Settings, name: str, *kinds: type[Node] | type[Edge]) -> None:
-        self._variable, self._kinds = name.upper(), kinds
-        place, _, function = getattr(settings, name).rpartition(":")
-        try:
-            names = runpy.run_path(str(settings.home / place)) if place.endswith(".py") else vars(import_module(place))
-        except Exception as error:
-            raise SettingsError(f"{self._variable}: {place} cannot be imported: {error}. Correct it.") from error
-        if not callable(names.get(function)):
-            raise SettingsError(f'{self._variable}: {place} has no function "{function}". Correct the name.')
-        self._function: Callable[[Any], Iterable[Any]] = names[function]
-
-    def __call__(self, argument: Any) -> list[Any]:
-        try:
-            results = self._function(argument)
-            elements = [None] if results is None else list(results)
-        except Exception as error:
-            log.debug("%s failed", self._variable, exc_info=True)
-            # Its message may quote a row.
-            frame = traceback.extract_tb(error.__traceback__)[-1]
+def call_extension(settings: Settings, name: str, argument: Any, *kinds: type[Node] | type[Edge]) -> list[Any]:
+    """All that a function yields. `name` is a setting with a value such as `rules.py:prepare_nodes`."""
+    variable = name.upper()
+    function = _load(variable, getattr(settings, name), settings.home)
+    try:
+        results = function(argument)
+        elements = [None] if results is None else list(results)
+    except Exception as error:
+        log.debug("%s failed", variable, exc_info=True)
+        # Its message may quote a row.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise MappingError(
+            f"{variable} raised {type(error).__name__} in {frame.filename}, line {frame.lineno}. "
+            "Run with --debug for the traceback."
+        ) from None
+    for element in elements:
+        if not (isinstance(element, kinds) and _is_well_formed(element)):
+            wanted = " or ".join(f"ekg.vedana.{kind.__name__}" for kind in kinds)
             raise MappingError(
-                f"{self._variable} raised {type(error).__name__} in {frame.filename}, line {frame.lineno}. "
-                "Run with --debug for the traceback."
-            ) from None
-        for element in elements:
-            if not (isinstance(element, self._kinds) and _is_well_formed(element)):
-                wanted = " or ".join(f"ekg.vedana.{kind.__name__}" for kind in self._kinds)
-                raise MappingError(
-                    f"{self._variable} gave a {type(element).__name__} that cannot be loaded. "
-                    f"Yield each as {wanted}, with text for its ids and its label, and a dict of attributes."
-                )
-        return elements
+                f"{variable} gave a {type(element).__name__} that cannot be loaded. "
+                f"Yield each as {wanted}, with text for its ids and its label, and a dict of attributes."
+            )
+    return elements
+
+
+def _load(variable: str, reference: str, home: Path) -> Any:
+    place, _, function = reference.rpartition(":")
+    try:
+        names = runpy.run_path(str(home / place)) if place.endswith(".py") else vars(import_module(place))
+    except Exception as error:
+        raise SettingsError(f"{variable}: {place} cannot be imported: {error}. Correct it.") from error
+    if not callable(names.get(function)):
+        raise SettingsError(f'{variable}: {place} has no function "{function}". Correct the name.')
+    return names[function]
 
 
 def _is_well_formed(item: Node | Edge) -> bool:

@@ -16,7 +16,7 @@ from ekg.sources.grist.memory import MemorySession
 from ekg.vedana.deduplicate import Deduplicated
 from ekg.vedana.documents import Documents
 from ekg.vedana.elements import Edge, Node
-from ekg.vedana.extensions import Extension
+from ekg.vedana.extensions import call_extension
 from ekg.vedana.extraction import Extract, Extraction
 from ekg.vedana.model import SOURCE, DataModel
 from ekg.vedana.notices import Notices
@@ -83,7 +83,7 @@ class VedanaData:
     def _prepare(self, extract: Extract) -> None:
         settings = self._settings
         if settings.ekg_vedana_source:
-            for element in Extension(settings, "ekg_vedana_source", Node, Edge)(self._model):
+            for element in call_extension(settings, "ekg_vedana_source", self._model, Node, Edge):
                 (extract.nodes if isinstance(element, Node) else extract.edges).append(element)
         if settings.ekg_vedana_clean_strings or settings.ekg_vedana_cast_dtypes:
             elements: list[Node | Edge] = [*extract.nodes, *extract.edges]
@@ -92,9 +92,9 @@ class VedanaData:
         if extract.failures and self._needs_all:
             raise MappingError(next(iter(extract.failures.values())))
         if settings.ekg_vedana_prepare_nodes:
-            extract.nodes = Extension(settings, "ekg_vedana_prepare_nodes", Node)(extract.nodes)
+            extract.nodes = call_extension(settings, "ekg_vedana_prepare_nodes", extract.nodes, Node)
         if settings.ekg_vedana_prepare_edges:
-            extract.edges = Extension(settings, "ekg_vedana_prepare_edges", Edge)(extract.edges)
+            extract.edges = call_extension(settings, "ekg_vedana_prepare_edges", extract.edges, Edge)
 
     def _normalise(self, element: Node | Edge) -> None:
         clean = self._clean
