@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import closing
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ekg.embeddings.embedder import Embedder, TextRefused
 from ekg.embeddings.store import VectorStore

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ekg.sync.session import SyncSession
 from ekg.vedana.documents import Documents
