@@ -1,4 +1,3 @@
-import pickle
 import time
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -142,10 +141,6 @@ def test_a_constant_fills_the_batch():
 def test_columns():
     expression = Expression("str(b) + row['Order ID'] + date.fromisoformat(a).isoformat() + [p for p in str][b]")
     assert expression.columns == ("b", "Order ID", "a", "str")
-
-
-def test_an_expression_can_be_sent_to_a_worker():
-    assert pickle.loads(pickle.dumps(Expression("a + 1"))).evaluate({"a": [1]}, 1) == ([2], {})
 
 
 def test_the_hosts_zone_changes_nothing(monkeypatch):

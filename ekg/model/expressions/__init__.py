@@ -73,12 +73,6 @@ class Expression:
         # triple a text's length.
         self._bare_input_chars = MAX_VALUE_BYTES // (3 * len(text)) - 1
 
-    def __repr__(self) -> str:
-        return f"Expression({self.text!r})"
-
-    def __reduce__(self) -> tuple[type["Expression"], tuple[str]]:
-        return Expression, (self.text,)
-
     def evaluate(self, columns: Mapping[str, Sequence[Any]], count: int) -> tuple[list[Any], Reasons]:
         """One result for each of `count` rows, whose columns have been through `plain_column`.
 
