@@ -67,11 +67,12 @@ class EKGETLPipeline:
                 if result.reloaded:
                     log.warning(_OUT_OF_STEP)
                 must_compare = cycle.adopt() or result.reloaded or cycle.was_never_stamped
-                captures, repair = cycle.capture(sweep or must_compare or mode == "full", rewrite=mode == "full"), None
+                captures = cycle.capture(sweep or must_compare or mode == "full", rewrite=mode == "full")
                 if must_compare:
                     expected = _plan(cycle, cycle.scan_graph(captures), everything=True)
-                    captures, repair = expected.captures, cycle.compare(expected).repair
-                _load(cycle, captures, repair, result)
+                    _load(cycle, expected.captures, cycle.compare(expected).repair, result)
+                else:
+                    _load(cycle, captures, None, result)
         return result
 
     def verify(

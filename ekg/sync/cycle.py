@@ -108,6 +108,7 @@ class Cycle:
     def adopt(self, again: bool = False) -> bool:
         """Take over what an earlier loader left in the graph. True if there was any, so that it must be compared."""
         selected = {owner.mapping_id for owner in self._owners.having(Role.READ)}
+        # Asked first, since it must judge the graph as it was before anything is adopted.
         is_suspect = self.is_out_of_step or again
         return not self._session.read_only and self._session.metadata.adopt(selected, is_suspect)
 
