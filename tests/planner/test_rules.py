@@ -250,4 +250,4 @@ def test_a_change_set_cannot_be_read_once_the_next_plan_is_begun(scratch):
     changes, _ = plan(scratch, {"A": N([], ["a"])})
     plan(scratch, {"A": N(["b"])})
     with pytest.raises(RuntimeError, match="after the next plan"):
-        list(changes.erasures(edges=False))
+        list(changes.erasures())
