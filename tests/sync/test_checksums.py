@@ -126,3 +126,14 @@ def test_the_sums_by_bucket_outlast_a_quiet_run_that_stores_its_checkpoint(tmp_p
     site.sql("DELETE FROM t")
     assert site.run().totals["deleted"] == 3
     assert site.graph() == ({}, {})
+
+
+def test_rows_that_workers_read_are_found_in_their_buckets_later(tmp_path, postgres):
+    site = Site(tmp_path, postgres)
+    site.sql("CREATE TABLE person AS SELECT i AS id FROM generate_series(1, 200) i")
+    site.node("Person", {"table_name": "person", "partition_column": "id", "partition_size": 100}, "id")
+    site.run(workers=2)
+    site.sql("DELETE FROM person WHERE id = 7")
+    totals, fetched = run(site)
+    assert (totals["deleted"], totals["written"]) == (1, 0)
+    assert fetched < 50
