@@ -5,14 +5,12 @@ from __future__ import annotations
 from contextlib import closing
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ekg.embeddings.embedder import Embedder, TextRefused
 from ekg.embeddings.store import VectorStore
 from ekg.errors import SettingsError
-
-if TYPE_CHECKING:
-    from ekg.sync.session import SyncSession
+from ekg.sync.session import SyncSession
 
 __all__ = ["EMBEDDERS", "STORES", "Embedder", "TextRefused", "VectorStore", "open_embedder", "open_store"]
 

@@ -35,7 +35,7 @@ from ekg.sync.presence import lacks_elements
 from ekg.sync.results import counted, previewed, statuses
 from ekg.sync.session import SyncSession
 from ekg.sync.tasks import WorkerContext
-from ekg.sync.verify.comparison import Comparison, Doubts, Drift
+from ekg.sync.verify.comparison import Comparison, Drift
 from ekg.sync.workers import Workers
 
 # A dry run takes no key from the run database's sequence, so it numbers new mappings from here.
@@ -108,6 +108,7 @@ class Cycle:
     def adopt(self, again: bool = False) -> bool:
         """Take over what an earlier loader left in the graph. True if there was any, so that it must be compared."""
         selected = {owner.mapping_id for owner in self._owners.having(Role.READ)}
+        # Asked first, since it must judge the graph as it was before anything is adopted.
         is_suspect = self.is_out_of_step or again
         return not self._session.read_only and self._session.metadata.adopt(selected, is_suspect)
 
@@ -132,10 +133,8 @@ class Cycle:
 
     def compare(self, expected: ChangeSet, is_asked: bool = False) -> Drift:
         """Compare the scanned graph with a plan of everything. The next plan then mends the drift too."""
-        identity = self._identity
-        assert identity
-        spares_strays = identity.record.spares_strays and not (is_asked or identity.is_out_of_step)
-        return self._comparison.compare(expected, Doubts(self.is_out_of_step, identity.unaccounted, spares_strays))
+        assert self._identity
+        return self._comparison.compare(expected, self._identity, self.is_out_of_step, is_asked)
 
     def check_deletes(self, changes: ChangeSet, repair: Repair | None = None) -> None:
         check_deletes(self._context, changes, repair)
@@ -159,15 +158,14 @@ class Cycle:
     def reject_refused(self, changes: ChangeSet, attempt: Attempt) -> Captures:
         """Make rejects of the rows that the graph refused. The result is what is left to plan."""
         self._planner.reject(attempt.refused)
-        self._planner.forget_ledger()
         owners = changes.owners.refreshed(self._context.applied.mappings())
         return replace(changes.captures.confirmed(attempt.done), owners=owners)
 
     def statuses(self, captures: Captures) -> list[MappingResult]:
-        return statuses(captures, self._context.timer.seconds)
+        return statuses(captures, self._context.seconds)
 
     def results(self, changes: ChangeSet, attempts: Sequence[Attempt], repair: Repair | None) -> list[MappingResult]:
-        return counted(changes, attempts, repair, self._context.timer.seconds)
+        return counted(changes, attempts, repair, self._context.seconds)
 
     def preview(self, changes: ChangeSet, repair: Repair | None) -> list[MappingResult]:
         """The results as if the changes had been applied, with a few ids of each kind."""
@@ -175,7 +173,7 @@ class Cycle:
             self.check_deletes(changes, repair)
         except MassDeleteError as error:
             log.warning("A real run would stop: %s", error)
-        return previewed(changes, repair, self._context.timer.seconds)
+        return previewed(changes, repair, self._context.seconds)
 
     @cached_property
     def _comparison(self) -> Comparison:

@@ -10,8 +10,9 @@ from types import MappingProxyType
 import pyarrow as pa
 
 from ekg.store.ledger import Ledger
-from ekg.sync.capture_result import BucketsRead, Captures, Extent
+from ekg.sync.capture_result import Capture, Captures, Extent
 from ekg.sync.owners import OURS, Owner, Owners, Role
+from ekg.sync.plan.buckets import mask_of
 from ekg.sync.plan.change_set import ChangeSet, Counts
 from ekg.sync.plan.drift import DriftTables
 from ekg.sync.plan.precedence import outranked_by
@@ -53,7 +54,7 @@ class Planner:
         self._run = scratch.run
         self._ledger = ledger
         self._loaded_whole: set[int] = set()
-        self._loaded_buckets: dict[int, frozenset[int]] = {}
+        self._loaded_buckets: dict[int, set[int]] = defaultdict(set)
 
     def plan(self, captures: Captures, everything: bool = False) -> ChangeSet | RowsNeeded:
         """With `everything`, each element is written, and not just those that differ from the ledger."""
@@ -63,8 +64,8 @@ class Planner:
         for owner in owners:
             if captures.extent(owner) is Extent.WHOLE or owner.role is Role.RETIRED:
                 self._load_whole(owner)
-            elif owner.key in captures.by_key and (buckets := captures.by_key[owner.key].buckets):
-                self._load_buckets(owner.key, buckets)
+            elif captures.extent(owner) is Extent.BUCKETS:
+                self._load_buckets(owner.key, captures.by_key[owner.key])
         self._load_ids(owners, "plan.ids_staged")
         if Extent.WINDOW in map(captures.extent, owners) and (needed := self._rows_needed("plan.unsettled")):
             return needed
@@ -85,12 +86,12 @@ class Planner:
         self.drift.find_absent()
 
     def reject(self, refused: Mapping[int, Mapping[str, str]]) -> None:
-        """Treat as rejects the rows that the graph has refused: by owner's key, the reason for each id."""
+        """Treat as rejects the rows that the graph has refused: by owner's key, the reason for each id.
+
+        The attempt to write them has changed the ledger, so the next plan loads its entries again.
+        """
         for key, reasons in refused.items():
             self._run("plan.refuse", pa.table({"id": list(reasons), "reason": list(reasons.values())}), key=key)
-
-    def forget_ledger(self) -> None:
-        """Call it once the ledger has changed."""
         self._run("plan.release_all")
         self._loaded_whole.clear()
         self._loaded_buckets.clear()
@@ -122,13 +123,14 @@ class Planner:
                 self._run("plan.hold", entries)
             self._loaded_whole.add(owner.key)
 
-    def _load_buckets(self, key: int, buckets: BucketsRead) -> None:
+    def _load_buckets(self, key: int, capture: Capture) -> None:
         """A bucket was read whole, so the source has in effect been asked for each id that the ledger has there."""
-        if numbers := buckets.numbers.difference(self._loaded_buckets.get(key, ())):
-            for entries in self._ledger.in_buckets(key, buckets.mask, sorted(numbers)):
+        assert capture.checkpoint.total
+        if numbers := set(capture.buckets or ()) - self._loaded_buckets[key]:
+            for entries in self._ledger.in_buckets(key, mask_of(capture.checkpoint.total), sorted(numbers)):
                 self._run("plan.hold_more", entries)
                 self._run("plan.ask", entries, key=key)
-        self._loaded_buckets[key] = buckets.numbers
+            self._loaded_buckets[key] |= numbers
 
     def _load_ids(self, owners: Owners, listing: str, always: bool = False) -> None:
         """Load every mapping's ledger entries for the ids that a statement lists."""
