@@ -2,23 +2,28 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from ekg.errors import SettingsError
 
 
 def named_values(given: Iterable[str] | None, option: str, example: str) -> dict[str, Any]:
-    """Each NAME=VALUE of a repeated option. A value is JSON, or else plain text."""
-    values = {}
+    """Each NAME=VALUE of a repeated option. A value is JSON, or else plain text. Objects of one name are joined."""
+    values: dict[str, Any] = {}
     for pair in given or ():
         require_text(pair, f"A value of {option}")
         name, equals, value = pair.partition("=")
         if not (name and equals):
             raise SettingsError(f"A value of {option} is not NAME=VALUE. Give it as in: {option} {example}")
-        try:
-            values[name] = json.loads(value)
-        except (ValueError, RecursionError):
-            values[name] = value
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+        earlier = values.get(name)
+        if isinstance(earlier, dict) and isinstance(value, dict) and earlier.keys().isdisjoint(value):
+            value = earlier | value
+        elif name in values and earlier != value:
+            raise SettingsError(f"{option} gives {name} two values. Give it once.")
+        values[name] = value
     return values
 
 
