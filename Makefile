@@ -1,7 +1,7 @@
 # Each target first sets up .venv, and installs again when pyproject.toml has changed.
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST = $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --durations 15 -rfEs
+PYTEST = $(BIN)/pytest --dist loadgroup --durations 15 -rfEs
 
 .PHONY: demo test test-all test-integration soak compiled lint docs bench
 
@@ -9,17 +9,19 @@ demo: .venv/.installed
 	$(BIN)/ekg-etl demo
 
 test: compiled
-	$(PYTEST) -o testpaths='tests/unit tests/engine' -m 'not integration and not soak' $(ARGS)
+	$(PYTEST) -n auto --maxprocesses 4 --no-loadscope-reorder -o testpaths='tests/engine tests/unit' \
+		-m 'not integration and not soak' $(ARGS)
 
 test-all: test test-integration
 
+# Three workers even on two cores, since these tests spend much time waiting for servers.
 test-integration: compiled
-	$(PYTEST) -m 'integration and not soak' $(ARGS)
+	$(PYTEST) -n 3 -m 'integration and not soak' $(ARGS)
 
 # Give SEED to repeat a run.
 SEED ?= $(shell date +%s)
 soak: compiled
-	CONVERGENCE_SEED=$(SEED) $(PYTEST) -m soak $(ARGS)
+	CONVERGENCE_SEED=$(SEED) $(PYTEST) -n 2 -m soak $(ARGS)
 
 # Hundreds of tests start the program, and some machines keep no bytecode.
 compiled: .venv/.installed-dev

@@ -79,8 +79,8 @@ CREATE TABLE IF NOT EXISTS run.graph_address (
     PRIMARY KEY (gsr_client_id, gsr_inst_id, address)
 );
 
--- A mapping as it was applied to one graph. Its footprint is the label, properties and tags that it writes.
--- A changed footprint gets a new key, and the elements pass from the old key to the new one.
+-- A mapping as it was applied to one graph. Its output schema (column footprint) is the label, properties and tags
+-- that it writes. A changed output schema gets a new key, and the elements pass from the old key to the new one.
 CREATE SEQUENCE IF NOT EXISTS run.mapping_key_seq;
 CREATE TABLE IF NOT EXISTS run.applied_mapping (
     mapping_key    INTEGER PRIMARY KEY DEFAULT nextval('run.mapping_key_seq'),
@@ -98,7 +98,7 @@ CREATE TABLE IF NOT EXISTS run.applied_mapping (
     is_suspect     BOOLEAN NOT NULL DEFAULT FALSE
 );
 
--- How far a mapping's source has been read. It holds only while the mapping's recipe stays the same.
+-- How far a mapping's source has been read. It holds only while its definition hash (column recipe) stays the same.
 CREATE TABLE IF NOT EXISTS run.table_watermark (
     mapping_key      INTEGER PRIMARY KEY REFERENCES run.applied_mapping (mapping_key),
     recipe           VARCHAR NOT NULL,

@@ -66,13 +66,14 @@ class EKGETLPipeline:
                 result.reloaded = cycle.is_out_of_step
                 if result.reloaded:
                     log.warning(_OUT_OF_STEP)
+                # After a restore, an upgrade or another loader's work, the ledger alone cannot say what the graph has.
                 must_compare = cycle.adopt() or result.reloaded or cycle.was_never_stamped
                 captures = cycle.capture(sweep or must_compare or mode == "full", rewrite=mode == "full")
                 if must_compare:
                     expected = _plan(cycle, cycle.scan_graph(captures), everything=True)
-                    _load(cycle, expected.captures, cycle.compare(expected).repair, result)
+                    _plan_and_apply(cycle, expected.captures, cycle.compare(expected).repair, result)
                 else:
-                    _load(cycle, captures, None, result)
+                    _plan_and_apply(cycle, captures, None, result)
         return result
 
     def verify(
@@ -87,11 +88,11 @@ class EKGETLPipeline:
             _lock(session)
             cycle = Cycle(session, session.open_listener, list(only), self._progress, allow_mass_delete)
             with cycle.recording(result):
-                cycle.adopt(again=True)
+                cycle.adopt(force=True)
                 expected = _plan(cycle, cycle.scan_graph(cycle.capture(sweep=True)), everything=True)
-                drift = cycle.compare(expected, is_asked=True)
+                drift = cycle.compare(expected, is_verify_command=True)
                 if repair:
-                    _load(cycle, expected.captures, drift.repair, result)
+                    _plan_and_apply(cycle, expected.captures, drift.repair, result)
                 else:
                     result.mappings = cycle.statuses(expected.captures)
         return VerifyResult(drift.mappings, result if repair else None)
@@ -104,7 +105,7 @@ def _plan(cycle: Cycle, captures: Captures, everything: bool = False) -> ChangeS
     return plan
 
 
-def _load(cycle: Cycle, captures: Captures, repair: Repair | None, result: RunResult) -> None:
+def _plan_and_apply(cycle: Cycle, captures: Captures, repair: Repair | None, result: RunResult) -> None:
     """The re-plan loop. The rows that the graph refuses become rejects, and the rest is planned again."""
     changes = _plan(cycle, captures)
     if result.run_id is None:
@@ -114,14 +115,14 @@ def _load(cycle: Cycle, captures: Captures, repair: Repair | None, result: RunRe
     attempts = [applier.apply(changes)]
     while attempts[-1].refused:
         changes = _plan(cycle, cycle.reject_refused(changes, attempts[-1]))
-        cycle.check_deletes(changes)
+        cycle.check_deletes(changes, has_written=True)
         attempts.append(applier.apply(changes))
     result.mappings = cycle.results(changes, attempts, repair)
     result.embeddings = applier.finish(changes.owners, {item.mapping_id for item in result.mappings if item.error})
 
 
 def _lock(session: Workspace) -> None:
-    """Become the one writer. From here on, the upkeep follows however the run ends."""
+    """Take the run's lock. Old runs are then pruned and the metrics written on exit, even after a failure."""
     session.runs.lock()
     if not session.read_only:
         session.callback(after_run, session)

@@ -1,6 +1,6 @@
 """The keys of a mapping file. The checks, `dump`, the hints and the tables of docs/mapping.md all read these models.
 
-To add a key, add a field with the name and default that it has in `ekg.model.mapping`, and run `make docs`.
+A field has the name and default that it has in `ekg.model.mapping`. CONTRIBUTING.md lists the steps for a new key.
 A field whose name ends in `_expr` is checked as an expression.
 Keys are dumped in the order of their fields. Pydantic lists the fields of a class's last base first.
 """

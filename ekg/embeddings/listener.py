@@ -75,7 +75,7 @@ class VectorListener(WriteListener):
         self._note.run = self._last_run()
         self._save()
 
-    def unfilled(self) -> list[Owner]:
+    def mappings_to_backfill(self) -> list[Owner]:
         unfilled = [owner for owner in self._owners.having(Role.READ) if owner.key not in self._note.filled]
         return [owner for owner in unfilled if self._is_tracked(owner.label)]
 
@@ -95,7 +95,7 @@ class VectorListener(WriteListener):
         """A failure to embed goes into the result, and the texts stay pending."""
         note, store, embedder, result = self._note, self._store, self._embedder, EmbeddingResult()
         self._owners = owners.refreshed(self._context.applied.mappings())
-        filled = [owner.key for owner in self.unfilled() if owner.mapping_id not in failed]
+        filled = [owner.key for owner in self.mappings_to_backfill() if owner.mapping_id not in failed]
         labels = self._labels_now({*note.filled, *filled})
         if filled or is_repair or self._to_mark or not note.filled:
             self._mark_dirty()
@@ -177,7 +177,7 @@ class VectorListener(WriteListener):
         self._surplus, self._shortfall = max([0, *changes]), -min([0, *changes])
         if any(changes) or note.run != self._last_run():
             self._note = _Note()
-            if any(owner.is_stored for owner in self.unfilled()):
+            if any(owner.is_stored for owner in self.mappings_to_backfill()):
                 then = "so the next run fills it again" if self._session.read_only else "so it is filled again"
                 log.warning("The vector store is new, emptied, restored or edited since the last run, %s.", then)
 

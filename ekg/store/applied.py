@@ -35,7 +35,7 @@ class AppliedMapping:
 
 
 @dataclass(frozen=True)
-class Total:
+class ChecksumTotal:
     """A source's checksum of all of a mapping's rows, with the counts that a run reports when it skips them."""
 
     signature: str
@@ -66,7 +66,7 @@ class Checkpoint:
     swept_at: datetime
     watermark: Any = None
     open_since: dict[str, datetime] = field(default_factory=dict)
-    total: Total | None = None
+    total: ChecksumTotal | None = None
     settled_at: datetime | None = None
     """By the source's clock, the time before which no row could still be committed."""
     keys: KeyTotal | None = None
@@ -123,7 +123,7 @@ class AppliedState:
                 row["swept_at"],
                 watermark.decode(row["watermark_value"], row["watermark_type"]),
                 {name: datetime.fromisoformat(text) for name, text in orjson.loads(row["open_since"]).items()},
-                row["checksum_total"] and Total(**orjson.loads(row["checksum_total"])),
+                row["checksum_total"] and ChecksumTotal(**orjson.loads(row["checksum_total"])),
                 watermark.moment(row["settled_at"]),
                 row["key_total"] and KeyTotal(**orjson.loads(row["key_total"])),
                 orjson.loads(row["coverage"] or "{}"),

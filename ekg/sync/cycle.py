@@ -1,7 +1,7 @@
-"""One pass from the sources to the graph. Each step takes the result of the one before, and changes none of it.
+"""One pass from the sources to the graph. Each step takes the immutable result of the one before.
 
-A row is read as a raw batch, shaped into an element and staged (`capture`). The planner compares it with the ledger
-(`plan`). The applier records the intent to write it, writes it, and confirms it in the ledger (`begin_writing`).
+`capture` reads a row, shapes it into an element and stages it in the scratch space. `plan` compares it with the ledger.
+`begin_writing` gives an applier, whose `apply` records the intent to write it, writes it, and confirms it.
 """
 
 from __future__ import annotations
@@ -47,7 +47,8 @@ log = logging.getLogger(__name__)
 class Cycle:
     """The caller holds the run's lock. In a read-only session, it is a dry run.
 
-    `only` and `source` select mappings. Making it fails, and changes nothing, if the graph cannot be reached.
+    `only` and `source` select mappings. The constructor finds the graph's ledger, and raises if the graph cannot be
+    reached. That is before the run is recorded.
     """
 
     def __init__(
@@ -105,16 +106,16 @@ class Cycle:
             or self._tags.were_changed(target)
         )
 
-    def adopt(self, again: bool = False) -> bool:
+    def adopt(self, force: bool = False) -> bool:
         """Take over what an earlier loader left in the graph. True if there was any, so that it must be compared."""
         selected = {owner.mapping_id for owner in self._owners.having(Role.READ)}
         # Asked first, since it must judge the graph as it was before anything is adopted.
-        is_suspect = self.is_out_of_step or again
+        is_suspect = self.is_out_of_step or force
         return not self._session.read_only and self._session.metadata.adopt(selected, is_suspect)
 
     def capture(self, sweep: bool, rewrite: bool = False) -> Captures:
         """Read, shape and stage the rows that may have changed, or with `sweep` all rows."""
-        unfilled = self._listener.unfilled()
+        unfilled = self._listener.mappings_to_backfill()
         readable = self._owners.having(Role.READ)
         rewritten = [o for o in readable if rewrite or (o.mapping and o.mapping.change_mode == "full")] + unfilled
         nothing_read = Captures(self._owners, frozenset(owner.key for owner in rewritten))
@@ -131,13 +132,13 @@ class Cycle:
         """Show the planner every id in the graph. The result also has the tenants that have begun meanwhile."""
         return replace(captures, owners=self._comparison.scan(captures.owners))
 
-    def compare(self, expected: ChangeSet, is_asked: bool = False) -> Drift:
+    def compare(self, expected: ChangeSet, is_verify_command: bool = False) -> Drift:
         """Compare the scanned graph with a plan of everything. The next plan then mends the drift too."""
         assert self._identity
-        return self._comparison.compare(expected, self._identity, self.is_out_of_step, is_asked)
+        return self._comparison.compare(expected, self._identity, self.is_out_of_step, is_verify_command)
 
-    def check_deletes(self, changes: ChangeSet, repair: Repair | None = None) -> None:
-        check_deletes(self._context, changes, repair)
+    def check_deletes(self, changes: ChangeSet, repair: Repair | None = None, has_written: bool = False) -> None:
+        check_deletes(self._context, changes, repair, has_written)
 
     def begin_writing(self, changes: ChangeSet, repair: Repair | None, run_id: int, bulk: bool) -> Applier:
         """Check the deletes, start the repair and write the tags. The applier then takes the change set."""

@@ -19,7 +19,7 @@ class WriteListener:
     def join_run(self) -> None:
         """The run has been recorded."""
 
-    def unfilled(self) -> list[Owner]:
+    def mappings_to_backfill(self) -> list[Owner]:
         """The mappings that this run must write whole, because the listener lacks them."""
         return []
 

@@ -36,9 +36,9 @@ def counted(
         waiting = counts.read_and_waiting if changes.captures.extent(owner) is Extent.WINDOW else counts.waiting
         earlier = sum(attempt.done[owner.key].written for attempt in attempts[:-1] if owner.key in attempt.done)
         result.unchanged += max(counts.usable - counts.unplaced - waiting - counts.written - earlier, 0)
-    for attempt in attempts:
-        for mapping_id, error in attempt.errors.items():
-            results[mapping_id].status, results[mapping_id].error = "failed", error
+    # The last attempt tried again each mapping that had failed.
+    for mapping_id, error in attempts[-1].errors.items():
+        results[mapping_id].status, results[mapping_id].error = "failed", error
     for key, count in repair.strays.items() if repair else ():
         if (owner := changes.owners[key]).role is not Role.FROZEN:
             # A withdrawn mapping has no result, until an older copy of the graph brings its elements back.

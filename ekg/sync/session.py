@@ -1,4 +1,4 @@
-"""What lasts as long as the process: the definitions, the stores, the sources, the graph and the scratch space."""
+"""What one run or command keeps open: the definitions, the stores, the sources, the graph and the scratch space."""
 
 from __future__ import annotations
 

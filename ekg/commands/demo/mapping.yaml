@@ -31,7 +31,7 @@ nodes:
   Purchase:
     table: purchases
     id: f'Purch_{id}'
-    change_mode: timestamp  # reads only recent rows, and sees deletes only with --sweep
+    change_mode: timestamp  # reads only recent rows, and checks the keys to find deletes
     watermark_column: updated_at
     properties:
       status: String

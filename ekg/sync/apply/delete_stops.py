@@ -16,7 +16,7 @@ Stops = Iterator[tuple[str, str]]
 """For each, the fact and the advice."""
 
 
-def check_deletes(context: RunContext, changes: ChangeSet, repair: Repair | None) -> None:
+def check_deletes(context: RunContext, changes: ChangeSet, repair: Repair | None, has_written: bool) -> None:
     """One flag confirms all the stops, and every cut or missing file too. So the error names them all."""
     if context.allow_mass_delete or not (stops := list(_stops(context, changes, repair))):
         return
@@ -26,7 +26,7 @@ def check_deletes(context: RunContext, changes: ChangeSet, repair: Repair | None
     for mapping_id, error in changes.captures.errors.items():
         if error.endswith(CONFIRM_DELETES):
             lines.append(f"  mapping {names[mapping_id]}: {error.removesuffix(CONFIRM_DELETES).rstrip()}")
-    first = f"{fact}, so nothing was changed. {advice} {CONFIRM_DELETES}"
+    first = f"{fact}, so {'the run stopped' if has_written else 'nothing was changed'}. {advice} {CONFIRM_DELETES}"
     raise MassDeleteError("\n".join([first, "That would also confirm these:", *lines]) if lines else first)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from ekg.store.applied import Checkpoint, Total
+from ekg.store.applied import Checkpoint, ChecksumTotal
 from ekg.sync.capture.scan import ScanCapture
 from ekg.sync.capture_result import Capture, Extent
 from ekg.sync.plan.buckets import mask_of
@@ -27,7 +27,7 @@ class ChecksumCapture(ScanCapture):
         old = None if sweep or (owner.applied and owner.applied.has_doubts) else last.total
         if old and (old.signature != source.signature or not wanted / 4 <= old.buckets <= wanted * 4):
             old = None
-        total = Total(source.signature, old.buckets if old else wanted, str(checksum), rows)
+        total = ChecksumTotal(source.signature, old.buckets if old else wanted, str(checksum), rows)
         is_same = old is not None and (old.sum, old.rows) == (total.sum, rows)
         if old and is_same and not old.has_rejects:
             table.set_unchanged(old)
@@ -55,7 +55,7 @@ class ChecksumCapture(ScanCapture):
         self._stage_buckets(total, numbers)
         return replace(capture, buckets=frozenset(numbers).union(capture.buckets or ()))
 
-    def _stage_buckets(self, total: Total, numbers: list[int]) -> None:
+    def _stage_buckets(self, total: ChecksumTotal, numbers: list[int]) -> None:
         if numbers:
             self._stage(self.reader.read([[self.reader.checksums().in_buckets(mask_of(total), numbers)]]))
             self._staging.buckets(self._owner.key).mark_read(numbers)

@@ -25,7 +25,10 @@ class ScanCapture:
         self._staging = staging
 
     def read(self, last: Checkpoint, sweep: bool) -> Capture:
-        """Stage the rows that may have changed since the `last` run, or with `sweep` all rows."""
+        """Stage the rows that may have changed since the `last` run, or with `sweep` all rows.
+
+        They must include every rejected id and every id in doubt. After a lost connection it is called again.
+        """
         self._stage_all()
         return Capture(Extent.WHOLE, replace(last, total=None))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from ekg.sources.checksums import SUMS
-from ekg.store.applied import Total
+from ekg.store.applied import ChecksumTotal
 from ekg.store.ledger import id_table
 from ekg.sync.plan.scratch import Scratch
 
@@ -17,7 +17,7 @@ _STORED = pa.schema([*SUMS, *((name, pa.int64()) for name in _COUNTS), ("has_rej
 _BUCKETS_PER_PART = 30_000
 
 
-def mask_of(total: Total) -> int:
+def mask_of(total: ChecksumTotal) -> int:
     """The bits of a key hash that give its bucket."""
     return total.buckets - 1
 
@@ -27,7 +27,7 @@ class BucketTable:
         self._scratch = scratch
         self._key = key
 
-    def set_unchanged(self, total: Total) -> None:
+    def set_unchanged(self, total: ChecksumTotal) -> None:
         """Keep just the counts, for a table in which nothing has changed."""
         self._scratch.run("buckets.forget", key=self._key)
         counts = {name: getattr(total, name) for name in ("rows", *_COUNTS)}
@@ -59,7 +59,7 @@ class BucketTable:
         table = pa.table({"bucket": pa.array(numbers or (), pa.int32())})
         self._scratch.run("buckets.mark_read", table, key=self._key, everything=numbers is None)
 
-    def to_store(self, total: Total) -> tuple[Total, Iterator[bytes]]:
+    def to_store(self, total: ChecksumTotal) -> tuple[ChecksumTotal, Iterator[bytes]]:
         """The total and the sums by bucket, each with the counts of the last plan."""
         self._scratch.run("buckets.start")
         self._scratch.run("plan.count_buckets", key=self._key, mask=mask_of(total))

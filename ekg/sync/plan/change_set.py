@@ -14,6 +14,7 @@ from ekg.store.ledger import ENTRY
 from ekg.sync.capture_result import Captures
 from ekg.sync.owners import Owner, Owners
 from ekg.sync.plan.batches import WRITE_BATCH_SIZE, elements, group_positions, groups, tag_edges, with_values
+from ekg.sync.plan.buckets import BucketTable
 from ekg.sync.plan.precedence import to_remove, to_write
 from ekg.sync.plan.scratch import Scratch
 from ekg.sync.plan.staging import Staging
@@ -137,7 +138,7 @@ class ChangeSet:
         capture = self.captures.by_key[owner.key]
         if capture.buckets is None or capture.checkpoint.total is None:
             return capture.checkpoint, None
-        total, parts = self._staging.buckets(owner.key).to_store(capture.checkpoint.total)
+        total, parts = BucketTable(self._tables, owner.key).to_store(capture.checkpoint.total)
         return replace(capture.checkpoint, total=total), parts
 
     @property

@@ -29,8 +29,10 @@ class Staging:
         self._scratch = scratch
         self._values = scratch.values
         self._offsets: list[int] = []
+        self._begun: set[int] = set()
 
     def add(self, key: int, chunk: Chunk) -> None:
+        self._begun.add(key)
         first = len(self._offsets) << _CHUNK_BITS
         self._offsets.append(self._values.seek(0, 2))
         pickle.dump(chunk, self._values, pickle.HIGHEST_PROTOCOL)
@@ -38,10 +40,14 @@ class Staging:
         self._scratch.run("plan.stage", rows, key=key)
 
     def remove(self, key: int) -> None:
-        self._scratch.run("plan.unstage", key=key)
+        """Forget a read that failed or is begun again, with the ids that it asked for."""
+        if key in self._begun:
+            self._scratch.run("plan.unstage", key=key)
+            self._scratch.run("plan.forget_asked", key=key)
 
     def ask(self, key: int, ids: Collection[str | None]) -> None:
         """Note that all rows of these ids are staged next, so that an id with none is gone."""
+        self._begun.add(key)
         self._scratch.run("plan.unstage_ids", table := id_table(ids), key=key)
         self._scratch.run("plan.ask", table, key=key)
 

@@ -8,7 +8,7 @@ import pytest
 
 from ekg.errors import MassDeleteError
 from ekg.pipeline import EKGETLPipeline
-from graph.errors import GraphRefused
+from graph.errors import GraphError, GraphRefused
 from graph.ladybug import LadybugTarget
 from tests.kit import Site
 
@@ -122,3 +122,19 @@ def test_a_repair_spares_a_tenant_that_began_while_it_was_reading(tmp_path, post
     EKGETLPipeline(site.settings(), lambda *_: pending and pending.pop()()).verify(repair=True)
     assert not pending
     assert site.graph()[0].keys() == {"1", "b_1"}
+
+
+def test_a_mapping_that_fails_once_and_loads_in_the_next_plan_has_not_failed(tmp_path, monkeypatch):
+    site = Site(tmp_path)
+    site.sql("CREATE TABLE t AS SELECT 1 AS id")
+    site.node("First", "t", "'F' + str(id)", load_order=1)
+    site.node("Second", "t", "'S' + str(id)", load_order=2)
+    errors, write = {"First": GraphError("Busy."), "Second": GraphRefused("Too large.")}, LadybugTarget.write_batch
+
+    def fail_once(target, batch):
+        if error := errors.pop(batch.kind.label, None):
+            raise error
+        write(target, batch)
+
+    monkeypatch.setattr(LadybugTarget, "write_batch", fail_once)
+    assert [(m.status, m.written, m.rejected) for m in site.run().mappings] == [("done", 1, 0), ("done", 0, 1)]

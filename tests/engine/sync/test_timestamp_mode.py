@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pytest
 
+from ekg.errors import SourceUnavailable
 from tests.conftest import running
 from tests.customers import EARLY, LATER, create_tables, held, map_customers
 from tests.kit import Site
@@ -67,6 +68,27 @@ def test_a_hard_delete_and_a_changed_id_are_found_without_a_scan(shop):
     shop.run()
     assert held(shop)["C5"] == {"email": "5@x"}
     assert not shop.verify().has_drift
+
+
+def test_a_row_that_comes_back_while_a_read_is_tried_again_is_not_deleted(tmp_path, monkeypatch):
+    site = Site(tmp_path)
+    create_tables(site, customers=3)
+    map_customers(site, "timestamp")
+    site.sql(f"UPDATE customer SET at = {LATER} WHERE id = 3")
+    site.run()
+    wanted = site.graph()
+    site.sql("CREATE TABLE aside AS SELECT * FROM customer WHERE id = 1; DELETE FROM customer WHERE id = 1")
+
+    def lose_connection(reader, ids, idless):
+        monkeypatch.undo()
+        reader.session.close()
+        site.sql("INSERT INTO customer SELECT * FROM aside")
+        raise SourceUnavailable("The connection was lost.")
+
+    monkeypatch.setattr("ekg.sync.reader.Reader.rows_of", lose_connection)
+    assert site.run().totals["deleted"] == 0
+    assert len(site.sql("SELECT * FROM customer")) == 3
+    assert site.graph() == wanted
 
 
 def test_a_quiet_run_does_not_read_a_bulk_load_again(shop):

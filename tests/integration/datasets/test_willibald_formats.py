@@ -7,6 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 from unicodedata import normalize
 
+import pytest
+
 from ekg.pipeline import EKGETLPipeline
 from ekg.settings import load_settings
 from tests.integration.init.conftest import me  # noqa: F401
@@ -37,6 +39,7 @@ def graph(me, name, source):  # noqa: F811
     return {element["id"]: element for element in map(json.loads, (folder / "graph.jsonl").read_text().splitlines())}
 
 
+@pytest.mark.soak
 def test_three_formats_give_one_graph(me, shared_data):  # noqa: F811
     original, sheets = shared_data / "willibald/period1", {}
     (me.folder / "lines").mkdir()

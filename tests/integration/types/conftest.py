@@ -12,6 +12,14 @@ from tests.servers.process import ServerMissing
 pytest.register_assert_rewrite("tests.integration.types.comparing")
 
 
+def pytest_itemcollected(item):
+    """Each driver runs on one version of each server, and the usual driver on all. `make soak` has the other pairs."""
+    params = getattr(item, "callspec", None) and item.callspec.params
+    is_second_version = params and (params.get("any_postgres") == "postgres18" or params.get("any_mysql") == "mysql9.6")
+    if is_second_version and params.get("driver", "pymysql") not in ("psycopg2", "pymysql"):
+        item.add_marker("soak")
+
+
 @pytest.fixture(autouse=True)
 def _no_certificates(monkeypatch):
     """Some drivers load the system's certificates for each connection."""

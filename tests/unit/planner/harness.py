@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from ekg.model.chunk import KEYS, Chunk, Outcome
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable
-from ekg.store.applied import AppliedMapping, Checkpoint, Total
+from ekg.store.applied import AppliedMapping, Checkpoint, ChecksumTotal
 from ekg.store.ledger import HELD
 from ekg.sync.capture_result import Capture, Captures, Extent
 from ekg.sync.owners import Owner, Owners, Role
 from ekg.sync.plan.planner import Planner, RowsNeeded
 
 _TABLE = SourceTable(DataSource("shop", "sqlite3"), table_name="t")
-_CHECKPOINT = Checkpoint("", datetime(2024, 1, 1), total=Total("", buckets=4, sum="0", rows=0))
+_CHECKPOINT = Checkpoint("", datetime(2024, 1, 1), total=ChecksumTotal("", buckets=4, sum="0", rows=0))
 _SIZE = 100
 
 
