@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ekg.version import VERSION
-from tests.servers import neo4j
+from tests.servers.neo4j import Neo4jServer
 from tests.servers.postgres import PostgresServer
 
 from .environments import versions_in
@@ -30,5 +30,6 @@ def versions(postgres: PostgresServer, rivals: set[str]) -> dict[str, str]:
     java = subprocess.check_output(["java", "--version"], text=True).split()[1]
     ours = {name: version(name) for name in ("duckdb", "neo4j", "neo4j-rust-ext", "psycopg2-binary")}
     packages = {"ekg-etl": {"ekg-etl": VERSION} | ours} | {rival: versions_in(rival) for rival in sorted(rivals)}
-    found = {"Python": platform.python_version(), "PostgreSQL": server, "Neo4j": f"{neo4j.VERSION} on Java {java}"}
+    graph = f"{Neo4jServer.version} on Java {java}"
+    found = {"Python": platform.python_version(), "PostgreSQL": server, "Neo4j": graph}
     return found | {name: ", ".join(map(" ".join, listed.items())) for name, listed in packages.items()}

@@ -27,6 +27,6 @@ def test_the_graph_converges_with_two_workers(tmp_path, on_servers):  # noqa: F8
 
 
 def test_the_graph_converges_on_a_dask_cluster_that_loses_workers(tmp_path, on_servers):  # noqa: F811
-    with DaskCluster() as cluster, cluster.killing_a_worker(every=150, times=2) as kills:
+    with DaskCluster() as cluster, cluster.killing_a_worker(every=40, times=2) as kills:
         converge(tmp_path, 1, partial(on_servers, ekg_dask_scheduler=cluster.address, **ONE_BY_ONE), workers=2)
     assert kills
