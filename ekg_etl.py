@@ -19,6 +19,7 @@ _HOMES = {
     "Status": "ekg.commands.status",
     "VerifyResult": "ekg.model.results",
     "check_setup": "ekg.commands.check",
+    "erase": "ekg.erasure",
     "explain": "ekg.commands.explain",
     "export_graph": "ekg.commands.export",
     "list_rejects": "ekg.commands.rejects",
@@ -26,6 +27,7 @@ _HOMES = {
     "main": "ekg.cli",
     "query_graph": "ekg.commands.query",
     "read_status": "ekg.commands.status",
+    "undo_erasure": "ekg.erasure",
     "write_report": "ekg.commands.report",
 }
 __all__ = list(_HOMES)

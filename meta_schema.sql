@@ -127,4 +127,36 @@ CREATE TABLE IF NOT EXISTS meta.control_sdts (
     PRIMARY KEY (gsr_client_id, gsr_inst_id, gsr_sdts)
 );
 
+-- Each tenant's key is made from this secret, unless EKG_KEY_SECRET_REF is set. Back it up, and never change it.
+CREATE TABLE IF NOT EXISTS meta.key_secret (
+    is_only  BOOLEAN PRIMARY KEY DEFAULT TRUE CHECK (is_only),
+    secret   VARCHAR NOT NULL
+);
+INSERT INTO meta.key_secret (secret) SELECT gen_random_uuid()::text || gen_random_uuid()::text
+WHERE NOT EXISTS (SELECT 1 FROM meta.key_secret);
+
+-- A row for each class that a policy names. One with no class_name only makes the policy exist.
+CREATE TABLE IF NOT EXISTS meta.privacy_policy (
+    gsr_client_id   UUID NOT NULL,
+    gsr_inst_id     UUID NOT NULL,
+    policy_name     VARCHAR NOT NULL,
+    class_name      VARCHAR,
+    action          VARCHAR NOT NULL DEFAULT 'drop' CHECK (action IN ('keep', 'hash', 'redact', 'drop', 'transform')),
+    transform_expr  TEXT,
+    UNIQUE (gsr_client_id, gsr_inst_id, policy_name, class_name)
+);
+
+-- The erase list, which `ekg-etl erase` writes. It holds keyed hashes, never ids.
+CREATE TABLE IF NOT EXISTS meta.erasure (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    id_hash        VARCHAR NOT NULL,
+    key_id         VARCHAR NOT NULL,
+    erased_at      TIMESTAMP NOT NULL,
+    undone_at      TIMESTAMP,
+    -- The mappings that gave the id, with their id expressions, as JSON. A run stops if those have changed.
+    made_by        TEXT NOT NULL,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, id_hash)
+);
+
 CREATE INDEX IF NOT EXISTS entity_mapping_by_tenant ON meta.entity_mapping (gsr_client_id, gsr_inst_id);

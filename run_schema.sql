@@ -156,7 +156,9 @@ CREATE TABLE IF NOT EXISTS run.reject (
     run_id       BIGINT NOT NULL,
     element_id   TEXT,
     column_name  TEXT,
-    reason       TEXT NOT NULL
+    reason       TEXT NOT NULL,
+    from_id      TEXT,
+    to_id        TEXT
 );
 CREATE INDEX IF NOT EXISTS reject_by_mapping ON run.reject (mapping_key);
 
@@ -168,4 +170,26 @@ CREATE TABLE IF NOT EXISTS run.applied_tag (
     gsr_inst_id    UUID NOT NULL,
     fingerprint    TEXT,
     PRIMARY KEY (graph_name, tag_id)
+);
+
+-- What each graph was last written under.
+CREATE TABLE IF NOT EXISTS run.graph_privacy (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    key_id         VARCHAR NOT NULL,
+    policy_name    VARCHAR,
+    -- Embedded files may still have bytes of what was erased or masked.
+    must_compact   BOOLEAN NOT NULL,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, graph_name)
+);
+
+-- The entries of meta.erasure that a graph has begun to follow.
+CREATE TABLE IF NOT EXISTS run.applied_erasure (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    id_hash        VARCHAR NOT NULL,
+    key_id         VARCHAR NOT NULL,
+    is_done        BOOLEAN NOT NULL
 );

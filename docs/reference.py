@@ -52,6 +52,7 @@ def mapping_keys() -> Iterator[str]:
         ("The top level", schema.MappingFile, schema.MappingFile.model_fields),
         ("A source", schema.SourceSection, schema.SourceSection.model_fields),
         ("A tag", schema.TagSection, schema.TagSection.model_fields),
+        ("A rule of a policy", schema.RuleSection, schema.RuleSection.model_fields),
         ("A node or an edge", node, [name for name in node.model_fields if name in edge.model_fields]),
         ("Only a node", node, [name for name in node.model_fields if name not in edge.model_fields]),
         ("Only an edge", edge, [name for name in edge.model_fields if name not in node.model_fields]),

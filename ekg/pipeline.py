@@ -68,6 +68,7 @@ class EKGETLPipeline:
                     log.warning(_OUT_OF_STEP)
                 # After a restore, an upgrade or another loader's work, the ledger alone cannot say what the graph has.
                 must_compare = cycle.adopt() or result.reloaded or cycle.was_never_stamped
+                cycle.follow_erasures(result.run_id)
                 captures = cycle.capture(sweep or must_compare or mode == "full", rewrite=mode == "full")
                 if must_compare:
                     expected = _plan(cycle, cycle.scan_graph(captures), everything=True)
@@ -89,6 +90,7 @@ class EKGETLPipeline:
             cycle = Cycle(session, session.open_listener, list(only), self._progress, allow_mass_delete)
             with cycle.recording(result):
                 cycle.adopt(force=True)
+                cycle.follow_erasures(result.run_id)
                 expected = _plan(cycle, cycle.scan_graph(cycle.capture(sweep=True)), everything=True)
                 drift = cycle.compare(expected, is_verify_command=True)
                 if repair:
@@ -119,6 +121,7 @@ def _plan_and_apply(cycle: Cycle, captures: Captures, repair: Repair | None, res
         attempts.append(applier.apply(changes))
     result.mappings = cycle.results(changes, attempts, repair)
     result.embeddings = applier.finish(changes.owners, {item.mapping_id for item in result.mappings if item.error})
+    cycle.compact(changes.owners)
 
 
 def _lock(session: Workspace) -> None:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from ekg.errors import SettingsError
 from ekg.sync.listener import WriteListener
 from ekg.sync.metadata import Metadata
+from ekg.sync.owners import OURS, Owners, Role
 from ekg.sync.session import SyncSession
 
 if TYPE_CHECKING:
     from ekg.sync.context import RunContext
-    from ekg.sync.owners import Owners
 
 
 class Workspace(SyncSession):
@@ -29,9 +29,14 @@ class Workspace(SyncSession):
             )
         return Metadata()
 
-    def open_listener(self, context: RunContext, owners: Owners) -> WriteListener:
-        has_texts = any(item.embeddable for owner in owners.ours for item in owner.output_schema.properties)
-        if self.settings.vector_store != "vedana" and not (has_texts and self.settings.embedder != "none"):
+    def open_listener(self, context: RunContext, owners: Owners, must_scrub: bool) -> WriteListener:
+        """`must_scrub` opens a vector store that is no longer kept up, since it may still hold texts."""
+        settings = self.settings
+        embedding = [o for o in owners if any(item.embeddable for item in o.output_schema.properties)]
+        is_kept = settings.embedder != "none" and any(owner.role in OURS for owner in embedding)
+        is_made = settings.vector_store != "duckdb" or settings.vector_file.exists()
+        had_texts = any(owner.applied and owner.role is not Role.FOREIGN for owner in embedding)
+        if not (settings.vector_store == "vedana" or is_kept or (must_scrub and had_texts and is_made)):
             return WriteListener()
         from ekg.embeddings.listener import VectorListener
 

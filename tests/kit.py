@@ -155,6 +155,16 @@ class Site:
             self.insert("entity_tag", "entity_tag_id", **self.tenant, mapping_id=mapping_id, tag_id=tag_id)
         return tag_id
 
+    def policy(self, name, rules):
+        """Store a policy, in place of any of that name. `rules` maps a class to an action, or to a transform."""
+        self.store("meta", "DELETE FROM meta.privacy_policy WHERE policy_name = %s", name)
+        for class_name, text in (rules or {None: "drop"}).items():
+            rule = {"action": "transform", "transform_expr": text} if "value" in text else {"action": text}
+            self.insert("privacy_policy", None, **self.tenant, policy_name=name, class_name=class_name, **rule)
+
+    def secret(self):
+        return self.store("meta", "SELECT secret FROM meta.key_secret")
+
     def edit(self, mapping_id, **columns):
         changes = ", ".join(f"{name} = %s" for name in columns)
         self.store(

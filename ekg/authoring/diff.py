@@ -10,12 +10,12 @@ from typing import Any, Literal, TypeVar, get_args
 import orjson
 
 from ekg.authoring.document import Document
-from ekg.authoring.file_values import mapping_values, source_values, tag_values
+from ekg.authoring.file_values import mapping_values, policy_values, source_values, tag_values
 from ekg.authoring.passwords import hide_passwords
 from ekg.model.mapping import Mapping, Tag
 
 Part = TypeVar("Part", Mapping, Tag)
-Kind = Literal["snapshot", "source", "tag", "node", "edge"]
+Kind = Literal["snapshot", "source", "tag", "policy", "node", "edge"]
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,8 @@ def _parts(document: Document) -> Iterator[tuple[tuple[Kind, str], _Comparable]]
         yield ("source", source.name), _Comparable(source.name, source_values(hide_passwords(source)), exact)
     for tag in document.tags:
         yield ("tag", tag.tag_id), _Comparable(tag.name, tag_values(tag))
+    for policy in document.policies:
+        yield ("policy", policy.name), _Comparable(policy.name, policy_values(policy))
     for mapping in document.mappings:
         shown: dict[str, Any] = {"name": mapping.name, "label": mapping.label} | mapping_values(mapping, document.tags)
         shown |= {f"properties.{name}": details for name, details in shown.pop("properties", {}).items()}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ekg.model.mapping import DataSource, Mapping, Tag
+from ekg.model.policy import Policy
 
 FORMAT_VERSION = 2
 MAPPING_FILE = "mapping.yaml"
@@ -23,3 +24,4 @@ class Document:
     tags: tuple[Tag, ...] = ()
     snapshot: datetime | None = None
     """The active `gsr_sdts`, in UTC and without a zone. None leaves it as it is."""
+    policies: tuple[Policy, ...] = ()

@@ -9,6 +9,7 @@ from typing import Any
 from ekg.authoring.schema import EdgeSection, NodeSection, PropertySection, SourceSection, TagSection
 from ekg.authoring.section import Section
 from ekg.model.mapping import Attribute, DataSource, Mapping, Tag
+from ekg.model.policy import Policy
 
 
 def source_values(source: DataSource) -> dict[str, Any]:
@@ -18,6 +19,11 @@ def source_values(source: DataSource) -> dict[str, Any]:
 def tag_values(tag: Tag) -> dict[str, Any]:
     display_name = None if tag.display_name in ("", tag.name) else tag.display_name
     return _without_defaults(TagSection, vars(tag) | {"display_name": display_name})
+
+
+def policy_values(policy: Policy) -> dict[str, Any]:
+    rules = sorted(policy.rules, key=lambda rule: rule.class_name)
+    return {r.class_name: {"transform": r.transform_expr} if r.transform_expr else r.action for r in rules}
 
 
 def mapping_values(mapping: Mapping, tags: Sequence[Tag]) -> dict[str, Any]:

@@ -112,12 +112,13 @@ def save_record(settings: Settings, files: list[AppliedFile]) -> None:
 
 
 def definitions_digest(document: Document) -> str:
-    """A digest of the mappings, their sources and the tags. Comments, layout, order and the snapshot are ignored."""
-    from ekg.authoring.file_values import mapping_values, source_values, tag_values
+    """A digest of the mappings, their sources, the tags and the policies. Layout and the snapshot are ignored."""
+    from ekg.authoring.file_values import mapping_values, policy_values, source_values, tag_values
 
     parts = {
         "sources": {item.table.source.name: source_values(item.table.source) for item in document.mappings},
         "tags": sorted(tuple(tag_values(tag).values()) for tag in document.tags),
+        "policies": {policy.name: policy_values(policy) for policy in document.policies},
         "mappings": {item.name: (item.is_edge, mapping_values(item, document.tags)) for item in document.mappings},
     }
     return sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()

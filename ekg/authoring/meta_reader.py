@@ -34,6 +34,7 @@ def stored_document(database: Database, settings: Settings) -> Document:
         mappings=tuple(mappings),
         tags=tuple(sorted(repository.load_tags(), key=lambda tag: (tag.category, tag.name))),
         snapshot=active[0]["gsr_sdts"] if len(active) == 1 else None,
+        policies=repository.load_policies(),
     )
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 from ekg.authoring.diff import Change
 from ekg.authoring.document import Document
 from ekg.model.mapping import Mapping
+from ekg.model.policy import Rule
 from ekg.store.database import Database
 
 
@@ -35,6 +36,10 @@ def write_rows(database: Database, old: Document, new: Document, changes: list[C
         database.run("authoring.put_snapshot", snapshot=new.snapshot)
     put_sources = names(put, "source")
     run("put_sources", (asdict(source) for source in new.sources if source.name in put_sources))
+    if names(put + remove, "policy"):
+        database.run("authoring.drop_policies")
+        rules = ((policy.name, rule) for policy in new.policies for rule in policy.rules or [Rule("", "drop")])
+        run("add_policies", ({"name": name} | asdict(rule) for name, rule in rules))
 
     put_mappings = names(put, "node", "edge")
     written = [mapping for mapping in new.mappings if mapping.name in put_mappings]

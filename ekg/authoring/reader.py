@@ -20,6 +20,9 @@ from ekg.model.expressions import Expression
 from ekg.model.faults import find_faults
 from ekg.model.file_terms import in_file_terms
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable, Tag
+from ekg.model.masking import Masking
+from ekg.model.output_schema import TRANSFORM
+from ekg.model.policy import NO_POLICY, Policy, Rule
 from ekg.shape.shaper import check_names
 from ekg.sources.drivers import driver_advice
 
@@ -107,7 +110,8 @@ class _Reader:
             else:
                 mappings[mapping.name], places[mapping.name] = mapping, section.place
         _check_labels(mappings, places)
-        return Document(tuple(self._sources.values()), tuple(mappings.values()), tags, file.snapshot)
+        policies = tuple(_policy(file, name, list(mappings.values())) for name in file.policies)
+        return Document(tuple(self._sources.values()), tuple(mappings.values()), tags, file.snapshot, policies)
 
     def _add_source(self, name: str, section: SourceSection) -> None:
         source = self._sources[name] = _build(DataSource, section, name=name)
@@ -202,6 +206,19 @@ def _named(section: Section, key: str) -> Iterator[tuple[str, Any]]:
             yield name, entry
         else:
             section.place.report(f"a name in {key} is empty. Give it one.", line=entry.place.line)
+
+
+def _policy(file: MappingFile, name: str, mappings: list[Mapping]) -> Policy:
+    sections = file.policies[name]
+    line, node = file.place.node.pairs["policies"][1].pairs[name]
+    place = file.place.inner(f"policy {name}", line, node)
+    if name.strip().lower() in ("", NO_POLICY) or name != name.strip():
+        place.report(f"EKG_POLICY cannot name it, since it is blank at an end or is {NO_POLICY}. Rename it.")
+    sound = {key: section for key, section in sections.items() if not section.place.has_mistakes}
+    policy = Policy(name, tuple(Rule(key, s.action or TRANSFORM, s.transform_expr) for key, s in sound.items()))
+    for class_name, message in Masking(policy, mappings).problems:
+        place.report(message, class_name)
+    return policy
 
 
 def _check_expressions(section: Section) -> None:

@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 from ekg.authoring.document import FORMAT_VERSION
 from ekg.authoring.section import Column, Place, Required, Section
 from ekg.model.mapping import ChangeMode
+from ekg.model.policy import Action
 from ekg.model.values import DATA_TYPES
 from ekg.sources.drivers import DRIVERS
 
@@ -89,6 +90,16 @@ class PropertySection(Section):
         None, ge=-1, le=1, description="The least similarity of a search's hits, from -1 to 1"
     )
     embed_top_n: Annotated[int | None, _Count] = Field(None, description="The most hits of a search")
+
+
+class RuleSection(Section):
+    noun = "class"
+    short_form_key = "action"
+
+    action: Action | None = Field(None, description="`keep`, `hash`, `redact` or `drop`. It may stand alone")
+    transform_expr: str | None = Field(
+        None, alias="transform", description="An expression over `value`, in place of an action"
+    )
 
 
 _Properties = Annotated[
@@ -210,5 +221,8 @@ class MappingFile(Section):
     )
     sources: dict[str, SourceSection] = Field({}, description="Sources by name")
     tags: tuple[TagSection, ...] = Field((), description="A list of tags")
+    policies: Annotated[dict[str, dict[str, RuleSection]], Column("privacy_policy")] = Field(
+        {}, description="[Privacy policies](privacy.md) by name. Each has a rule for each class that it names"
+    )
     nodes: dict[str, NodeSection] = Field({}, description="Node mappings by name")
     edges: dict[str, EdgeSection] = Field({}, description="Edge mappings by name. No edge may have the name of a node")

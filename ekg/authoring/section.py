@@ -172,7 +172,7 @@ class Section(BaseModel):
         if node.kind != shape:
             place.report(_wrong_shape(key, shape, node), key)
         elif shape != "text":
-            return validate(_entries(place, key, node, field))
+            return validate(_entries(place, key, node, field.annotation))
         else:
             try:
                 return validate(_from_text(node.text, field))
@@ -203,9 +203,17 @@ def _is_empty(node: Node, field: FieldInfo) -> bool:
     return node.is_null or (is_blank and not (required and required.may_be_blank))
 
 
-def _entries(place: Place, key: str, node: Node, field: FieldInfo) -> Any:
+def _entries(place: Place, key: str, node: Node, annotation: Any) -> Any:
     """A list or a map as its field takes it: with a `Place` for each section in it, and otherwise with values."""
-    kind = get_args(field.annotation)[1 if node.kind == "map" else 0]
+    kind = get_args(annotation)[1 if node.kind == "map" else 0]
+    if get_origin(kind) is dict:
+        for name, (line, value) in node.pairs.items():
+            if value.kind != "map" and not value.is_null:
+                place.report(_wrong_shape(f"{name} in {key}", "map", value), line=line)
+        return {
+            name: _entries(place.inner(f"{key}, {name}", line, value), key, Node(line, "map", pairs=value.pairs), kind)
+            for name, (line, value) in node.pairs.items()
+        }
     if kind is Any:
         return as_json(node)
     if kind is str:

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from ekg.authoring.document import FORMAT_VERSION, Document
-from ekg.authoring.file_values import mapping_values, source_values, tag_values
+from ekg.authoring.file_values import mapping_values, policy_values, source_values, tag_values
 from ekg.authoring.passwords import hide_passwords
 from ekg.authoring.schema import EdgeSection, NodeSection
 from ekg.authoring.section import Section
@@ -43,6 +43,8 @@ def write_document(
             lines += _file_options(value, comments) if has_tables else _entry(key, value, 2)
     if document.tags:
         lines += ["", "tags:", *(f"  - {_text(tag_values(tag))}".rstrip() for tag in document.tags)]
+    if document.policies:
+        lines += ["", "policies:", *(line for p in document.policies for line in _entry(p.name, policy_values(p), 1))]
     for section, is_edge in (("nodes", False), ("edges", True)):
         for at, mapping in enumerate(item for item in document.mappings if item.is_edge == is_edge):
             entry = mapping_values(mapping, document.tags)

@@ -21,7 +21,7 @@ _HELP = ["-h", "--help"]
 # In the order of the help. Each is the function of that name in the module of that name.
 _COMMANDS = (
     *("demo", "init", "apply", "dump", "migrate", "check"),
-    *("verify", "status", "rejects", "explain"),
+    *("verify", "status", "rejects", "explain", "erase"),
     *("query", "export", "report", "search", "eval"),
 )
 

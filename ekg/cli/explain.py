@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @shared_options()
 def explain(
     invocation: Invocation,
-    element_id: Annotated[str, typer.Argument(metavar="ID", help="A node's or an edge's id, as in _ekg_id.")],
+    element_id: Annotated[str, typer.Argument(metavar="ID", help="A node's or an edge's id, clear or as stored.")],
 ) -> None:
     """Show where a node or edge came from, or why it waits.
 
@@ -33,15 +33,15 @@ def explain(
     from ekg.commands.explain import explain as explain_element
 
     found = explain_element(settings, element_id)
-    if not (found.origins or found.rejects):
-        raise EkgError(
-            f'No mapping has made or rejected the id "{printable(element_id)}" in this graph. '
-            "Give the whole id, in its exact case and with any EKG_ID_PREFIX."
-        )
+    if not (found.origins or found.rejects or found.erased_at):
+        # The id is not quoted, since it may be personal, and errors go to the log.
+        raise EkgError("No mapping has made or rejected that id in this graph. Give the whole id, in its exact case.")
     if invocation.as_json:
         print_json(asdict(found))
         return
-    echo(printable(element_id))
+    echo(printable(found.id))
+    if found.erased_at:
+        echo(f"\n  Erased on {found.erased_at} UTC, and kept out since. To load it again: ekg-etl erase --undo ID")
     for origin in found.origins:
         echo()
         for name, value in _describe_origin(origin).items():

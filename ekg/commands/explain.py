@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from ekg.commands.id_forms import clear_ids, stored_ids
 from ekg.commands.rejects import Reject, mapping_keys
 from ekg.model.output_schema import OutputSchema
 from ekg.settings import Settings
 from ekg.store.ledger import Ledger
+from ekg.sync.privacy import require_masked
 from ekg.workspace import Workspace
 
 
@@ -36,13 +38,28 @@ class Explanation:
     id: str
     origins: list[Origin]
     rejects: list[Reject]
+    erased_at: datetime | None = None
 
 
 def explain(settings: Settings, element_id: str) -> Explanation:
+    """`element_id` may be the clear id of one that is stored as a token. The result has the stored id."""
     with Workspace(settings, read_only=True) as workspace:
-        ledger = Ledger(workspace.run_database, workspace.graph_name)
-        origins = [_origin(ledger, element_id, row) for row in ledger.origins(element_id)]
-        rejects = ledger.rejects(mapping_keys(workspace, []), 100, element_id)
+        require_masked(workspace)
+        found = _look_up(workspace, element_id)
+        if found.origins or found.rejects:
+            return found
+        for other in (_look_up(workspace, stored) for stored in stored_ids(workspace, element_id)):
+            if other.origins or other.rejects:
+                return other
+        hashes = workspace.erased.intersection(map(workspace.key.erasure_hash, clear_ids(workspace, element_id)))
+        erased_at = min((e.erased_at for e in workspace.definitions.erasures if e.id_hash in hashes), default=None)
+        return replace(found, erased_at=erased_at)
+
+
+def _look_up(workspace: Workspace, element_id: str) -> Explanation:
+    ledger = Ledger(workspace.run_database, workspace.graph_name)
+    origins = [_origin(ledger, element_id, row) for row in ledger.origins(element_id)]
+    rejects = ledger.rejects(mapping_keys(workspace, []), 100, element_id)
     return Explanation(element_id, origins, [Reject.from_row(row) for row in rejects])
 
 

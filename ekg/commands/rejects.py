@@ -9,6 +9,7 @@ from ekg.errors import SettingsError, did_you_mean
 from ekg.settings import Settings
 from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger
+from ekg.sync.privacy import require_masked
 from ekg.workspace import Workspace
 
 
@@ -36,6 +37,7 @@ class Waiting:
 def list_rejects(settings: Settings, only: list[str], limit: int) -> tuple[list[Reject], int]:
     """The first rejects of the mappings with these names, or of all, and how many there are."""
     with Workspace(settings, read_only=True) as workspace:
+        require_masked(workspace)
         rows = Ledger(workspace.run_database, workspace.graph_name).rejects(mapping_keys(workspace, only), limit)
     return [Reject.from_row(row) for row in rows], rows[0]["total"] if rows else 0
 
@@ -43,6 +45,7 @@ def list_rejects(settings: Settings, only: list[str], limit: int) -> tuple[list[
 def list_waiting(settings: Settings, only: list[str], limit: int) -> tuple[list[Waiting], int]:
     """As `list_rejects`, for the edges and enrichments that wait for a node."""
     with Workspace(settings, read_only=True) as workspace:
+        require_masked(workspace)
         rows = workspace.run_database.run("status.waiting", keys=mapping_keys(workspace, only), limit=limit)
     found = [Waiting(row["mapping_name"], row["element_id"], row["from_id"], row["to_id"]) for row in rows]
     return found, rows[0]["total"] if rows else 0

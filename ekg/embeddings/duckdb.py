@@ -12,7 +12,7 @@ from ekg.store.embedded import EmbeddedDatabase
 
 class DuckDbStore(SqlStore):
     def _connect(self, read_only: bool) -> Database:
-        path = self.settings.vector_db_path or self.settings.home / "vectors.duckdb"
+        path = self.settings.vector_file
         if read_only and path.parent.is_dir() and not path.exists():
             path, read_only = Path(":memory:"), False
         registry = SqlRegistry(self.settings.ekg_queries_file, self.name)

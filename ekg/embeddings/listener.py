@@ -117,6 +117,17 @@ class VectorListener(WriteListener):
         result.withheld = tally.pending - result.pending
         return result
 
+    def scrub(self, owners: Owners) -> bool:
+        self._owners = owners.refreshed(self._context.applied.mappings())
+        labels, was_settled = self._labels_now(set(self._note.filled)), self._note.census is not None
+        self._mark_dirty()
+        self._store.prune(labels, self._live_elements())
+        self._store.settle(labels)
+        if was_settled:
+            self._note.census, self._note.tally = self._store.census(), list(self._store.tally())
+            self._save()
+        return self._store.compact()
+
     def differences(self, batch: Batch, properties: Sequence[Property]) -> dict[str, set[str]]:
         wrong: dict[str, set[str]] = defaultdict(set)
         if self._is_tracked(batch.kind.label):

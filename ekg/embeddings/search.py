@@ -15,6 +15,7 @@ from ekg.embeddings.embedder import Vector
 from ekg.errors import EkgError, SettingsError, did_you_mean
 from ekg.model.mapping import Attribute
 from ekg.store.ledger import Ledger, id_table
+from ekg.sync.privacy import require_masked
 from ekg.sync.session import SyncSession
 from graph.records import Batch, Kind
 
@@ -56,6 +57,7 @@ class Searcher:
     def __init__(self, session: SyncSession, only: Collection[str] = ()) -> None:
         self._session = session
         self._settings = session.settings
+        require_masked(session)
         self._attributes = _embeddable(session, only)
         if self._settings.embedder == "none":
             raise SettingsError("EKG_EMBEDDER is none, so there are no vectors. Unset it, and run again.")

@@ -132,6 +132,9 @@ class SqlStore(VectorStore):
         rows = self._read("vectors.nearest", vector=vector_json(vector), dimension=len(vector), **where)
         return [(Text(*(row[name] for name in Text._fields)), row["similarity"]) for row in rows]
 
+    def compact(self) -> bool:
+        return self._database.compact()
+
     def close(self) -> None:
         self._database.close()
 

@@ -125,5 +125,9 @@ class VectorStore(ABC):
         """For `verify`, if it `keeps_elements`: the element's id and the name of each property that differs."""
         return ()
 
+    def compact(self) -> bool:
+        """Rewrite the store's file, so that it keeps no byte of what was deleted. False if it has none."""
+        return False
+
     def close(self) -> None:  # noqa: B027
         pass

@@ -29,7 +29,8 @@ KEYS = pa.schema(
         "to_id": pa.string(),
         "outcome": pa.int8(),
         "fingerprint": pa.string(),
-        "content": pa.string(),
+        "content": pa.uint32(),
+        "is_erased": pa.bool_(),
         "version": pa.string(),
         "key_hash": pa.int32(),
         "column_name": pa.string(),
@@ -44,14 +45,15 @@ class Chunk:
     """One entry per source row, in `keys` and in each of `columns`.
 
     Ids and ends carry the prefix, and are NULL where the row gives none. Only an OK row has a fingerprint.
-    `content` is a digest of all its values where `hash_columns` keeps some out of the fingerprint.
+    `content` is a CRC of all its clear values. It is never stored, and picks the same one of two rows under any key
+    or policy. `is_erased` says that its id, or one of its ends, is on the erase list.
     `version` sorts as the row's watermark does. `column_name` and `reason` say why a row is rejected.
     `size` is about how many bytes its values take.
     """
 
     keys: pa.Table
     columns: dict[str, list[Any]]
-    """Converted values by target property, without the companions."""
+    """Converted and masked values by target property, without the companions."""
 
     def __len__(self) -> int:
         return int(self.keys.num_rows)

@@ -2,78 +2,139 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import or_
 
+from ekg.model.id_groups import IdUse, id_groups
 from ekg.model.lineage import Column, Origin, origin, origins
 from ekg.model.mapping import Attribute, Mapping, SourceTable
 
-_UNPROTECTED = {"", "NON_PII", "PUBLIC", "INTERNAL", "NONE"}
+UNPROTECTED = frozenset({"NON_PII", "PUBLIC", "INTERNAL", "NONE"})
+
+
+def class_key(name: str | None) -> str:
+    """One spelling for a class, whatever its letter case and whatever stands between its words."""
+    return re.sub(r"[\s-]+", "_", (name or "").strip().upper())
 
 
 def is_protected(name: str | None) -> bool:
     """Every class is protected, except NON_PII, PUBLIC, INTERNAL and NONE."""
-    return (name or "").strip().upper().replace("-", "_") not in _UNPROTECTED
+    return class_key(name) not in ("", *UNPROTECTED)
 
 
 @dataclass(frozen=True)
 class Classes:
-    """Protected classes only. A value that is made from several columns may have several of each kind."""
+    """A value that is made from several columns may have several classes of each kind."""
 
     privacy: frozenset[str] = frozenset()
     security: frozenset[str] = frozenset()
 
-    @classmethod
-    def stated(cls, privacy_class: str | None, security_class: str | None) -> Classes:
-        privacy, security = ([name] if name and is_protected(name) else [] for name in (privacy_class, security_class))
-        return cls(frozenset(privacy), frozenset(security))
+    @property
+    def names(self) -> frozenset[str]:
+        return self.privacy | self.security
 
     def __bool__(self) -> bool:
-        return bool(self.privacy or self.security)
+        return bool(self.names)
 
     def __or__(self, other: Classes) -> Classes:
         return Classes(self.privacy | other.privacy, self.security | other.security)
 
 
-class Classification:
-    """The classes of one tenant's columns. Give it all mappings: a paused one still says what its columns hold."""
+def joined(classes: Iterable[Classes]) -> Classes:
+    return reduce(or_, classes, Classes())
 
-    def __init__(self, mappings: Iterable[Mapping]) -> None:
-        self._columns: dict[Column, Classes] = {}
-        for mapping in mappings:
+
+class Classification:
+    """The classes of one tenant's columns. Give it all mappings: a paused one still says what its columns hold.
+
+    Only protected classes count, and those whose `class_key` is in `also`.
+    """
+
+    def __init__(self, mappings: Iterable[Mapping], also: Collection[str] = ()) -> None:
+        self._mappings = list(mappings)
+        self._also = also
+        self._by_table: dict[str, dict[Column, Classes]] = defaultdict(dict)
+        for mapping in self._mappings:
             for attribute in mapping.attributes:
-                if classes := Classes.stated(attribute.privacy_class, attribute.security_class):
-                    for column in origin(mapping.table, attribute.source_column).columns:
-                        self._columns[column] = self._columns.get(column, Classes()) | classes
+                if classes := self.stated(attribute):
+                    self._add(origin(mapping.table, attribute.source_column), classes)
+        while self._by_table and sum(map(self._spread, self.id_groups)):
+            pass
+
+    @cached_property
+    def id_groups(self) -> list[list[IdUse]]:
+        return id_groups(self._mappings)
+
+    def stated(self, attribute: Attribute) -> Classes:
+        privacy, security = (
+            [name] if name and (is_protected(name) or class_key(name) in self._also) else []
+            for name in (attribute.privacy_class, attribute.security_class)
+        )
+        return Classes(frozenset(privacy), frozenset(security))
 
     def of_attribute(self, table: SourceTable, attribute: Attribute) -> Classes:
         """The attribute's own classes. A kind of class that it does not state is inherited from its columns."""
-        classes = Classes.stated(attribute.privacy_class, attribute.security_class)
-        for _, inherited in self.inherited(table, attribute):
-            classes |= inherited
-        return classes
+        return self.stated(attribute) | joined(classes for _, classes in self.inherited(table, attribute))
 
     def inherited(self, table: SourceTable, attribute: Attribute) -> list[tuple[str, Classes]]:
         """Each column or SQL expression that an attribute takes classes from, with those classes."""
         found = []
-        for name, read in origins(table, attribute) if self._columns else ():
+        for name, read in origins(table, attribute) if self._by_table else ():
             classes = self._of(read)
-            privacy = frozenset() if (attribute.privacy_class or "").strip() else classes.privacy
-            security = frozenset() if (attribute.security_class or "").strip() else classes.security
+            privacy = frozenset() if class_key(attribute.privacy_class) else classes.privacy
+            security = frozenset() if class_key(attribute.security_class) else classes.security
             if privacy or security:
                 found.append((name, Classes(privacy, security)))
         return found
 
-    def of_column(self, table: SourceTable, name: str) -> Classes:
-        """The classes of a column or SQL expression, such as one that an id is made from."""
-        return self._of(origin(table, name))
+    def of_column(self, mapping: Mapping, name: str) -> Classes:
+        """The classes of a column that an id is made from. If it cannot be traced, a property may state them."""
+        if not self._by_table:
+            return Classes()
+        read = origin(mapping.table, name)
+        if read.is_untraced and (own := stating(mapping, name)):
+            return self.of_attribute(mapping.table, own)
+        return self._of(read)
+
+    def of_ids(self, group: Iterable[IdUse]) -> Classes:
+        """The classes that these ids show. What went through token() shows none."""
+        read = ((use.mapping, name) for use in group for part in use.parts for name in part.clear_columns)
+        return joined(self.of_column(mapping, name) for mapping, name in read)
+
+    def _spread(self, group: list[IdUse]) -> int:
+        """An edge's end holds what its node's id does, so their columns share classes. Give how many gained one."""
+        is_alike = len({use.texts for use in group}) == 1
+        sharing: dict[int, list[tuple[Mapping, str]]] = defaultdict(list)
+        for use in group if len(group) > 1 else ():
+            for place, part in enumerate(use.parts):
+                sharing[place if is_alike else 0] += ((use.mapping, name) for name in part.columns)
+        gained = 0
+        for columns in sharing.values():
+            if classes := joined(self.of_column(*column) for column in columns):
+                gained += sum(self._add(replace(origin(m.table, name), is_known=True), classes) for m, name in columns)
+        return gained
+
+    def _add(self, read: Origin, classes: Classes) -> int:
+        gained = 0
+        for column in read.columns:
+            before = self._by_table[column.table].get(column, Classes())
+            self._by_table[column.table][column] = before | classes
+            gained += before | classes != before
+        return gained
 
     def _of(self, read: Origin) -> Classes:
-        found = Classes()
-        for column, classes in self._columns.items():
-            if read.may_read(column):
-                found |= classes
-        return found
+        tables = (columns for table, columns in self._by_table.items() if read.may_read_table(table))
+        return joined(classes for columns in tables for column, classes in columns.items() if read.may_read(column))
+
+
+def stating(mapping: Mapping, column: str) -> Attribute | None:
+    """A property that holds just this column, and states a class for it."""
+    plain = (item for item in mapping.attributes if item.source_column.lower() == column.lower())
+    return next((a for a in plain if not a.transform_expr and (a.privacy_class or a.security_class)), None)
 
 
 def protected_embeddable(mappings: Iterable[Mapping]) -> set[tuple[str, str]]:

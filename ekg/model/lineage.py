@@ -1,7 +1,7 @@
 """Which source columns a value may be made from, judged from the mapping's text alone.
 
-SQL of any dialect is split into words and never parsed. So the answer may name too many columns, which errs on the side
-of privacy.
+SQL of any dialect is split into words, and only a query that is more than one plain SELECT is parsed. The answer may
+name too many columns, which errs on the side of privacy.
 """
 
 from __future__ import annotations
@@ -60,13 +60,18 @@ class Origin:
             Column(self.database, self.schema, table, name) for table in sorted(self.tables) for name in sorted(names)
         ]
 
+    @property
+    def is_untraced(self) -> bool:
+        """Whether a query hides where it comes from."""
+        return bool(self.query) and not self.is_known
+
+    def may_read_table(self, table: str) -> bool:
+        return table in self.tables or (bool(self.query) and _mentions(self.query, table))
+
     def may_read(self, column: Column) -> bool:
-        if column.database != self.database:
-            return False
-        if column.table in self.tables or _mentions(self.query, column.table):
-            is_elsewhere = self.schema and column.schema and self.schema != column.schema
-            return not is_elsewhere and (not self.is_known or _mentions(self.sql, column.name))
-        return False
+        """Ask it of a column whose table `may_read_table`."""
+        is_elsewhere = column.database != self.database or (self.schema and column.schema not in (None, self.schema))
+        return not is_elsewhere and (not self.is_known or _mentions(self.sql, column.name))
 
 
 def origins(table: SourceTable, attribute: Attribute) -> list[tuple[str, Origin]]:
@@ -95,16 +100,29 @@ def origin(table: SourceTable, sql: str) -> Origin:
         )
     # The query itself counts as a table, so that its columns are related even if it reads only a function.
     tables = frozenset({_key(query), *_tables(query), *_tables(sql)})
-    items = _select_list(query)
-    if items is None:
+    if (used := _definitions_used(query, sql)) is None:
         return Origin(database, None, tables, sql, False, query)
-    # An item with no name of its own gets one from the server, which may be any.
-    used = [text for name, text in items if name is None or _mentions(sql, name)]
     rows = {own, *_from_words(query), *_from_words(sql)}
     is_known = not any(_reads_whole_row(text, rows) for text in (sql, *used)) and rows.isdisjoint(map(_key, used))
     # DuckDB and SQLite number the second of two columns with one name: `email_1`, `email:1`.
-    used += re.findall(r"(\w+)[_:]\d+\b", sql)
+    used += re.findall(r"(\w+)[_:]\d+\b", " ".join([sql, *used]))
     return Origin(database, None, tables, ", ".join([sql, *used]), is_known, query)
+
+
+def _definitions_used(query: str, sql: str) -> list[str] | None:
+    """The SQL that the query has for each name in `sql`, and for each name in that. None if it cannot be found."""
+    if (items := _select_list(query)) is not None:
+        # An item with no name of its own gets one from the server, which may be any.
+        return [text for name, text in items if name is None or _mentions(sql, name)]
+    from ekg.model.query_lineage import definitions
+
+    if (left := definitions(query)) is None:
+        return None
+    used: list[str] = []
+    while found := [item for item in left if item[0] is None or _mentions(" , ".join([sql, *used]), _key(item[0]))]:
+        used += (text for _, text in found)
+        left = [item for item in left if item not in found]
+    return used
 
 
 @lru_cache(maxsize=4096)
@@ -114,6 +132,7 @@ def _key(text: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", folded)) or folded
 
 
+@lru_cache(maxsize=65536)
 def _mentions(sql: str, key: str) -> bool:
     """Whether a name stands in the text as whole words. Literals count too, as dialects end them differently."""
     pattern = r"[\W_]+".join(map(re.escape, key.split("_")))

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import orjson
 
 from ekg.model.file_terms import in_file_terms
-from ekg.model.output_schema import OutputSchema, Property, types_of
+from ekg.model.output_schema import TRANSFORM, OutputSchema, Property, types_of
+from ekg.model.policy import Erasure, Policy
 
 ChangeMode = Literal["timestamp", "hash", "full"]
 SCOPE_COLUMNS = frozenset({"gsr_client_id", "gsr_inst_id", "gsr_sdts"})
@@ -56,6 +57,19 @@ class Attribute:
     embeddable: bool = False
     embed_threshold: float | None = field(default=None, metadata=_NOT_HASHED)
     embed_top_n: int | None = field(default=None, metadata=_NOT_HASHED)
+    mask: str | None = None
+    """What the graph's policy does to it: `hash`, `redact`, `drop`, or `transform: ` and an expression."""
+
+    @property
+    def mask_expr(self) -> str | None:
+        return (self.mask or "").partition(f"{TRANSFORM}: ")[2] or None
+
+    @property
+    def output(self) -> Property:
+        """The property as the graph gets it."""
+        data_type = "Any" if self.mask_expr else "String" if self.mask in ("hash", "redact") else self.data_type
+        classes = self.privacy_class, self.security_class
+        return Property(self.target_property, data_type, *classes, self.embeddable, self.mask)
 
 
 @dataclass(frozen=True)
@@ -101,6 +115,8 @@ class Mapping:
     """When rows with one id differ, whether the rows that lose are listed as rejects or are ignored."""
     attributes: tuple[Attribute, ...] = ()
     tag_ids: tuple[str, ...] = ()
+    masked_ids: tuple[str, ...] = ()
+    """The names of those of its three id expressions whose results the graph's policy replaces with tokens."""
     is_from_file: bool = field(default=False, compare=False, metadata=_NOT_HASHED)
     """Whether it came from a mapping file. Only `apply` stores a mapping with a name."""
 
@@ -121,11 +137,9 @@ class Mapping:
             to_label=self.to_label if self.is_edge else None,
             enrich_only=self.enrich_only,
             load_order=self.load_order,
-            properties=tuple(
-                Property(a.target_property, a.data_type, a.privacy_class, a.security_class, a.embeddable)
-                for a in self.attributes
-            ),
+            properties=tuple(attribute.output for attribute in self.attributes),
             tag_ids=self.tag_ids,
+            masked_ids=self.masked_ids,
         )
 
     @property
@@ -159,3 +173,9 @@ class Definitions:
     scope: Scope
     mappings: tuple[Mapping, ...]
     tags: tuple[Tag, ...]
+    policies: tuple[Policy, ...] = ()
+    erasures: tuple[Erasure, ...] = ()
+    secret: str | None = field(default=None, repr=False)
+    """What the tenant's key is made from, unless EKG_KEY_SECRET_REF is set."""
+    policy: str | None = None
+    """The name of the policy that has been applied to `mappings`."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import orjson
 
+TRANSFORM = "transform"
+
 
 @dataclass(frozen=True)
 class Property:
@@ -15,6 +17,8 @@ class Property:
     privacy_class: str | None = None
     security_class: str | None = None
     embeddable: bool = False
+    mask: str | None = None
+    """As in `Attribute`."""
 
     @property
     def companions(self) -> dict[str, str]:
@@ -40,6 +44,9 @@ class OutputSchema:
     properties: tuple[Property, ...]
     tag_ids: tuple[str, ...]
     id_prefix: str = ""
+    masked_ids: tuple[str, ...] = ()
+    key_id: str = ""
+    """The key of the tokens in its ids or ends, if they have any."""
 
     @property
     def types(self) -> dict[str, str]:
@@ -51,6 +58,17 @@ class OutputSchema:
         """False for edges and enrichments, which wait for the nodes of other mappings."""
         return not (self.is_edge or self.enrich_only)
 
+    def may_expose(self, wanted: OutputSchema | None) -> bool:
+        """Whether elements that were written like this may hold what a policy keeps out of the `wanted` ones."""
+        if wanted is None or not {*wanted.masked_ids} <= {*self.masked_ids}:
+            return True
+        now = {item.name: item for item in wanted.properties}
+        return any(
+            (new := now.get(old.name)) is None or new.mask not in (None, old.mask) or new.companions != old.companions
+            for old in self.properties
+            if old.mask not in ("redact", "drop")
+        )
+
     def to_json(self) -> str:
         return orjson.dumps(self).decode()
 
@@ -58,7 +76,7 @@ class OutputSchema:
     def from_json(cls, text: str | bytes) -> OutputSchema:
         fields = orjson.loads(text)
         fields["properties"] = tuple(Property(**item) for item in fields["properties"])
-        fields["tag_ids"] = tuple(fields["tag_ids"])
+        fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
         return cls(**fields)
 
 

@@ -6,7 +6,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 COUNTS = ("read", "written", "unchanged", "deleted", "waiting", "rejected", "duplicates", "conflicts", "no_endpoint")
-DRIFT_COUNTS = ("checked", "missing", "extra", "differing", "until_sweep", "rejected", "paused", "outside_hash_columns")
+DRIFT_COUNTS = (
+    *("checked", "missing", "extra", "differing"),
+    *("until_sweep", "rejected", "paused", "outside_hash_columns", "erased"),
+)
 
 Status = Literal["done", "failed", "paused", "skipped", "removed"]
 
@@ -126,6 +129,8 @@ class MappingDrift:
     rejected: int = 0
     paused: int = 0
     outside_hash_columns: int = 0
+    erased: int = 0
+    """The elements that the source gives, and the erase list keeps out."""
     samples: dict[str, list[str]] = field(default_factory=dict)
 
     @property

@@ -30,6 +30,7 @@ class Stamp:
     """Changes whenever the counter does, since after a restore the counter may reach the same number again."""
     mappings: tuple[StampedMapping, ...]
     tag_ids: tuple[str, ...]
+    policy: str | None = None
 
     @property
     def name(self) -> str:

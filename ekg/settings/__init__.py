@@ -14,7 +14,14 @@ from pydantic import ConfigDict, ValidationError
 
 from ekg.errors import SettingsError, did_you_mean
 from ekg.settings.embeddings import EmbeddingSettings
-from ekg.settings.engine import GraphSettings, RunSettings, ServiceSettings, StoreSettings, TenantSettings
+from ekg.settings.engine import (
+    GraphSettings,
+    PrivacySettings,
+    RunSettings,
+    ServiceSettings,
+    StoreSettings,
+    TenantSettings,
+)
 from ekg.settings.grist import GristSettings, vedana_variables
 
 ENV_FILE = "ekg.env"
@@ -30,7 +37,14 @@ _exported: dict[str, str] = {}
 
 # Pydantic lists the fields of the last base first, and so does the reference.
 class Settings(
-    GristSettings, EmbeddingSettings, ServiceSettings, GraphSettings, StoreSettings, RunSettings, TenantSettings
+    GristSettings,
+    EmbeddingSettings,
+    ServiceSettings,
+    GraphSettings,
+    StoreSettings,
+    PrivacySettings,
+    RunSettings,
+    TenantSettings,
 ):
     """Each field is the variable of that name in upper case. Arguments outrank the environment.
 
@@ -62,6 +76,10 @@ class Settings(
         if self.is_vedana and (self.ekg_vector_store or (self.db_conn_uri and "pgvector")) == "pgvector":
             return "vedana"
         return self.ekg_vector_store or "duckdb"
+
+    @property
+    def vector_file(self) -> Path:
+        return self.vector_db_path or self.home / "vectors.duckdb"
 
     @property
     def embedder(self) -> str:

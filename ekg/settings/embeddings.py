@@ -49,9 +49,7 @@ class EmbeddingSettings(Section):
     ekg_embeddings_secret_ref: str | None = Field(
         None, title="The secret whose password is the endpoint's key. Unset: the key is OPENAI_API_KEY"
     )
-    ekg_embed_classified: Switch = Field(
-        False, title="Let PII, SENSITIVE, CONFIDENTIAL and SECRET attributes go to a remote embedder"
-    )
+    ekg_embed_classified: Switch = Field(False, title="Let attributes with a protected class go to a remote embedder")
     embeddings_model: str | None = Field(
         None, title="The model. Unset: text-embedding-3-large for openai, Xenova/all-MiniLM-L6-v2 for onnx"
     )

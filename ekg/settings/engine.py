@@ -50,6 +50,18 @@ class RunSettings(Section):
     ekg_queries_file: File | None = Field(None, title="An edited copy of queries.ini")
 
 
+class PrivacySettings(Section):
+    """Privacy.
+
+    [Personal data](privacy.md) explains both.
+    """
+
+    ekg_policy: str | None = Field(None, title="The policy that masks this graph. `none` lifts an earlier one")
+    ekg_key_secret_ref: str | None = Field(
+        None, title="The secret whose password is the tenant's key. Unset: the meta database has the key"
+    )
+
+
 class StoreSettings(Section):
     """The meta and run databases.
 
@@ -62,7 +74,9 @@ class StoreSettings(Section):
     meta_db_schema: Schema = Field("meta", title="The schema in it")
     meta_db_path: File | None = Field(None, title="A DuckDB file in place of that server")
     meta_secret_ref: str = Field("prod/meta-db", title="The login that reads the mappings")
-    meta_admin_secret_ref: str | None = Field(None, title="The login with which apply, init and migrate write there")
+    meta_admin_secret_ref: str | None = Field(
+        None, title="The login with which apply, erase, init and migrate write there"
+    )
 
     run_db_host: str = Field("run-db-host", title="The run database's PostgreSQL server")
     run_db_port: Port = Field(5432, title="Its port")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
-from itertools import repeat
 from typing import Any
+from zlib import crc32
 
 import orjson
 import pyarrow as pa
@@ -18,43 +18,59 @@ from ekg.model.chunk import KEYS, Chunk, Outcome
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Attribute, Mapping
 from ekg.model.raw_batch import DELETE_FLAG, Columns, Faults, RawBatch, override_key, row_count
+from ekg.model.tenant_key import THROWAWAY_KEY, TenantKey
 from ekg.model.values import convert_column, id_column, plain_column
 from ekg.model.watermark import version_key
 from ekg.shape.delete_flags import flagged_rows
+from ekg.shape.masks import masked_column
 from graph.records import ID_PROPERTY, TAG_LABEL, TAGGED_AS
+
+_ENDS = ("from_id_column_expr", "to_id_column_expr")
 
 
 class Shaper:
     """The constructor checks all that can be checked of a mapping without its source.
 
     `flag` is its delete_flag_column, if that is a Python expression and not something that the source computes.
+    `erased` has the hashes of the erase list.
     """
 
-    def __init__(self, mapping: Mapping, prefix: str, flag: Expression | None = None) -> None:
+    def __init__(
+        self,
+        mapping: Mapping,
+        prefix: str,
+        flag: Expression | None = None,
+        key: TenantKey = THROWAWAY_KEY,
+        erased: Collection[str] = (),
+    ) -> None:
         _check_kind(mapping)
         check_names(mapping)
         self._mapping = mapping
         self._prefix = prefix
         self._flag = flag
-        self.id_expression = _compiled(mapping.id_column_expr, "id_column_expr")
-        ends = {"from_id_column_expr": mapping.from_id_column_expr, "to_id_column_expr": mapping.to_id_column_expr}
-        self._ends = [_compiled(text or "", setting) for setting, text in ends.items() if mapping.is_edge]
+        self._key = key
+        self._erased = erased
+        self.id_expression = _compiled(mapping.id_column_expr, "id_column_expr", key)
+        self._ends = {end: _compiled(getattr(mapping, end) or "", end, key) for end in _ENDS if mapping.is_edge}
         self._transforms = {
-            a.target_property: _compiled(a.transform_expr, f'transform_expr of "{a.target_property}"')
+            a.target_property: _compiled(a.transform_expr, f'transform_expr of "{a.target_property}"', key)
             for a in mapping.attributes
             if a.transform_expr
         }
         self._attributes = sorted(mapping.attributes, key=lambda a: a.target_property)
-        self._content_salt = _salt([(a.target_property, a.data_type) for a in self._attributes])
-        rules = [
-            (a.source_column, a.target_property, a.data_type, a.nullable, a.transform_expr) for a in self._attributes
-        ]
-        self._hash_salt = _salt([sorted(mapping.hash_columns), rules])
+        rules: object = [(a.target_property, a.data_type) for a in self._attributes]
+        if mapping.hash_columns:
+            every = [
+                (a.source_column, a.target_property, a.data_type, a.nullable, a.transform_expr)
+                for a in self._attributes
+            ]
+            rules = [sorted(mapping.hash_columns), every]
+        self._salt = key.derive(f"fingerprint {orjson.dumps(rules).decode()}")[:16]
 
     @property
     def variables(self) -> list[str]:
         """The columns that the Python expressions read."""
-        names = {name for e in (self.id_expression, *self._ends, self._flag) if e for name in e.columns}
+        names = {name for e in (self.id_expression, *self._ends.values(), self._flag) if e for name in e.columns}
         return sorted(names | {name for e in self._transforms.values() for name in e.columns if name != "value"})
 
     @property
@@ -70,7 +86,8 @@ class Shaper:
         return {text: setting for text, setting in named if text}
 
     def ids(self, columns: Columns) -> list[str | None]:
-        return self._identify(self.id_expression, _PlainColumns(columns), row_count(columns))[0]
+        ids = self._identify(self.id_expression, _PlainColumns(columns), row_count(columns))[0]
+        return self._as_stored(ids, "id_column_expr")
 
     def shape(self, batch: RawBatch) -> Chunk:
         """The batch holds the `variables` and the `inputs`."""
@@ -81,7 +98,7 @@ class Shaper:
             faults.setdefault(row, (_columns_at_fault(self.id_expression, columns, row), "the id is NULL"))
         ends: list[list[str | None]] = []
         without_endpoint: list[int] = []
-        for expression in self._ends:
+        for expression in self._ends.values():
             end, end_faults = self._identify(expression, plain, count)
             ends.append(end)
             without_endpoint += (row for row in _nulls(end) if row not in end_faults)
@@ -89,6 +106,11 @@ class Shaper:
         values: Columns = {}
         for attribute in self._mapping.attributes:
             values[attribute.target_property], unfit = self._convert(attribute, plain, count)
+            faults = {row: (attribute.source_column, reason) for row, reason in unfit.items()} | faults
+        masked: Columns = {}
+        for attribute in (item for item in self._mapping.attributes if item.mask):
+            name = attribute.target_property
+            masked[name], unfit = masked_column(values[name], attribute, self._key)
             faults = {row: (attribute.source_column, reason) for row, reason in unfit.items()} | faults
         flagged, flag_faults = self._flagged(plain, count)
         faults = flag_faults | faults | batch.errors
@@ -101,13 +123,15 @@ class Shaper:
         outcomes |= {row: Outcome.FILTERED for row, passed in enumerate(batch.passes_filter or ()) if not passed}
         rejects = {row: fault for row, fault in faults.items() if outcomes[row] is Outcome.REJECTED}
 
-        digests, sizes = self._digests(plain, values, ends, count)
-        for digest in digests.values():
-            for row in outcomes:
-                digest[row] = None
-        keys: dict[str, Any] = {"id": ids, "outcome": _dense_column(outcomes, count, int(Outcome.OK)), **digests}
-        keys["size"] = sizes
-        keys |= zip(("from_id", "to_id"), ends, strict=False)
+        keys: dict[str, Any] = self._digests(plain, values, [ids, *ends])
+        for row in outcomes:
+            keys["fingerprint"][row] = keys["content"][row] = None
+        keys |= {"outcome": _dense_column(outcomes, count, int(Outcome.OK))}
+        settings = {"id": "id_column_expr", "from_id": _ENDS[0], "to_id": _ENDS[1]}
+        for (name, setting), clear in zip(settings.items(), (ids, *ends), strict=False):
+            keys[name] = self._as_stored(clear, setting)
+        if self._erased:
+            keys["is_erased"] = list(map(any, zip(*map(self._are_erased, (ids, *ends)), strict=True)))
         if self._mapping.watermark_column:
             keys["version"] = _versions(columns[self._mapping.watermark_column])
         if batch.key_hashes:
@@ -117,16 +141,22 @@ class Shaper:
             worded = cache(self._mapping.worded)
             keys["reason"] = _dense_column({row: worded(fault[1]) for row, fault in rejects.items()}, count, None)
         arrays = [pa.array(keys[f.name], f.type) if f.name in keys else pa.nulls(count, f.type) for f in KEYS]
-        return Chunk(pa.Table.from_arrays(arrays, schema=KEYS), values)
+        return Chunk(pa.Table.from_arrays(arrays, schema=KEYS), values | masked)
 
     def _identify(self, expression: Expression, plain: _PlainColumns, count: int) -> tuple[list[str | None], Faults]:
         results, failed = expression.evaluate(plain.of(expression.columns), count)
         ids, unfit = id_column(results)
-        if prefix := self._prefix:
-            ids = [None if text is None else prefix + text for text in ids]
         return ids, {
             row: (_columns_at_fault(expression, plain.raw, row), reason) for row, reason in (unfit | failed).items()
         }
+
+    def _as_stored(self, ids: list[str | None], setting: str) -> list[str | None]:
+        if setting in self._mapping.masked_ids:
+            ids = [text and self._key.masked_id(text) for text in ids]
+        return [text and self._prefix + text for text in ids] if self._prefix else ids
+
+    def _are_erased(self, ids: list[str | None]) -> list[bool]:
+        return [text is not None and self._key.erasure_hash(text) in self._erased for text in ids]
 
     def _convert(self, attribute: Attribute, plain: _PlainColumns, count: int) -> tuple[list[Any], dict[int, str]]:
         override = override_key(attribute.target_property)
@@ -154,17 +184,16 @@ class Shaper:
         flagged, unclear = flagged_rows(flags)
         return flagged, {row: (name, reason) for row, reason in (unclear | failed).items()}
 
-    def _digests(
-        self, plain: _PlainColumns, values: Columns, ends: list[list[Any]], count: int
-    ) -> tuple[Columns, list[int]]:
-        """Each row's digests, and the size of its values."""
-        encoded = [_encodable(values[a.target_property], a.data_type) for a in self._attributes]
-        rows = _encoded(self._content_salt, [*ends, *encoded], count)
-        content, sizes = _digest(rows), list(map(len, rows))
-        if not self._mapping.hash_columns:
-            return {"fingerprint": content}, sizes
-        chosen = [_encodable(plain[name], "Any") for name in sorted(self._mapping.hash_columns)]
-        return {"fingerprint": _digest(_encoded(self._hash_salt, [*ends, *chosen], count)), "content": content}, sizes
+    def _digests(self, plain: _PlainColumns, values: Columns, ids: list[list[Any]]) -> Columns:
+        """Each row's digests, and the size of its values. With its id in it, equal values give other fingerprints."""
+        rows = hashed = _encoded(
+            [*ids, *(_encodable(values[a.target_property], a.data_type) for a in self._attributes)]
+        )
+        if chosen := sorted(self._mapping.hash_columns):
+            hashed = _encoded([*ids, *(_encodable(plain[name], "Any") for name in chosen)])
+        salt = self._salt
+        fingerprints = [sha256(salt + row).hexdigest() for row in hashed]
+        return {"fingerprint": fingerprints, "content": list(map(crc32, rows)), "size": list(map(len, rows))}
 
 
 class _PlainColumns(dict[str, Sequence[Any]]):
@@ -209,21 +238,13 @@ def _encodable(values: Sequence[Any], data_type: str) -> Sequence[Any]:
     return list(map(ascii, values)) if data_type == "Any" else values
 
 
-def _encoded(salt: str, columns: Sequence[Sequence[Any]], count: int) -> list[bytes]:
-    return list(map(orjson.dumps, zip(repeat(salt, count), *columns, strict=True)))
+def _encoded(columns: Sequence[Sequence[Any]]) -> list[bytes]:
+    return list(map(orjson.dumps, zip(*columns, strict=True)))
 
 
-def _digest(rows: list[bytes]) -> list[Any]:
-    return [sha256(row).hexdigest() for row in rows]
-
-
-def _salt(definition: object) -> str:
-    return sha256(orjson.dumps(definition)).hexdigest()[:16]
-
-
-def _compiled(text: str, setting: str) -> Expression:
+def _compiled(text: str, setting: str, key: TenantKey) -> Expression:
     try:
-        return Expression(text)
+        return Expression(text, key)
     except MappingError as error:
         raise MappingError(f"{setting}: {error}") from None
 

@@ -21,18 +21,25 @@ SUMS = pa.schema({"bucket": pa.int32(), "rows": pa.int64(), "sum": pa.int64()})
 
 
 class Checksums:
-    def __init__(self, relation: Relation, id_expression: Expression, fields: Iterable[Field]) -> None:
+    """A `salt` keys the key hash. It is for ids that are stored as tokens, which an open hash would give away."""
+
+    def __init__(
+        self, relation: Relation, id_expression: Expression, fields: Iterable[Field], salt: str | None
+    ) -> None:
         self._relation = relation
         session = relation.session
         distinct = {field.sql: field for field in fields}
         self._row = session.sql("row_hash", columns=", ".join(map(session.hash_input, distinct.values())))
-        parts = [part if isinstance(part, str) else relation.column(part.name) for part in id_expression.template or ()]
+        template = id_expression.clear_template or ()
+        parts = [part if isinstance(part, str) else relation.column(part.name) for part in template]
         keys = [part for part in parts if isinstance(part, Field)]
         is_alone = len(keys) == 1
         self.has_buckets = bool(keys) and all(session.key_text_matches_python(key, is_alone) for key in keys)
         """False if the source cannot tell which rows share an id. All rows are then in one bucket."""
         pieces = [session.literal(part) if isinstance(part, str) else part.sql for part in parts]
         id_parts = ", ".join(pieces) if self.has_buckets else "''"
+        if salt and self.has_buckets:
+            id_parts = session.sql("secret_key", salt=salt, columns=f"concat({id_parts})")
         self.key_hash = Field(session.sql("key_hash", parts=id_parts), None, is_column=False)
         self.signature = sha256(repr([self._row, self.key_hash, *distinct.values()]).encode()).hexdigest()
         """Sums can be compared only while this stays the same. It covers the columns' types."""

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
-from hashlib import blake2b
+from hashlib import blake2b, sha256
 from itertools import compress
 from typing import Any
 
@@ -23,20 +23,26 @@ MOST_BUCKETS = 2**16
 
 
 class KeySums:
-    """The server sums where its dialect has `source.key_sum_hash`. Otherwise just these columns are fetched."""
+    """The server sums where its dialect has `source.key_sum_hash`. Otherwise just these columns are fetched.
 
-    def __init__(self, relation: Relation, fields: dict[str, Field]) -> None:
+    The `salt` keys the hash. With `is_secret` that is a cryptographic hash, which is slower.
+    """
+
+    def __init__(self, relation: Relation, fields: dict[str, Field], salt: str, is_secret: bool) -> None:
+        self._salt = salt.encode()
         self._relation = relation
         self._fields = fields
         session = relation.session
         columns = ", ".join(session.sql("key_part", column=session.hash_input(field)) for field in fields.values())
-        sql = session.sql("key_sum_hash", columns=columns)
+        seed = int(sha256(self._salt).hexdigest()[:15], 16)
+        salted = session.sql("secret_key", salt=salt, columns=columns) if is_secret else f"{seed}, {columns}"
+        sql = session.sql("key_sum_hash", columns=salted)
         self.key_hash = Field(sql, None, is_column=False) if sql else None
 
     def key_hashes(self, columns: Columns) -> list[int]:
         """The rows' key hashes, computed here for a server that has no hash function."""
         rows = zip(*(plain_column(columns[name]) for name in self._fields), strict=True)
-        return [int.from_bytes(blake2b(ascii(row).encode(), digest_size=4).digest()) >> 1 for row in rows]
+        return [int.from_bytes(blake2b(self._salt + ascii(row).encode(), digest_size=4).digest()) >> 1 for row in rows]
 
     def total(self) -> tuple[int, int]:
         """The number of rows, and the sum of their key hashes."""

@@ -39,7 +39,10 @@ def migrate_database(role: Role, settings: Settings, dry_run: bool = False) -> M
     if is_new and dry_run:
         return created
     with closing(_connect(role, settings, Credentials.from_settings(settings), dry_run, admin=True)) as database:
-        return created if is_new else migrate(database, dry_run)
+        done = created if is_new else migrate(database, dry_run)
+        if done.found not in (None, done.version) and not dry_run:
+            database.compact()
+        return done
 
 
 def is_unmade(role: Role, settings: Settings) -> bool:

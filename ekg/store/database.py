@@ -56,6 +56,10 @@ class Database(ABC):
         """The process id of the server session that holds a lock, if the database shows it."""
         return None
 
+    def compact(self) -> bool:
+        """Rewrite the database's file, so that it keeps no byte of what was deleted. False if it has none."""
+        return False
+
     @abstractmethod
     def close(self) -> None: ...
 

@@ -63,15 +63,7 @@ class EmbeddedDatabase(Database):
         if not (path.is_file() if read_only else path.parent.is_dir()):
             make = ", or make it with `ekg-etl migrate`" if path.parent.is_dir() else ""
             raise SettingsError(f"There is no {role} database at {path}. Check {role.upper()}_DB_PATH{make}.")
-        with self._reporting_files(), ExitStack() as stack:
-            if path != _IN_MEMORY and not path.exists():
-                self._make_file()
-            writes_file = not read_only and path != _IN_MEMORY
-            spill = Path(f"{path}.tmp" if writes_file else stack.enter_context(TemporaryDirectory(prefix="ekg-spill-")))
-            self._connection = stack.enter_context(self._attach(path, read_only, spill))
-            if writes_file:
-                stack.enter_context(self._private_side_files(spill))
-            self._opened = stack.pop_all()
+        self._open()
 
     def run(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
         with self._statement(name, batch) as sql:
@@ -108,10 +100,40 @@ class EmbeddedDatabase(Database):
             self._lock = lock
         return True
 
+    def compact(self) -> bool:
+        final = self.path.resolve()
+        folder = Path(f"{final}.rewrite")
+        draft = folder / final.name
+        with self._reporting(), self._reporting_files(), ExitStack() as stack:
+            shutil.rmtree(folder, ignore_errors=True)  # what a killed run left
+            folder.mkdir(0o700)
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            self._execute(self.registry.get("store.copy_file").format(path=str(draft).replace("'", "''")), {})
+            found = final.stat()
+            draft.chmod(found.st_mode)
+            with suppress(PermissionError):
+                os.chown(draft, found.st_uid, found.st_gid)
+            draft.replace(final)
+            self._opened.close()
+            self._open()
+        return True
+
     def close(self) -> None:
         self._opened.close()
         if self._lock:
             self._lock.release(force=True)
+
+    def _open(self) -> None:
+        path = self.path
+        with self._reporting_files(), ExitStack() as stack:
+            if path != _IN_MEMORY and not path.exists():
+                self._make_file()
+            writes_file = not self._read_only and path != _IN_MEMORY
+            spill = Path(f"{path}.tmp" if writes_file else stack.enter_context(TemporaryDirectory(prefix="ekg-spill-")))
+            self._connection = stack.enter_context(self._attach(path, self._read_only, spill))
+            if writes_file:
+                stack.enter_context(self._private_side_files(spill))
+            self._opened = stack.pop_all()
 
     def _make_file(self) -> None:
         """Build it in a private folder first, so that a crash leaves no half-made database and no one else opens it."""

@@ -38,6 +38,8 @@ ENTRY = pa.schema(
     }
 )
 
+_REJECT_IDS = pa.schema({"key": pa.int32()} | dict.fromkeys(("id", "from_id", "to_id"), pa.string()))
+
 
 def id_table(ids: Iterable[str | None]) -> pa.Table:
     return pa.table({"id": pa.array(ids, pa.string())})
@@ -106,6 +108,10 @@ class Ledger:
     def confirm(self, key: int) -> None:
         self._database.run("ledger.close", key=key)
 
+    def close_run(self, key: int, run_id: int) -> None:
+        """Undo `open`, once the run's entries are dropped. Those of earlier runs stay in doubt."""
+        self._database.run("ledger.close_run", key=key, run_id=run_id)
+
     def put(self, run_id: int, entries: pa.Table, *, replace: bool = True) -> None:
         """Store entries. To replace, call it in a transaction: an entry must never be absent."""
         if replace:
@@ -124,6 +130,16 @@ class Ledger:
         self._database.run("ledger.drop_rejects", key=key)
         for batch in rejects:
             self._database.append("ledger.append_rejects", batch)
+
+    def reject_ids(self, key: int) -> Iterator[pa.RecordBatch]:
+        """The `id`, `from_id` and `to_id` of each of the mapping's rejects."""
+        return self._database.stream("ledger.reject_ids", _REJECT_IDS, key=key)
+
+    def drop_rejects(self, rejects: list[dict[str, Any]]) -> None:
+        """Drop some of the `reject_ids`. A run would have read them again, so their mappings are next read whole."""
+        if rejects:
+            self._database.run("ledger.remove_rejects", pa.Table.from_pylist(rejects, _REJECT_IDS))
+            self._database.run("ledger.expire_checkpoints", keys=sorted({row["key"] for row in rejects}))
 
     def rejects(self, keys: list[int], limit: int, element_id: str | None = None) -> list[dict[str, Any]]:
         return self._database.run("ledger.rejects", graph=self._graph, keys=keys, id=element_id, limit=limit)

@@ -12,9 +12,10 @@ import orjson
 
 from ekg.errors import EkgError
 from ekg.model.mapping import Attribute, DataSource, Definitions, Mapping, Scope, SourceTable, Tag
+from ekg.model.policy import Erasure, Policy, Rule
 from ekg.store.database import Database
 
-Model = TypeVar("Model", Attribute, DataSource, Mapping, SourceTable)
+Model = TypeVar("Model", Attribute, DataSource, Mapping, Rule, SourceTable)
 
 
 class MetaRepository:
@@ -22,10 +23,27 @@ class MetaRepository:
         self._database = database
         self._tenant = (gsr_client, gsr_inst)
 
-    def load(self) -> Definitions:
-        """Everything in one transaction, so that an edit made meanwhile is seen whole or not at all."""
+    def load(self, snapshot: datetime | None = None) -> Definitions:
+        """Everything in one transaction, so that an edit made meanwhile is seen whole or not at all.
+
+        With a `snapshot`, the tenant needs no active one.
+        """
         with self._database.transaction(snapshot=True):
-            return Definitions(Scope(*self._tenant, self.active_snapshot()), self.load_mappings(), self.load_tags())
+            erasures = self._database.run("meta.load_erasures")
+            return Definitions(
+                Scope(*self._tenant, snapshot or self.active_snapshot()),
+                self.load_mappings(),
+                self.load_tags(),
+                self.load_policies(),
+                tuple(Erasure(made_by=orjson.loads(row.pop("made_by")), **row) for row in erasures),
+                next((row["secret"] for row in self._database.run("store.secret")), None),
+            )
+
+    def load_policies(self) -> tuple[Policy, ...]:
+        rules: dict[str, list[Rule]] = defaultdict(list)
+        for row in self._database.run("meta.load_policies"):
+            rules[row["policy_name"]] += [_build(Rule, row)] if row["class_name"] else []
+        return tuple(Policy(name, tuple(own)) for name, own in rules.items())
 
     def active_snapshot(self) -> datetime:
         rows = self._database.run("meta.active_snapshot")

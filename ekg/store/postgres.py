@@ -188,7 +188,9 @@ class PostgresDatabase(Database):
             return f"Run `ekg-etl migrate`, or check {self.role.upper()}_DB_SCHEMA."
         if isinstance(error, errors.InsufficientPrivilege):
             admin = f"{self.role.upper()}_ADMIN_SECRET_REF"
-            other = "" if self._login == admin else f" `apply` and `migrate` log in with {admin}, if it is set."
+            other = (
+                "" if self._login == admin else f" `apply`, `erase` and `migrate` log in with {admin}, if it is set."
+            )
             return f"Give the user of {self._login} the grants in docs/setup.md.{other}"
         if isinstance(error, errors.LockNotAvailable):
             return "Another session has held a lock there for longer than EKG_STALL_LIMIT. End that session."

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ekg.model.mapping import Definitions
+from ekg.model.tenant_key import TenantKey
 from ekg.settings import Settings
 from ekg.store.applied import AppliedState
 from ekg.store.ledger import Ledger
@@ -24,6 +25,8 @@ Progress = Callable[[str, int, int | None], None]
 class RunContext:
     settings: Settings
     definitions: Definitions
+    key: TenantKey
+    erased: frozenset[str]
     ledger: Ledger
     applied: AppliedState
     progress: Progress

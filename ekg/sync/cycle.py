@@ -7,7 +7,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -16,8 +17,10 @@ from itertools import count
 from ekg.errors import MassDeleteError
 from ekg.model.results import MappingResult, RunResult
 from ekg.store.directory import LedgerDirectory
+from ekg.store.privacy import PrivacyState
 from ekg.sync.apply.applier import Applier, Attempt, WriteOptions
 from ekg.sync.apply.delete_stops import check_deletes
+from ekg.sync.apply.eraser import Traces, erase, find_traces
 from ekg.sync.apply.repair import mark_suspect
 from ekg.sync.apply.stamper import Stamper, check_other_tenants
 from ekg.sync.apply.tags import Tags
@@ -32,6 +35,7 @@ from ekg.sync.plan.change_set import ChangeSet
 from ekg.sync.plan.drift import Repair
 from ekg.sync.plan.planner import Planner, RowsNeeded
 from ekg.sync.presence import lacks_elements
+from ekg.sync.privacy import PrivacyChanges, check_can_load, privacy_changes, record_changes, record_compacted
 from ekg.sync.results import counted, previewed, statuses
 from ekg.sync.session import SyncSession
 from ekg.sync.tasks import WorkerContext
@@ -49,17 +53,19 @@ class Cycle:
 
     `only` and `source` select mappings. The constructor finds the graph's ledger, and raises if the graph cannot be
     reached. That is before the run is recorded.
+    With `is_erasure` nothing is loaded, so what would stop a load does not.
     """
 
     def __init__(
         self,
         session: SyncSession,
-        open_listener: Callable[[RunContext, Owners], WriteListener],
+        open_listener: Callable[[RunContext, Owners, bool], WriteListener],
         only: list[str],
         progress: Progress,
         allow_mass_delete: bool,
         source: str | None = None,
         workers: int | None = None,
+        is_erasure: bool = False,
     ) -> None:
         self._session = session
         settings, definitions = session.settings, session.definitions
@@ -69,19 +75,36 @@ class Cycle:
         next_key = partial(next, count(_FIRST_DRY_RUN_KEY)) if session.read_only else applied.next_key
         known = applied.mappings()
         self._forgotten = forgotten_mappings(stamp, known, next_key)
-        owners = Owners.of(definitions.mappings, settings.ekg_id_prefix, known + self._forgotten, next_key)
-        self._owners = owners.selected(only)
-        pool = session.enter_context(Workers(WorkerContext(settings, session.runs.lock_holder()), workers))
-        self._context = RunContext(settings, definitions, ledger, applied, progress, pool, allow_mass_delete)
+        self._privacy = privacy = privacy_changes(session, stamp)
+        key, prefix = session.key, settings.ekg_id_prefix
+        owners = Owners.of(definitions.mappings, prefix, key.id, known + self._forgotten, next_key)
+        self._owners = owners.selected(only).exposed(privacy.exposed)
+        if not is_erasure:
+            check_can_load(privacy, self._owners, definitions)
+        pool = session.enter_context(Workers(WorkerContext(settings, session.runs.lock_holder(), key.id), workers))
+        self._context = RunContext(
+            settings, definitions, key, session.erased, ledger, applied, progress, pool, allow_mass_delete
+        )
         if identity:
             check_other_tenants(self._owners, identity.other_stamps, identity.other_records, session.graph_name)
         self._planner = Planner(session.scratch, ledger)
         self._capturer = Capturer(self._context, session.sources, self._planner.staging)
         self._tags = Tags(self._context, stamp.tag_ids if stamp else ())
-        self._listener = open_listener(self._context, self._owners)
         if not session.read_only:
             session.target  # noqa: B018  A graph that cannot be reached fails before the run is recorded.
         self.was_never_stamped = identity is not None and identity.was_never_stamped
+        self._must_compact = not session.read_only and (
+            is_erasure
+            or bool(privacy.exposed or (privacy.pending and known) or (privacy.stored and privacy.stored.must_compact))
+            # An older copy of the graph may have brought back what was erased or masked.
+            or (bool(session.erased or definitions.policy) and self.is_out_of_step)
+        )
+        self._listener = open_listener(self._context, self._owners, self._must_compact)
+        self._erased: Counter[str] = Counter()
+
+    @property
+    def owners(self) -> Owners:
+        return self._owners
 
     @contextmanager
     def recording(self, result: RunResult) -> Iterator[None]:
@@ -113,12 +136,39 @@ class Cycle:
         is_suspect = self.is_out_of_step or force
         return not self._session.read_only and self._session.metadata.adopt(selected, is_suspect)
 
+    def find_traces(self, hashes: Collection[str]) -> Traces:
+        return find_traces(self._context.ledger, self._owners, self._context.key, hashes)
+
+    def follow_erasures(self, run_id: int | None) -> None:
+        """Record the key and the policy, and take out what has been erased since the last run."""
+        if run_id is not None:
+            self._erase(self.find_traces(self._privacy.pending), self._privacy, run_id)
+
+    def erase_now(self, traces: Traces, hashes: Collection[str], run_id: int) -> list[str]:
+        """All of a cycle that only erases. It gives what `compact` does."""
+        self._erase(traces, replace(self._privacy, pending=frozenset(hashes)), run_id)
+        if traces.entries and self._writer.stamper:
+            self._writer.stamper.finish()
+        return self.compact(self._owners)
+
+    def compact(self, owners: Owners) -> list[str]:
+        """Rewrite the embedded files if they may keep bytes of erased or newly masked values. Give their names."""
+        if not self._must_compact:
+            return []
+        session = self._session
+        done = {"graph": session.target.compact(), "vector store": self._listener.scrub(owners)}
+        done["run database"] = session.run_database.compact()
+        record_compacted(session)
+        return [name for name, is_file in done.items() if is_file]
+
     def capture(self, sweep: bool, rewrite: bool = False) -> Captures:
         """Read, shape and stage the rows that may have changed, or with `sweep` all rows."""
         unfilled = self._listener.mappings_to_backfill()
         readable = self._owners.having(Role.READ)
         rewritten = [o for o in readable if rewrite or (o.mapping and o.mapping.change_mode == "full")] + unfilled
         nothing_read = Captures(self._owners, frozenset(owner.key for owner in rewritten))
+        # A dry run has not followed the erase list, so only the rows can show what that would change.
+        sweep |= self._session.read_only and bool(self._privacy.pending or self._privacy.lifted)
         return self._capturer.capture(nothing_read, sweep or any(owner.is_stored for owner in unfilled))
 
     def capture_again(self, captures: Captures, needed: RowsNeeded) -> Captures:
@@ -138,21 +188,16 @@ class Cycle:
         return self._comparison.compare(expected, self._identity, self.is_out_of_step, is_verify_command)
 
     def check_deletes(self, changes: ChangeSet, repair: Repair | None = None, has_written: bool = False) -> None:
-        check_deletes(self._context, changes, repair, has_written)
+        check_deletes(self._context, changes, repair, has_written or bool(self._erased))
 
     def begin_writing(self, changes: ChangeSet, repair: Repair | None, run_id: int, bulk: bool) -> Applier:
         """Check the deletes, start the repair and write the tags. The applier then takes the change set."""
         self.check_deletes(changes, repair)
         # An open snapshot holds back a source's vacuum, or its writers. A new plan opens another if it needs one.
         self._capturer.release()
-        session, context, identity = self._session, self._context, self._identity
-        if self.is_out_of_step or self.was_never_stamped:
-            mark_suspect(context, changes.owners, self._forgotten)
-        directory = LedgerDirectory(session.run_database)
-        stamper = Stamper(context, changes.owners, directory, session.target, identity) if identity else None
-        writer = GraphWriter(context, session.target, self._listener, stamper)
-        options = WriteOptions(run_id, partial(session.runs.note_bulk_job, run_id) if bulk else None, repair)
-        applier = Applier(context, writer, self._tags, options)
+        self._mark_if_out_of_step(changes.owners)
+        options = WriteOptions(run_id, partial(self._session.runs.note_bulk_job, run_id) if bulk else None, repair)
+        applier = Applier(self._context, self._writer, self._tags, options)
         applier.begin()
         return applier
 
@@ -166,7 +211,8 @@ class Cycle:
         return statuses(captures, self._context.seconds)
 
     def results(self, changes: ChangeSet, attempts: Sequence[Attempt], repair: Repair | None) -> list[MappingResult]:
-        return counted(changes, attempts, repair, self._context.seconds)
+        results = counted(changes, attempts, repair, self._context.seconds)
+        return [replace(item, deleted=item.deleted + self._erased[item.mapping_id]) for item in results]
 
     def preview(self, changes: ChangeSet, repair: Repair | None) -> list[MappingResult]:
         """The results as if the changes had been applied, with a few ids of each kind."""
@@ -175,6 +221,27 @@ class Cycle:
         except MassDeleteError as error:
             log.warning("A real run would stop: %s", error)
         return previewed(changes, repair, self._context.seconds)
+
+    def _erase(self, traces: Traces, changes: PrivacyChanges, run_id: int) -> None:
+        session = self._session
+        record_changes(session, changes, self._owners, self._must_compact)
+        if traces.entries:
+            self._mark_if_out_of_step(self._owners)
+        if traces.hashes:
+            erase(self._context.ledger, self._owners, self._writer, traces, run_id)
+        PrivacyState(session.run_database, session.graph_name).set_erasures(changes.pending, session.key.id, True)
+        self._erased = traces.deleted(self._owners)
+
+    def _mark_if_out_of_step(self, owners: Owners) -> None:
+        if self.is_out_of_step or self.was_never_stamped:
+            mark_suspect(self._context, owners, self._forgotten)
+
+    @cached_property
+    def _writer(self) -> GraphWriter:
+        session, context, identity = self._session, self._context, self._identity
+        directory = LedgerDirectory(session.run_database)
+        stamper = Stamper(context, self._owners, directory, session.target, identity) if identity else None
+        return GraphWriter(context, session.target, self._listener, stamper)
 
     @cached_property
     def _comparison(self) -> Comparison:

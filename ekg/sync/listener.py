@@ -33,6 +33,10 @@ class WriteListener:
         """The graph is written, except for the mappings with the `failed` ids."""
         return None
 
+    def scrub(self, owners: Owners) -> bool:
+        """Remove all that the ledger no longer lists, and rewrite its file. False if it has none."""
+        return False
+
     def differences(self, batch: Batch, properties: Sequence[Property]) -> dict[str, set[str]]:
         """By id, the properties whose stored values differ from the batch's."""
         return {}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ekg.errors import SettingsError, did_you_mean
+from ekg.model.id_groups import has_token_ids
 from ekg.model.mapping import Mapping
 from ekg.model.output_schema import OutputSchema
 from ekg.model.results import Status
@@ -43,6 +44,8 @@ class Owner:
     mapping: Mapping | None = None
     applied: AppliedMapping | None = None
     successor: int | None = None
+    is_exposed: bool = False
+    """Its mapping's elements may hold values that the policy now protects."""
 
     @property
     def label(self) -> str:
@@ -76,14 +79,19 @@ class Owners:
 
     @classmethod
     def of(
-        cls, mappings: Iterable[Mapping], id_prefix: str, applied: list[AppliedMapping], next_key: Callable[[], int]
+        cls,
+        mappings: Iterable[Mapping],
+        id_prefix: str,
+        key_id: str,
+        applied: list[AppliedMapping],
+        next_key: Callable[[], int],
     ) -> Owners:
         """Match today's mappings with those that the run database has. One that it lacks gets the `next_key`."""
         unmatched = {item.mapping_key: item for item in applied if not item.is_foreign}
         known = {(item.mapping_id, item.output_schema): item for item in unmatched.values()}
         current: dict[str, Owner] = {}
         for mapping in mappings:
-            schema = replace(mapping.output_schema, id_prefix=id_prefix)
+            schema = replace(mapping.output_schema, id_prefix=id_prefix, key_id=key_id * has_token_ids(mapping))
             stored = known.get((mapping.mapping_id, schema))
             key = unmatched.pop(stored.mapping_key).mapping_key if stored else next_key()
             owner = Owner(key, Role.READ, schema, mapping.mapping_id, mapping.name, "done", mapping, stored)
@@ -120,6 +128,9 @@ class Owners:
             else owner
             for owner in self
         )
+
+    def exposed(self, mapping_ids: Collection[str]) -> Owners:
+        return Owners(replace(owner, is_exposed=owner.mapping_id in mapping_ids) for owner in self)
 
     def selected(self, only: Collection[str]) -> Owners:
         """With all frozen but the mappings with these names, labels or ids, if any are given."""

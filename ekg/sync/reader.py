@@ -12,6 +12,7 @@ from ekg.errors import MappingError
 from ekg.model.expressions import Expression
 from ekg.model.mapping import Mapping
 from ekg.model.raw_batch import Columns, RawBatch, override_key, row_count
+from ekg.model.tenant_key import THROWAWAY_KEY, TenantKey
 from ekg.model.watermark import HighWater, moment, version_key, window_start
 from ekg.shape.shaper import Shaper
 from ekg.sources.checksums import Checksums
@@ -31,13 +32,25 @@ class Reader:
 
     No batch is empty. Read each generator to its end, or close it, before starting the next.
     `with_checksums` makes each row come with the key hash by which `checksums` puts it in a bucket.
+    `key` and `erased` are the shaper's.
     """
 
-    def __init__(self, mapping: Mapping, relation: Relation, prefix: str, with_checksums: bool = False) -> None:
+    def __init__(
+        self,
+        mapping: Mapping,
+        relation: Relation,
+        prefix: str,
+        with_checksums: bool = False,
+        key: TenantKey = THROWAWAY_KEY,
+        erased: Collection[str] = (),
+    ) -> None:
         self.mapping = mapping
         self.with_checksums = with_checksums
         self._relation = relation
-        self.shaper = Shaper(mapping, prefix, _python_flag(mapping.delete_flag_column, relation))
+        self.shaper = Shaper(mapping, prefix, _python_flag(mapping.delete_flag_column, relation, key), key, erased)
+        is_masked = "id_column_expr" in mapping.masked_ids
+        self._salt = key.derive("key hash").hex()[:32]
+        self._has_secret_key = is_masked or self.shaper.id_expression.has_token
         self._fields = {name: relation.column(name) for name in self.shaper.variables}
         self._fields |= {text: relation.field(text, setting) for text, setting in self.shaper.inputs.items()}
         if not self._fields:
@@ -56,7 +69,7 @@ class Reader:
         """Whether its rows depend on gsr_sdts."""
         self.clock = relation.session.clock
         self.session = relation.session
-        self.can_look_up = self._lookup.is_possible
+        self.can_look_up = self._lookup.is_possible and not is_masked
         """Whether `rows_of` can find ids without a full scan."""
         self.coverage = relation.coverage
         watermark = mapping.watermark_column or ""
@@ -65,7 +78,9 @@ class Reader:
         """Set for a mapping whose keys are checked. Each of its rows comes with its key hash."""
         if mapping.change_mode == "timestamp" and mapping.detect_deletes:
             names = (*sorted(self.shaper.id_expression.columns), watermark)
-            self.key_sums = KeySums(relation, {name: self._fields[name] for name in names})
+            self.key_sums = KeySums(
+                relation, {name: self._fields[name] for name in names}, self._salt, self._has_secret_key
+            )
             if self.key_sums.key_hash:
                 self._fields[_KEY_HASH] = self.key_sums.key_hash
         if with_checksums:
@@ -85,7 +100,9 @@ class Reader:
     def checksums(self) -> Checksums:
         """The sums of these rows, where the source `has_checksums`."""
         fields = (field for name, field in self._fields.items() if name != _KEY_HASH)
-        return Checksums(self._relation, self.shaper.id_expression, fields)
+        return Checksums(
+            self._relation, self.shaper.id_expression, fields, self._salt if self._has_secret_key else None
+        )
 
     def since(self, watermark: Any, overlap: float | None, seen: HighWater) -> RawBatches:
         """Rows from `overlap` before the watermark, or with None after it, and rows without one.
@@ -150,13 +167,13 @@ class Reader:
                     yield {name: by_sql[field.sql] for name, field in fields.items()}
 
 
-def _python_flag(text: str | None, relation: Relation) -> Expression | None:
+def _python_flag(text: str | None, relation: Relation, key: TenantKey) -> Expression | None:
     """The delete flag as Python, unless it is a column or SQL. Text that may be either is Python if it has `==`."""
     if not text or relation.find(text):
         return None
     expression = None
     with suppress(MappingError):
-        expression = Expression(text)
+        expression = Expression(text, key)
     if expression and "==" in text and all(map(relation.find, expression.columns)):
         return expression
     try:

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 from ekg.db.registry import SqlRegistry
 from ekg.errors import SettingsError
 from ekg.model.mapping import Definitions
+from ekg.model.masking import under_policy
+from ekg.model.tenant_key import MIN_SECRET_CHARS, TenantKey
 from ekg.settings import Settings
 from ekg.settings.credentials import Credentials
 from ekg.store.applied import AppliedMapping, AppliedState
@@ -43,9 +45,29 @@ class SyncSession(ExitStack):
 
     @cached_property
     def definitions(self) -> Definitions:
+        """With the mappings as EKG_POLICY has them loaded."""
         with closing(open_database("meta", self.settings, self.credentials, read_only=True)) as database:
             meta = MetaRepository(database, self.settings.gsr_client_id, self.settings.gsr_inst_id)
-            return self.metadata.definitions(meta)
+            return under_policy(self.metadata.definitions(meta), self.settings.ekg_policy)
+
+    @cached_property
+    def key(self) -> TenantKey:
+        if ref := self.settings.ekg_key_secret_ref:
+            secret = self.credentials.resolve(ref).get("password")
+            fact = f"The secret {ref!r} of EKG_KEY_SECRET_REF has no password"
+        else:
+            secret, fact = self.definitions.secret, "The meta database's table key_secret has no secret"
+        if len(str(secret or "")) < MIN_SECRET_CHARS:
+            raise SettingsError(
+                f"{fact} of at least {MIN_SECRET_CHARS} characters, so the tenant has no key. Put the earlier one "
+                "back, or make a new one with: openssl rand -hex 32"
+            )
+        return TenantKey(str(secret), f"{self.settings.gsr_client_id}:{self.settings.gsr_inst_id}")
+
+    @cached_property
+    def erased(self) -> frozenset[str]:
+        """The hashes of the ids that are kept out."""
+        return frozenset(e.id_hash for e in self.definitions.erasures if e.key_id == self.key.id and not e.undone_at)
 
     @cached_property
     def metadata(self) -> Metadata:

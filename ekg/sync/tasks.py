@@ -33,6 +33,7 @@ class WorkerContext:
     settings: Settings
     lock_holder: int | None
     """The run database's session that has the run's lock. None where the lock is a file's."""
+    key_id: str
     token: str = field(default_factory=lambda: uuid4().hex)
 
     def read(
@@ -41,6 +42,7 @@ class WorkerContext:
         scope: Scope,
         snapshot: str,
         with_checksums: bool,
+        erased: frozenset[str],
         part: list[Condition],
         seen: HighWater | None,
     ) -> tuple[list[Chunk], HighWater | None]:
@@ -48,10 +50,13 @@ class WorkerContext:
         settings = self.settings
         registry = SqlRegistry(settings.ekg_queries_file)
         with _lock:
-            credentials = self._session().credentials
+            credentials, key = self._session().credentials, self._session().key
+        if key.id != self.key_id:
+            raise EkgError("A worker has another key than the run. Give it the same secret for EKG_KEY_SECRET_REF.")
         factory = SourceConnectionFactory(credentials, registry, settings.home, snapshot, settings.ekg_stall_limit)
         with closing(factory) as sources:
-            reader = Reader(mapping, sources.relation(mapping, scope), settings.ekg_id_prefix, with_checksums)
+            relation = sources.relation(mapping, scope)
+            reader = Reader(mapping, relation, settings.ekg_id_prefix, with_checksums, key, erased)
             return list(map(reader.shaper.shape, reader.read([part], seen))), seen
 
     def write(self, batch: Batch) -> dict[str, str]:

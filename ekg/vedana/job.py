@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 
 from ekg.errors import EkgError, MappingError, SettingsError
-from ekg.model.mapping import DataSource, Definitions, Mapping, Scope
+from ekg.model.mapping import DataSource, Definitions, Mapping
 from ekg.model.results import MappingResult, RunResult
 from ekg.model.stages import Stages
 from ekg.sources.session import Session
@@ -61,8 +61,7 @@ class VedanaJob(Metadata):
     def definitions(self, meta: MetaRepository) -> Definitions:
         """The meta database's mappings, then the data model's. The meta database may be empty."""
         self._check_model()
-        scope = Scope(self._settings.gsr_client_id, self._settings.gsr_inst_id, _NO_SNAPSHOT)
-        stored = meta.load() if meta.load_mappings() else Definitions(scope, (), ())
+        stored = meta.load() if meta.load_mappings() else replace(meta.load(_NO_SNAPSHOT), tags=())
         return replace(stored, mappings=(*stored.mappings, *self.mappings))
 
     @contextmanager

@@ -1,8 +1,9 @@
-"""A state machine of row edits, mapping edits, runs, failures, restores and another program's writes.
+"""A state machine of row edits, mapping edits, runs, failures, restores, erasures and another program's writes.
 
 After a good run, the graph equals the oracle, and what the other program wrote is still there.
 """
 
+import hmac
 import os
 import random
 from collections import Counter
@@ -15,6 +16,8 @@ from hypothesis import HealthCheck, Phase, assume, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from ekg.erasure import erase, undo_erasure
+from ekg.errors import EkgError, SettingsError
 from graph import target_class
 from graph.errors import GraphError
 from graph.records import Batch, Kind
@@ -22,6 +25,7 @@ from tests.backups import back_up_graph, back_up_run_database, change_address
 from tests.convergence import other_program
 from tests.convergence.faults import Crash, failing
 from tests.convergence.oracle import Spec, claims, expected_graph, without
+from tests.convergence.privacy import ACTIONS, Privacy
 from tests.convergence.reloads import reloading
 
 MODES = ("hash", "timestamp", "full")
@@ -46,6 +50,7 @@ START = [
 ]
 EVENTS = ("reload", "restore the graph", "restore the run database", "change the address", "another program writes")
 ON_ANY_GRAPH = EVENTS[:3]
+PRIVACY_EVENTS = ("change the policy", "change a class", "erase", "undo")
 
 # Each step draws one seed for its many small choices, so that a step holds enough edits for rules to meet.
 seeds = st.integers(0, 2**32).map(random.Random)
@@ -54,7 +59,7 @@ seeds = st.integers(0, 2**32).map(random.Random)
 def converge(folder, examples, make_site, events=EVENTS, **options):
     """Try this many histories. `make_site(folder)` gives an empty installation, and `options` go to every run.
 
-    It gives how often each of EVENTS, and a hard delete in timestamp mode, was drawn.
+    It gives how often each of EVENTS and PRIVACY_EVENTS, and a hard delete in timestamp mode, was drawn.
     """
     numbers, drawn = count(), Counter()
 
@@ -81,6 +86,10 @@ class Convergence(RuleBasedStateMachine):
         self.tables = {name: {} for name in ("people", "extras", "things", "links")}
         self.specs, self.tags = {}, {}
         self.clock = datetime(2024, 1, 1)
+        self.privacy_deck = []
+        self.privacy = Privacy(
+            hmac.digest(site.secret()[0][0].encode(), ":".join(site.tenant.values()).encode(), "sha256")
+        )
 
     @initialize(seed=st.integers(0, 2**32))
     def start(self, seed):
@@ -124,7 +133,7 @@ class Convergence(RuleBasedStateMachine):
             note(f"fail {manner} step {step}")
             graph = target_class(self.site.fields["ekg_graph_target"])
             with failing(graph, step, manner), suppress(Crash, GraphError):
-                self.site.pipeline().run(dice.choice(("incremental",) * 3 + ("full",)), **self.options)
+                self._run(dice.choice(("incremental",) * 3 + ("full",)))
             self._forget_marks(is_whole=False)
             if dice.random() < 0.5:
                 self._undo_rows(before)
@@ -139,7 +148,10 @@ class Convergence(RuleBasedStateMachine):
             self.site.edit(mapping_id, is_active=False)
         for _ in range(dice.randint(1, 2)):
             self._edit_rows(dice)
-            self.site.run(**self.options)
+            try:
+                assert not self._run("incremental").errors
+            except SettingsError as error:
+                assert self.site.fields["ekg_policy"] != "none" and "and it is paused" in str(error)
             self._forget_marks(is_whole=False)
         for mapping_id in paused:
             self.site.edit(mapping_id, is_active=True)
@@ -157,22 +169,34 @@ class Convergence(RuleBasedStateMachine):
         self._check("incremental")
 
     def teardown(self):
-        if getattr(self, "is_checked", False) and not expected_graph(self.specs, self.tables, self.tags)[2]:
+        if getattr(self, "is_checked", False) and not self._expected()[2]:
             assert not self.site.verify().has_drift
 
     def _check(self, mode):
         self.is_checked = False
         note(f"run {mode}")
         with self.reload():
-            self.site.run(mode, **self.options)
+            assert not self._run(mode).errors
         self.reload = nullcontext
-        *expected, excused = expected_graph(self.specs, self.tables, self.tags)
+        *expected, excused = self._expected()
         assert without(excused, *self._graph()) == without(excused, *expected)
         self._forget_marks(is_whole=True)
         self.other.assert_intact()
-        self.claims = claims(self.specs, self.tables)
+        self.claims = claims(self.specs, self.tables, self.privacy)
         self.backups.append((back_up_graph(self.site), back_up_run_database(self.site), self.other.marks, self.claims))
         self.is_checked = True
+
+    def _run(self, mode):
+        try:
+            return self.site.pipeline().run(mode, **self.options)
+        except SettingsError as error:
+            if "has changed since" not in str(error):
+                raise
+        self._undo(sorted(self.privacy.erased))
+        return self.site.pipeline().run(mode, **self.options)
+
+    def _expected(self):
+        return expected_graph(self.specs, self.tables, self.tags, self.privacy)
 
     def _graph(self):
         nodes, edges = self.site.graph(without_labels=other_program.LABELS)
@@ -182,8 +206,8 @@ class Convergence(RuleBasedStateMachine):
 
     def _forget_marks(self, is_whole):
         """A run that reads only some mappings may delete a node that is passing from one of them to another."""
-        nodes, _, excused = expected_graph(self.specs, self.tables, self.tags)
-        now = claims(self.specs, self.tables)
+        nodes, _, excused = self._expected()
+        now = claims(self.specs, self.tables, self.privacy)
         self.other.keep(
             lambda node_id, label: (
                 node_id not in excused
@@ -210,9 +234,52 @@ class Convergence(RuleBasedStateMachine):
             change_address(self.site)
         elif event:
             self.other.marks = dict(self.other.marks)
-            nodes, _, excused = expected_graph(self.specs, self.tables, self.tags)
+            nodes, _, excused = self._expected()
             for node_id in sorted(nodes.keys() - excused - self.tags.keys()):
                 self.other.mark(node_id, nodes[node_id][0])
+        self._draw_privacy_event(dice)
+
+    def _draw_privacy_event(self, dice):
+        self.privacy_deck = self.privacy_deck or dice.sample([*PRIVACY_EVENTS, "erase", None, None], 7)
+        event = self.privacy_deck.pop()
+        if event == "change the policy":
+            action = dice.choice([other for other in (*ACTIONS, None) if other != self.privacy.action])
+            self.site.policy("masked", {} if action in ("drop", None) else {"PII": action})
+            self.site.fields["ekg_policy"] = "masked" if action else "none"
+            self.privacy = replace(self.privacy, action=action or "keep")
+        elif event == "change a class":
+            mapping_id = dice.choice(sorted(self.specs))
+            held = {item[0]: item for item in self.specs[mapping_id].properties}
+            *rest, privacy = dice.choice([held.get("key", ("key", "id", False, None)), dice.choice(PROPERTIES[:5])])
+            held[rest[0]] = (*rest, None if privacy else "PII")
+            self.site.remove(mapping_id)
+            self._add(replace(self.specs[mapping_id], properties=tuple(held.values())), mapping_id=mapping_id)
+        elif event == "erase":
+            self._erase(dice)
+        elif event == "undo":
+            if not self.privacy.erased:
+                self._erase(dice, may_crash=False)
+            self._undo([dice.choice(sorted(self.privacy.erased))])
+        note(f"{event}: {self.privacy.action}, {sorted(self.privacy.erased)}")
+        self.drawn[event] += 1
+
+    def _erase(self, dice, may_crash=True):
+        clear_id = f"{dice.choice('PPTTOK')}{dice.choice(KEYS)}"
+        token, graph = self.privacy.token(clear_id), target_class(self.site.fields["ekg_graph_target"])
+        crash = failing(graph, dice.randrange(10), "after") if may_crash and dice.random() < 0.3 else nullcontext()
+        try:
+            with crash, suppress(Crash):
+                erase(self.site.settings(), dice.choice((clear_id, f"masked:{token}")), force=True)
+        except EkgError as error:
+            assert "To finish the erasure" in str(error)
+        listed = self.site.store("meta", "SELECT id_hash FROM meta.erasure WHERE undone_at IS NULL")
+        if (self.privacy.token(token, b"erasure"),) in listed:
+            self.privacy = replace(self.privacy, erased=self.privacy.erased | {clear_id})
+        self.other.keep(lambda node_id, _: node_id not in (clear_id, f"masked:{token}"))
+
+    def _undo(self, ids):
+        undo_erasure(self.site.settings(), ids)
+        self.privacy = replace(self.privacy, erased=self.privacy.erased.difference(ids))
 
     def _edit_rows(self, dice, most=6):
         for _ in range(dice.randint(1, most)):

@@ -21,7 +21,7 @@ class Spec:
     enrich: bool = False
 
 
-def expected_graph(specs, tables, tags):
+def expected_graph(specs, tables, tags, privacy):
     """The nodes, the edges, and the ids for which the promise makes an exception.
 
     `specs` is by mapping id, and `tags` gives each tag id's name.
@@ -29,8 +29,7 @@ def expected_graph(specs, tables, tags):
     ordered = [spec for _, spec in sorted(specs.items(), key=lambda s: (bool(s[1].ends), s[1].order, s[0]))]
     excused, offers = set(), []
     for spec in ordered:
-        for element_id, rows in _latest_rows(spec, tables[spec.table]).items():
-            outcomes = [_outcome(spec, row) for row in rows]
+        for element_id, outcomes in _outcomes(spec, specs, tables, privacy).items():
             if "rejected" in outcomes or any(outcome != outcomes[0] for outcome in outcomes):
                 excused.add(element_id)
             elif outcomes[0] is not None:
@@ -64,12 +63,12 @@ def expected_graph(specs, tables, tags):
     return nodes, edges, excused
 
 
-def claims(specs, tables):
+def claims(specs, tables, privacy):
     """By id, the mappings that would make an element of it, each with its label and order."""
     found = {}
     for mapping_id, spec in specs.items():
-        for element_id, rows in _latest_rows(spec, tables[spec.table]).items():
-            if not spec.enrich and any(_outcome(spec, row) is not None for row in rows):
+        for element_id, outcomes in _outcomes(spec, specs, tables, privacy).items():
+            if not spec.enrich and any(outcome is not None for outcome in outcomes):
                 found.setdefault(element_id, set()).add((mapping_id, spec.label, spec.order))
     return found
 
@@ -82,6 +81,26 @@ def without(excused, nodes, edges):
     )
 
 
+def _outcomes(spec, specs, tables, privacy):
+    """By the id as it is stored, what each of its latest rows makes."""
+    protected = {column for table, column in privacy.protected(list(specs.values())) if table == spec.table}
+
+    def stored(clear_id, column):
+        return f"masked:{privacy.token(clear_id)}" if column in protected else clear_id
+
+    def outcome(clear_id, row):
+        ends = (f"{spec.ends[0]}{row['a']}", f"{spec.ends[2]}{row['b']}") if spec.ends else ()
+        given = _outcome(spec, row) if privacy.erased.isdisjoint((clear_id, *ends)) else None
+        if not isinstance(given, dict):
+            return given
+        for name, column, *_ in spec.properties:
+            given[name] = (privacy.masked(given[name][0]), given[name][1]) if column in protected else given[name]
+        return tuple(map(stored, ends, "ab")), given
+
+    found = _latest_rows(spec, tables[spec.table]).items()
+    return {stored(clear_id, "id"): [outcome(clear_id, row) for row in rows] for clear_id, rows in found}
+
+
 def _latest_rows(spec, rows):
     by_id = {}
     for row in rows.values():
@@ -92,7 +111,7 @@ def _latest_rows(spec, rows):
 
 
 def _outcome(spec, row):
-    """None if the row makes nothing, "rejected", or its ends and its values with their classes."""
+    """None if the row makes nothing, "rejected", or its values with their classes."""
     if row["gone"] or (spec.ends and None in (row["a"], row["b"])):
         return None
     given = {}
@@ -102,7 +121,7 @@ def _outcome(spec, row):
             if not value.isdigit():
                 return "rejected"
             value = int(value)
-        elif value is not None and upper:
-            value = value.upper()
+        elif value is not None:
+            value = value.upper() if upper else str(value)
         given[name] = (value, privacy)
-    return ((f"{spec.ends[0]}{row['a']}", f"{spec.ends[2]}{row['b']}") if spec.ends else ()), given
+    return given

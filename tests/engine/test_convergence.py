@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.convergence.machine import EVENTS, converge
+from tests.convergence.machine import EVENTS, PRIVACY_EVENTS, converge
 from tests.kit import Site
 
-EVERY_EVENT = {*EVENTS, "hard delete"}
+EVERY_EVENT = {*EVENTS, *PRIVACY_EVENTS, "hard delete"}
 
 
 @pytest.fixture

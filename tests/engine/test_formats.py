@@ -1,12 +1,12 @@
 """What earlier releases stored still opens. A failure here calls for a migration, never for new fixtures."""
 
+import doctest
 import json
 import re
 import sqlite3
 import tarfile
 import uuid
 from contextlib import closing, contextmanager
-from hashlib import sha256
 
 import duckdb
 import pytest
@@ -24,12 +24,15 @@ from ekg.store.migrations import newest_version
 from ekg.workspace import Workspace
 from graph.records import Batch, Kind
 from tests.formats.installation import FIXTURES, LEDGER, Letters, mapping_for_postgres, on_postgres
+from tests.kit import Site
 
 SETS = sorted(FIXTURES.glob("[0-9]*"), key=lambda folder: int(folder.name))
 PAGE = root_file("docs/formats.md").read_text()
 ROLES = ("meta", "run")
 EDITS = """UPDATE products SET price = 3 WHERE id = 1; DELETE FROM sales WHERE id = 11;
     INSERT INTO products (id, name) VALUES (9, 'Late');"""
+# Version 1 had no key, so the first run writes each of the 11 elements again.
+REWRITTEN, QUIET = (11, 0, 1, 1), (0, 0, 1, 1)
 COLUMNS = """SELECT table_schema, table_name, column_name, data_type, is_nullable, column_default
     FROM information_schema.columns WHERE table_schema IN ('meta', 'run') ORDER BY 1, 2, 3"""
 RULES = """SELECT indexdef FROM pg_indexes WHERE schemaname IN ('meta', 'run')
@@ -65,7 +68,7 @@ def run(settings, **options):
 
 def assert_goes_on(settings, edit_source):
     """A sweep too, since it compares every fingerprint."""
-    assert [run(settings), run(settings, sweep=True)] == [(0, 0, 1, 1)] * 2
+    assert [run(settings), run(settings), run(settings, sweep=True)] == [REWRITTEN, QUIET, QUIET]
     edit_source(EDITS)
     # Products 1 and 9 and the edge that waited; sale 11 and its edge.
     assert run(settings, sweep=True) == (3, 2, 0, 1)
@@ -110,7 +113,7 @@ def test_the_first_run_leaves_what_an_unstamped_writer_may_own(fixtures, tmp_pat
     settings = migrated(load_settings(tmp_path / "ekg.env"))
     with Workspace(settings, read_only=False) as workspace:
         workspace.target.write_batch(Batch(Kind("Product"), ["Product_77"]))
-    assert [run(settings), run(settings)] == [(0, 0, 1, 1)] * 2
+    assert [run(settings), run(settings)] == [REWRITTEN, QUIET]
     assert EKGETLPipeline(settings).verify(repair=True).repair.totals["deleted"] == 1
 
 
@@ -131,6 +134,7 @@ def test_the_vector_store(stored, tmp_path, monkeypatch):
         return result.totals["written"], result.embeddings.embedded
 
     assert [nearest("tea"), nearest("kiosk")] == ["Product_1", "Sale_10"]
+    assert written_and_embedded()[1] == 0
     assert written_and_embedded() == (0, 0)
     with closing(sqlite3.connect(tmp_path / "source.db")) as source:
         source.executescript(
@@ -147,24 +151,36 @@ def test_the_mapping_file_means_the_same_and_gives_the_same_ids(fixtures, tmp_pa
     assert apply_document(settings, document) == []
     (tmp_path / "meta.duckdb").unlink()
     apply_document(settings, document)
-    assert run(settings) == (0, 0, 1, 1)
+    result = EKGETLPipeline(settings).run("incremental")
+    assert (result.totals["deleted"], {mapping.status for mapping in result.mappings}) == (0, {"done"})
+    assert run(settings) == QUIET
 
 
-def test_a_fresh_load_gives_the_same_fingerprints(fixtures, tmp_path):
-    for name in ("run.duckdb", "graph.lbug"):
-        (tmp_path / name).unlink()
-    run(migrated(load_settings(tmp_path / "ekg.env")))
-    with opened(tmp_path / "run.duckdb") as ledger:
-        found = {f"{mapping} {element}": digest for mapping, element, digest in ledger.execute(LEDGER).fetchall()}
-    assert found == json.loads((fixtures / "fingerprints.json").read_text())
+def test_no_fingerprint_without_a_key_outlives_the_migration(tmp_path):
+    unpack(SETS[0] / "embedded.tar.xz", tmp_path)
+
+    def stored():
+        with opened(tmp_path / "run.duckdb") as ledger:
+            return {f"{mapping} {element}": digest for mapping, element, digest in ledger.execute(LEDGER).fetchall()}
+
+    old = json.loads((SETS[0] / "fingerprints.json").read_text())
+    assert stored() == old
+    migrated(load_settings(tmp_path / "ekg.env"))
+    assert stored() == dict.fromkeys(old)
 
 
-def test_the_pages_example_is_a_stored_fingerprint():
-    definition, row = re.findall(r"printf '%s' '(.*)' \| sha256sum", PAGE)
-    stored = json.loads((SETS[0] / "fingerprints.json").read_text())["Sale Sale_10"]
-    assert json.loads(row)[0] == sha256(definition.encode()).hexdigest()[:16]
-    assert sha256(row.encode()).hexdigest() == stored
-    assert stored in PAGE
+def test_the_pages_formulas_give_the_stored_token_and_fingerprint(tmp_path):
+    example = doctest.DocTestParser().get_doctest(PAGE, {}, "formats.md", None, 0)
+    assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
+    site = Site(tmp_path)
+    site.store("meta", "UPDATE meta.key_secret SET secret = %s", example.globs["secret"].decode())
+    site.sql("CREATE TABLE sales (id, buyer); INSERT INTO sales VALUES (10, 'kiosk@example.com')")
+    site.node("Sale", "sales", "f'Sale_{id}'", {"buyer": "String"})
+    site.node("Buyer", "sales", "token(buyer)")
+    site.run()
+    stored = dict(site.store("run", "SELECT element_id, fingerprint FROM run.row_hash"))
+    token, fingerprint = (step.want.strip("'\n") for step in example.examples if step.want)
+    assert (stored.keys(), stored["Sale_10"]) == ({"Sale_10", token}, fingerprint)
 
 
 def test_the_page_has_todays_versions_and_every_released_one_has_a_set():

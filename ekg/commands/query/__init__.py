@@ -11,6 +11,7 @@ from ekg.commands.query.elements import Edge, Node, Path, typed_row
 from ekg.commands.query.formats import as_json
 from ekg.errors import SettingsError
 from ekg.settings import Settings
+from ekg.sync.privacy import require_masked
 from ekg.workspace import Workspace
 
 __all__ = ["Answer", "Edge", "Node", "Path", "query_graph", "query_pages"]
@@ -42,6 +43,7 @@ def query_pages(settings: Settings, text: str, parameters: Mapping[str, Any] | N
                 f"The target {settings.ekg_graph_target} takes no query from ekg-etl. "
                 "Ask it with its own client, or write the graph to a file with: ekg-etl export FILE"
             )
+        require_masked(workspace)
         target: Any = workspace.target_class(replace(workspace.target_config, read_only=True))
         with closing(target):
             is_paged = hasattr(target, "query_pages")

@@ -39,7 +39,7 @@ def exposures(mappings: Sequence[Mapping]) -> Iterator[Exposure]:
                 name, column = item.target_property, item.source_column
                 yield Exposure(mapping, name, column, item.privacy_class, item.security_class, True)
         for column in variables(mapping.id_column_expr):
-            if classes := classification.of_column(mapping.table, column):
+            if classes := classification.of_column(mapping, column):
                 yield _unmarked(mapping, None, column, classes)
         for item in mapping.attributes:
             for column, classes in classification.inherited(mapping.table, item):

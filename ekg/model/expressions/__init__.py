@@ -9,12 +9,14 @@ from typing import Any
 
 from ekg.errors import MappingError, did_you_mean
 from ekg.model.expressions.compiler import Compiler
-from ekg.model.expressions.operations import Operation
+from ekg.model.expressions.operations import Operation, WrongType
+from ekg.model.expressions.outline import Outline, Part, is_token, read_outline, with_tokens
 from ekg.model.expressions.template import Column, Template, first_column_texts, is_simple_text, read_template
 from ekg.model.limits import DECIMAL_PRECISION, MAX_EXPRESSION_CHARS, MAX_NUMBER_DIGITS, MAX_VALUE_BYTES
 from ekg.model.refusal import Reasons, Refusal, collect
+from ekg.model.tenant_key import THROWAWAY_KEY, TenantKey
 
-__all__ = ["Column", "Expression", "Template", "first_column_texts"]
+__all__ = ["Column", "Expression", "Outline", "Part", "Template", "first_column_texts", "with_tokens"]
 
 _ARITHMETIC = decimal.Context(
     prec=DECIMAL_PRECISION,
@@ -42,15 +44,19 @@ def _explain(error: Exception) -> str:
 
 
 class Expression:
-    """Raises MappingError at once if `text` is not a valid, allowed expression."""
+    """Raises MappingError at once if `text` is not a valid, allowed expression. `key` is what token() uses."""
 
     text: str
     columns: tuple[str, ...]
     """The names that it reads, in order of first use."""
     template: Template | None
     """Its constant texts and columns, if it only strings them together and reads at least one column."""
+    clear_template: Template | None
+    """The same for the expression without its calls of token()."""
+    outline: Outline
+    has_token: bool
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, key: TenantKey = THROWAWAY_KEY) -> None:
         if len(text) > MAX_EXPRESSION_CHARS:
             raise MappingError(
                 f"an expression has {len(text):,} characters, and the limit is {MAX_EXPRESSION_CHARS:,}. "
@@ -61,13 +67,15 @@ class Expression:
         try:
             tree = _parse(text)
             with decimal.localcontext(_ARITHMETIC):
-                compiler = Compiler(tree)
+                compiler = Compiler(tree, key.token)
             self._guarded, self._bare = compiler.strict_pair() if is_simple_text(tree) else (compiler.guarded(), None)
-            self.template = read_template(tree)
+            self.columns = tuple(compiler.parameters)
+            self.has_token = any(map(is_token, ast.walk(tree)))
+            self.clear_template, self.outline = read_template(tree), read_outline(tree, self.columns)
         except Exception as error:
             shown = text if len(text) <= 80 else text[:77] + "..."
             raise MappingError(f"expression {shown!r}: {_explain(error)}") from None
-        self.columns = tuple(compiler.parameters)
+        self.template = None if self.has_token else self.clear_template
         self._is_column = isinstance(tree, ast.Name)
         # The unguarded function cannot exceed the size limit if no input is longer than this. A change of case may
         # triple a text's length.
@@ -94,6 +102,14 @@ class Expression:
         rows = map(self._guarded, *inputs) if inputs else starmap(self._guarded, repeat((), count))
         with decimal.localcontext(_ARITHMETIC):
             return collect(rows, lambda error: f"the expression failed: {_explain(error)}", Exception)
+
+    def takes(self, value: Any) -> bool:
+        """False if it fails for the type of this value, when every column has it."""
+        try:
+            self._guarded(*repeat(value, len(self.columns)))
+        except Exception as error:
+            return not isinstance(error, TypeError | WrongType)
+        return True
 
     def _needs_no_guard(self, values: Sequence[Any]) -> bool:
         kinds = set(map(type, values)) - {NoneType}

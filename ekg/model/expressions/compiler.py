@@ -11,6 +11,7 @@ from typing import Any
 from ekg.errors import did_you_mean
 from ekg.model.expressions import formatting, operations
 from ekg.model.expressions.operations import ATTRIBUTES, FUNCTIONS, METHODS, OPERATORS, PADDING_METHODS, Operation
+from ekg.model.expressions.outline import TOKEN
 from ekg.model.expressions.template import column_name
 from ekg.model.refusal import Refusal
 
@@ -38,12 +39,13 @@ def _function(parameters: Iterable[str], body: ast.expr) -> ast.Lambda:
 class Compiler:
     """Compiles one expression. Raises Refusal for what is not allowed, and whatever a constant part raises."""
 
-    def __init__(self, tree: ast.expr) -> None:
+    def __init__(self, tree: ast.expr, token: Operation) -> None:
         if sum(isinstance(node, ast.comprehension) for node in ast.walk(tree)) > 1:
             raise Refusal('only one "for" is allowed. Do this work in the source query.')
         self.parameters: dict[str, str] = {}
         """The parameter for each column that is read, in the order that the functions take them."""
         self._tree = tree
+        self._functions = FUNCTIONS | {TOKEN: token}
         self._bound: dict[str, Any] = {"__builtins__": {}}
         self._loop_variable: str | None = None
         self._body = self._rebuild(tree)
@@ -179,9 +181,11 @@ class Compiler:
         args = list(node.args)
         match node.func:
             case ast.Name(name):
-                if name not in FUNCTIONS:
-                    raise Refusal(f'the function "{name}" is not allowed.{_advice(name, FUNCTIONS)}')
-                operation = FUNCTIONS[name]
+                if name not in self._functions:
+                    raise Refusal(f'the function "{name}" is not allowed.{_advice(name, self._functions)}')
+                if name == TOKEN and (len(args), node.keywords) != (1, []):
+                    raise Refusal("token() takes one value. Join several into one text: token(f'{a}:{b}').")
+                operation = self._functions[name]
             case ast.Attribute(ast.Name(owner), name) if f"{owner}.{name}" in FUNCTIONS:
                 operation = FUNCTIONS[f"{owner}.{name}"]
             case ast.Attribute(target, name):

@@ -22,6 +22,10 @@ _SEQUENCES = (str, list, tuple)
 _RECEIVERS = (str, date, time, timedelta, int, float, Decimal, dict, list, tuple)
 
 
+class WrongType(Refusal):
+    """No value of this type can be used."""
+
+
 def bounded(number: Any) -> Any:
     if isinstance(number, int):
         if abs(number) >= _NUMBER_BOUND:
@@ -51,7 +55,7 @@ def _binary(symbol: str, apply: Operation) -> Operation:
             return apply(*_align(left, right))
         except TypeError:
             kinds = f"{type(left).__name__} and {type(right).__name__}"
-            raise Refusal(f'"{symbol}" cannot take {kinds}. Convert one, such as with str() or int().') from None
+            raise WrongType(f'"{symbol}" cannot take {kinds}. Convert one, such as with str() or int().') from None
 
     return operate
 
@@ -250,7 +254,9 @@ def _method(name: str, function: Operation | None) -> Operation:
                 return invoke(target, *args, **named)
         except AttributeError:
             pass
-        raise Refusal(f"a value of type {type(target).__name__} has no {name}(). Convert it first, such as with str().")
+        raise WrongType(
+            f"a value of type {type(target).__name__} has no {name}(). Convert it first, such as with str()."
+        )
 
     return call
 
@@ -283,7 +289,7 @@ def attribute(target: Any, name: str) -> Any:
     if target is None:
         return None
     if not hasattr(target, name):
-        raise Refusal(f"a value of type {type(target).__name__} has no {name}. Use datetime.fromisoformat() first.")
+        raise WrongType(f"a value of type {type(target).__name__} has no {name}. Use datetime.fromisoformat() first.")
     return getattr(target, name)
 
 

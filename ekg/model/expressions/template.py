@@ -39,7 +39,10 @@ def is_simple_text(node: ast.expr) -> bool:
 
 
 def read_template(node: ast.expr) -> Template | None:
-    """The constant texts and the columns that the expression strings together, if it does no more and has a column."""
+    """The constant texts and the columns that the expression strings together, if it does no more and has a column.
+
+    A call of token() is read as the text that goes into it.
+    """
     parts = _text_parts(node)
     if parts is None or not any(isinstance(part, Column) for part in parts):
         return None
@@ -67,7 +70,7 @@ def _parts(node: ast.expr) -> Template | None:
             return (text,)
         case ast.BinOp(left, ast.Add(), right):
             pieces = [_parts(left), _parts(right)]
-        case ast.Call(ast.Name("str"), [inner], []) | ast.FormattedValue(inner, _, None):
+        case ast.Call(ast.Name("str" | "token"), [inner], []) | ast.FormattedValue(inner, _, None):
             pieces = [("",), _text_parts(inner)]
         case ast.JoinedStr(values):
             pieces = [("",), *map(_parts, values)]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ekg.errors import EkgError
+from ekg.model.tenant_key import new_secret
 from ekg.root import root_file
 from ekg.store.database import Database
 
@@ -63,6 +64,9 @@ def migrate(database: Database, dry_run: bool = False) -> Migration:
             for number in range(version + 1, newest + 1):
                 _run(database, STEPS / f"{role}_{number}.sql")
                 database.run("store.add_version", version=number)
+            if role == "meta" and (found or 1) == 1:
+                # DuckDB's random UUIDs are not fit for a secret.
+                database.run("store.set_secret", secret=new_secret())
             if found and (added := sorted(filter(None, _tables(database) - tables))):
                 for row in database.run("store.missing_grants", tables=added, model=_MODEL_TABLES[role]):
                     database.run_script(row["statement"])

@@ -33,3 +33,28 @@ CREATE TABLE run.graph_address (
 INSERT INTO run.graph_ledger
 SELECT gsr_client_id, gsr_inst_id, graph_name, gen_random_uuid(), graph_name, 0, NULL, NULL, FALSE, TRUE
 FROM (SELECT DISTINCT gsr_client_id, gsr_inst_id, graph_name FROM run.applied_mapping) ledgers;
+
+ALTER TABLE run.reject ADD COLUMN from_id TEXT;
+ALTER TABLE run.reject ADD COLUMN to_id TEXT;
+
+-- These hashes had no key, so values could be guessed from them. The next run writes each element again.
+UPDATE run.row_hash SET fingerprint = NULL, bucket = NULL;
+
+CREATE TABLE run.graph_privacy (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    key_id         VARCHAR NOT NULL,
+    policy_name    VARCHAR,
+    must_compact   BOOLEAN NOT NULL,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, graph_name)
+);
+
+CREATE TABLE run.applied_erasure (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    id_hash        VARCHAR NOT NULL,
+    key_id         VARCHAR NOT NULL,
+    is_done        BOOLEAN NOT NULL
+);

@@ -33,7 +33,7 @@ def check_deletes(context: RunContext, changes: ChangeSet, repair: Repair | None
 def _stops(context: RunContext, changes: ChangeSet, repair: Repair | None) -> Stops:
     erased = changes.total("erased")
     for owner in changes.owners.ours:
-        if lost := changes.counts[owner.key].lost:
+        if (lost := changes.counts[owner.key].lost - _renamed(changes, owner)) > 0:
             yield from _coverage_stop(changes, owner, lost)
             edges = changes.detached(owner) if lost < MASS_DELETE_FLOOR <= erased and not owner.is_edge else 0
             if lost + edges >= MASS_DELETE_FLOOR:
@@ -42,6 +42,16 @@ def _stops(context: RunContext, changes: ChangeSet, repair: Repair | None) -> St
         owner = changes.owners[strays["key"]]
         yield from _coverage_stop(changes, owner, strays["count"])
         yield from _share_stop(context, owner, strays["count"], strays["total"], strays["detached"])
+
+
+def _renamed(changes: ChangeSet, owner: Owner) -> int:
+    """How many of its elements come back under other ids, because tokens came, went or changed their key."""
+    if owner.successor is None:
+        return 0
+    old, new = owner.output_schema, changes.owners[owner.successor].output_schema
+    return (
+        changes.counts[owner.successor].entries if (old.masked_ids, old.key_id) != (new.masked_ids, new.key_id) else 0
+    )
 
 
 def _share_stop(context: RunContext, owner: Owner, lost: int, total: int, edges: int) -> Stops:

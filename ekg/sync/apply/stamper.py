@@ -71,7 +71,8 @@ class Stamper:
             StampedMapping(a.mapping_id, a.mapping_name, a.output_schema) for a in applied if not a.is_withdrawn
         }
         stamp = self._stamp
-        is_same = stamp and ({*stamp.mappings}, {*stamp.tag_ids}) == (self._mappings, self._tag_ids)
+        wanted = self._mappings, self._tag_ids, self._context.definitions.policy
+        is_same = stamp and ({*stamp.mappings}, {*stamp.tag_ids}, stamp.policy) == wanted
         if self._has_written or not (is_same and self._record.expects(stamp)):
             self._move()
 
@@ -80,7 +81,8 @@ class Stamper:
         record, old = self._record, self._stamp
         mappings = sorted(self._mappings, key=lambda item: (item.mapping_id, item.output_schema.to_json()))
         counter, token = max(record.counter, old.counter if old else 0) + 1, uuid4().hex
-        stamp = Stamp(record.tenant, record.ledger_id, counter, token, tuple(mappings), tuple(sorted(self._tag_ids)))
+        tag_ids, policy = tuple(sorted(self._tag_ids)), self._context.definitions.policy
+        stamp = Stamp(record.tenant, record.ledger_id, counter, token, tuple(mappings), tag_ids, policy)
         current = old.token if old and record.expects(old) else record.token
         record = replace(record, counter=counter, token=current, next_token=token)
         self._directory.save(record)

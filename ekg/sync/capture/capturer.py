@@ -73,7 +73,9 @@ class Capturer:
         if owner.key not in self._readers:
             relation = self._sources.relation(mapping, context.definitions.scope)
             can_sum = mapping.change_mode == "hash" and settings.ekg_source_checksums and relation.session.has_checksums
-            self._readers[owner.key] = Reader(mapping, relation, settings.ekg_id_prefix, with_checksums=can_sum)
+            self._readers[owner.key] = Reader(
+                mapping, relation, settings.ekg_id_prefix, can_sum, context.key, context.erased
+            )
         reader = self._readers[owner.key]
         by_content = ChecksumCapture if reader.with_checksums else ScanCapture
         chosen = WatermarkCapture if mapping.change_mode == "timestamp" else by_content
@@ -84,7 +86,8 @@ class Capturer:
         reader, mapping = strategy.reader, strategy.reader.mapping
         self._staging.remove(owner.key)
         snapshot = context.definitions.scope.gsr_sdts if reader.uses_snapshot else None
-        definition_hash = mapping.definition_hash(context.settings.ekg_id_prefix, snapshot, reader.watermark_type)
+        prefix = context.settings.ekg_id_prefix
+        definition_hash = mapping.definition_hash(prefix, snapshot, reader.watermark_type, context.key.id)
         stored = context.applied.checkpoint(owner.key) if owner.is_stored else None
         last = (
             stored if stored and stored.definition_hash == definition_hash else Checkpoint(definition_hash, utc_now())

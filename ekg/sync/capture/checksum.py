@@ -27,14 +27,16 @@ class ChecksumCapture(ScanCapture):
         old = None if sweep or (owner.applied and owner.applied.has_doubts) else last.total
         if old and (old.signature != source.signature or not wanted / 4 <= old.buckets <= wanted * 4):
             old = None
-        total = ChecksumTotal(source.signature, old.buckets if old else wanted, str(checksum), rows)
+        key = self._context.key
+        keyed = key.derive(f"checksum total {checksum}").hex()
+        total = ChecksumTotal(source.signature, old.buckets if old else wanted, keyed, rows)
         is_same = old is not None and (old.sum, old.rows) == (total.sum, rows)
         if old and is_same and not old.has_rejects:
             table.set_unchanged(old)
             return Capture(Extent.BUCKETS, last)
 
         stored = self._context.applied.checksums(owner.key) if old else ()
-        table.compare(stored, None if is_same else source.by_bucket(mask_of(total)))
+        table.compare(stored, None if is_same else source.by_bucket(mask_of(total)), key.derive("checksum").hex()[:32])
         checkpoint = replace(last, total=total)
         if old and (dirty := table.dirty(most=total.buckets // 2)) is not None:
             self._stage_buckets(total, dirty)

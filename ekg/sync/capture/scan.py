@@ -45,7 +45,9 @@ class ScanCapture:
             self._stage(reader.read(parts, seen))
             return
         scope = self._context.definitions.scope
-        read = partial(workers.context.read, reader.mapping, scope, snapshot, reader.with_checksums)
+        read = partial(
+            workers.context.read, reader.mapping, scope, snapshot, reader.with_checksums, self._context.erased
+        )
         tasks = (partial(read, part, seen and HighWater(seen.clock, seen.bound)) for part in parts)
         done = 0
         with closing(workers.in_order(tasks)) as results:

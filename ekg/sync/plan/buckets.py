@@ -33,15 +33,15 @@ class BucketTable:
         counts = {name: getattr(total, name) for name in ("rows", *_COUNTS)}
         self._scratch.run("buckets.as_one", key=self._key, **counts)
 
-    def compare(self, stored: Iterable[bytes], current: Iterable[pa.RecordBatch] | None) -> None:
-        """Fill the table. `current` is None if the source's sums are known to be the stored ones."""
+    def compare(self, stored: Iterable[bytes], current: Iterable[pa.RecordBatch] | None, salt: str = "") -> None:
+        """Fill the table. `current` is None if the source's sums are known to be the stored ones. `salt` keys them."""
         run = self._scratch.run
         run("buckets.forget", key=self._key)
         run("buckets.start")
         for part in stored:
             run("buckets.add_old", pa.ipc.open_stream(part).read_all())
         for sums in current or ():
-            run("buckets.add_new", sums)
+            run("buckets.add_new", sums, salt=salt)
         run("buckets.keep" if current is None else "buckets.compare", key=self._key)
         run("buckets.start")
 

@@ -103,6 +103,10 @@ class DriftTables:
         """For each owner's `key` and `fault`: the `count`, a few `ids`, and how many wait `until_sweep`."""
         return self._run("verify.summary", count=EXAMPLES)
 
+    def erased(self) -> dict[int, int]:
+        """By owner's key, how many of its elements the erase list keeps out."""
+        return {row["key"]: row["count"] for row in self._run("verify.count_erased")}
+
     def kept(self) -> dict[int, int]:
         """By owner's key, how many elements it has after the plan."""
         return {row["key"]: row["count"] for row in self._run("verify.count_kept")}

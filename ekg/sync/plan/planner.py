@@ -31,7 +31,7 @@ _OWNER = pa.schema(
     dict.fromkeys(("key", "rank", "kind", "successor"), pa.int32())
     | dict.fromkeys(("name", "role", "label", "from_label", "to_label", "window_start", "id_setting"), pa.string())
     | dict.fromkeys(("is_edge", "enrich", "is_complete", "is_window", "rewrite"), pa.bool_())
-    | dict.fromkeys(("checks_keys", "rejects_conflicts"), pa.bool_())
+    | dict.fromkeys(("checks_keys", "rejects_conflicts", "is_exposed"), pa.bool_())
     | {"tag_ids": pa.list_(pa.string()), "outranked_by": pa.list_(pa.int32())}
 )
 
@@ -189,6 +189,7 @@ class Planner:
                     "id_setting": mapping and mapping.worded("id_column_expr"),
                     "checks_keys": bool(mapping and mapping.detect_deletes),
                     "rejects_conflicts": bool(mapping and mapping.duplicates == "reject"),
+                    "is_exposed": owner.is_exposed,
                     "outranked_by": outranked_by(owner, owners.ours),
                 }
             )

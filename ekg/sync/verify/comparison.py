@@ -11,6 +11,7 @@ from typing import Any
 from ekg.model.expressions import Expression
 from ekg.model.results import MappingDrift
 from ekg.model.stamp import Stamp
+from ekg.model.tenant_key import MASKED_ID
 from ekg.sync.apply.tags import Tags
 from ekg.sync.context import RunContext
 from ekg.sync.identity import Identity
@@ -140,7 +141,7 @@ class Comparison:
 
     def _summary(self, expected: ChangeSet, repair: Repair) -> list[MappingDrift]:
         drifts: dict[str, MappingDrift] = {}
-        kept = self._tables.kept()
+        kept, erased = self._tables.kept(), self._tables.erased()
 
         def drift_of(owner: Owner) -> MappingDrift:
             error = expected.captures.errors.get(owner.mapping_id)
@@ -150,6 +151,7 @@ class Comparison:
             drift = drift_of(owner)
             drift.checked += expected.counts[owner.key].written
             drift.rejected += expected.counts[owner.key].rejected
+            drift.erased += erased.get(owner.key, 0)
             if owner.role is Role.FROZEN:
                 drift.paused += kept.get(owner.key, 0)
                 drift.until_read += repair.strays.get(owner.key, 0)
@@ -166,7 +168,9 @@ class Comparison:
 def _first_text(owner: Owner) -> str:
     """The constant text that each of its ids begins with."""
     assert owner.mapping
-    first = (Expression(owner.mapping.id_column_expr).template or ("",))[0]
+    if "id_column_expr" in owner.mapping.masked_ids:
+        return MASKED_ID
+    first = (Expression(owner.mapping.id_column_expr).clear_template or ("",))[0]
     return first if isinstance(first, str) else ""
 
 

@@ -37,7 +37,7 @@ def test_a_null_id_rejects_a_node():
         (None, Outcome.REJECTED, "id", "the id is NULL"),
     ]
     assert [digest and len(digest) for digest in keys(chunk, "fingerprint")] == [64, None]
-    assert set(keys(chunk, "from_id", "to_id", "content", "version", "key_hash")) == {(None,) * 5}
+    assert set(keys(chunk, "from_id", "to_id", "is_erased", "version", "key_hash")) == {(None,) * 5}
 
 
 def test_a_null_end_makes_no_edge():

@@ -1,0 +1,56 @@
+"""A tenant's key, and what is computed from it. docs/formats.md gives each formula."""
+
+from __future__ import annotations
+
+import hmac
+import os
+import re
+from hashlib import blake2b
+from typing import Any
+
+from ekg.model.values.scalars import to_string
+
+MIN_SECRET_CHARS = 32
+MASKED_ID = "masked:"
+"""How an id begins that a policy has replaced. Its token follows."""
+_MASKED_ID = re.compile(MASKED_ID + "([0-9a-f]{32})")
+
+
+class TenantKey:
+    """Each use has a key of its own, so that one which is shown to a source says nothing of the others."""
+
+    def __init__(self, secret: str, tenant: str) -> None:
+        self._key = hmac.digest(secret.encode(), tenant.encode(), "sha256")
+        self._tokens = blake2b(key=self.derive("token"), digest_size=16)
+        self._erasures = blake2b(key=self.derive("erasure"), digest_size=16)
+        self.id = self.derive("id").hex()[:16]
+        """Tells keys apart, and is no secret."""
+
+    def derive(self, use: str) -> bytes:
+        return hmac.digest(self._key, use.encode(), "sha256")
+
+    def token(self, value: Any) -> str | None:
+        """The keyed hash of a value's text. NULL stays NULL."""
+        if value is None:
+            return None
+        digest = self._tokens.copy()
+        digest.update(value.encode() if type(value) is str and value.isascii() else to_string(value).encode())
+        return digest.hexdigest()
+
+    def masked_id(self, clear_id: str) -> str:
+        return f"{MASKED_ID}{self.token(clear_id)}"
+
+    def erasure_hash(self, element_id: str) -> str:
+        """What the erase list holds for an id without its prefix. An id and its masked form give the same."""
+        masked = _MASKED_ID.fullmatch(element_id)
+        digest = self._erasures.copy()
+        digest.update(str(masked[1] if masked else self.token(element_id)).encode())
+        return digest.hexdigest()
+
+
+def new_secret() -> str:
+    return os.urandom(32).hex()
+
+
+THROWAWAY_KEY = TenantKey(new_secret(), "")
+"""For trying a mapping out, where nothing is stored."""

@@ -1,0 +1,46 @@
+"""The oracle's share of privacy: what a policy and an erase list do to the ids and the values of a fresh load."""
+
+import hmac
+from dataclasses import dataclass
+from hashlib import blake2b
+
+ACTIONS = ("hash", "redact", "drop", "keep", "value[:1] + '*'")
+
+
+@dataclass(frozen=True)
+class Privacy:
+    key: bytes = b""
+    action: str = "keep"
+    """What the policy does with PII."""
+    erased: frozenset = frozenset()
+    """Clear ids."""
+
+    def token(self, text, use=b"token"):
+        return blake2b(text.encode(), key=hmac.digest(self.key, use, "sha256"), digest_size=16).hexdigest()
+
+    def masked(self, value):
+        if value is None or self.action == "drop":
+            return None
+        by_action = {"keep": value, "hash": self.token(value), "redact": "[redacted]"}
+        return by_action.get(self.action, value[:1] + "*")
+
+    def protected(self, specs):
+        """The (table, column) pairs that the policy does not keep."""
+        found = {(s.table, column) for s in specs for _, column, _, privacy in s.properties if privacy}
+        links = [
+            {(spec.table, column), (owner.table, "id")}
+            for spec in specs
+            for column, prefix, label, is_edge in _uses(spec)
+            for owner in specs
+            if (owner.prefix, bool(owner.ends)) == (prefix, is_edge) and label in (None, owner.label)
+        ]
+        while more := {pair for link in links if link & found for pair in link} - found:
+            found |= more
+        return set() if self.action == "keep" else found
+
+
+def _uses(spec):
+    """Each column that makes an id, with that id's prefix and label, and whether it is an edge's."""
+    yield "id", spec.prefix, spec.label, bool(spec.ends)
+    if spec.ends:
+        yield from (("a", *spec.ends[:2], False), ("b", *spec.ends[2:], False))
