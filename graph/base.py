@@ -196,6 +196,10 @@ class GraphTarget(ABC):
         self.prepare(kind, types)
         self.write_batch(Batch(kind, [name], columns={self._stamp_property: [stamp]}, types=types))
 
+    def compact(self) -> bool:
+        """Rewrite the graph's file, so that it keeps no byte of what was deleted or overwritten. False if it has none."""  # noqa: E501
+        return False
+
     def stored_form(self, value: Any, data_type: str) -> Any:
         """What `fetch` gives for a value that was written, where the graph keeps it in another form."""
         return value

@@ -8,9 +8,10 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from stat import S_IMODE
 
 from graph.errors import GraphBusy
 
@@ -30,12 +31,19 @@ class LockedFile:
         self.path = path
         self._kind = fcntl.LOCK_SH if read_only else fcntl.LOCK_EX
         opener = partial(os.open, mode=0o600)
-        self._file = open(path, "rb" if read_only else "a+b", buffering=0, opener=opener)  # noqa: SIM115
-        try:
-            self.lock(wait_seconds)
-        except BaseException:
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            self._file = open(path, "rb" if read_only else "a+b", buffering=0, opener=opener)  # noqa: SIM115
+            try:
+                self.lock(deadline - time.monotonic())
+                # The process that we waited for may have compacted the graph, which puts a new file at the path.
+                with suppress(FileNotFoundError):
+                    if os.path.samestat(os.fstat(self._file.fileno()), path.stat()):
+                        return
+            except BaseException:
+                self.close()
+                raise
             self.close()
-            raise
 
     def lock(self, wait_seconds: float = 0) -> None:
         deadline = time.monotonic() + wait_seconds
@@ -63,8 +71,27 @@ class LockedFile:
         for offset in range(start, end, 1 << 20):
             yield os.pread(self._file.fileno(), min(1 << 20, end - offset), offset)
 
+    def move_over(self, old: LockedFile) -> None:
+        """Atomically take the place of `old`, with its mode and, if permitted, its owner. The lock moves along."""
+        descriptor, stat = self._file.fileno(), os.fstat(old._file.fileno())
+        for owner, group in (-1, stat.st_gid), (stat.st_uid, -1):
+            with suppress(OSError):
+                os.fchown(descriptor, owner, group)
+        with suppress(PermissionError):  # Some file systems have no modes.
+            os.fchmod(descriptor, S_IMODE(stat.st_mode))
+        os.fsync(descriptor)
+        self.path = self.path.replace(old.path)
+
     def close(self) -> None:
         self._file.close()
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def busy(path: Path) -> GraphBusy:

@@ -58,7 +58,7 @@ class Location:
 def create_table(location: Location) -> str:
     if location.ends is None:
         return f"CREATE NODE TABLE {quote(location.table)} ({ID_PROPERTY} STRING PRIMARY KEY)"
-    return f"CREATE REL TABLE {quote(location.table)} ({_between(location.ends)}, {ID_PROPERTY} STRING)"
+    return f"CREATE REL TABLE {quote(location.table)} ({between(location.ends)}, {ID_PROPERTY} STRING)"
 
 
 def get_comment(table: str) -> str:
@@ -70,7 +70,7 @@ def set_comment(table: str, comment: str) -> str:
 
 
 def add_ends(table: str, ends: tuple[str, str]) -> str:
-    return f"ALTER TABLE {quote(table)} ADD {_between(ends)}"
+    return f"ALTER TABLE {quote(table)} ADD {between(ends)}"
 
 
 def add_column(table: str, column: str, stored_as: str) -> str:
@@ -111,7 +111,7 @@ def copy(location: Location, columns: Sequence[str]) -> str:
 def select(location: Location, columns: Sequence[str], condition: str = "") -> str:
     """The id and these columns of each element of `$rows` that is there, and meets the condition."""
     where = f" WITH id, e WHERE {condition}" if condition else ""
-    return f"{_match_rows(location)}{where} RETURN {', '.join(['id', *map(_value, columns)])}"
+    return f"{_match_rows(location)}{where} RETURN {', '.join(['id', *map(value, columns)])}"
 
 
 def size_expression(columns: Iterable[tuple[str, str]]) -> str:
@@ -119,10 +119,10 @@ def size_expression(columns: Iterable[tuple[str, str]]) -> str:
     sizes = []
     for column, stored_as in columns:
         if stored_as in ("STRING", "JSON", "STRING[]"):
-            text = _value(column) if stored_as == "STRING" else f"CAST({_value(column)} AS STRING)"
+            text = value(column) if stored_as == "STRING" else f"CAST({value(column)} AS STRING)"
             sizes.append(f"octet_length(encode({text}))")
         elif stored_as.endswith("[]"):
-            sizes.append(f"32 * size({_value(column)})")
+            sizes.append(f"32 * size({value(column)})")
     return f"list_sum([0, {', '.join(sizes)}])" if sizes else ""
 
 
@@ -143,34 +143,34 @@ def delete_strays(location: Location, ends_have_id: Sequence[bool]) -> str:
     """Delete the edges of `$rows`, where an end that has no id of ours is given as "", as `scan` reports it."""
     src, dst = _end_ids(ends_have_id)
     where = f"e.{ID_PROPERTY} = id AND {src} = src AND {dst} = dst"
-    return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE {where} DELETE e"
+    return f"LOAD FROM $rows MATCH {pattern(location)} WHERE {where} DELETE e"
 
 
 def scan(location: Location, ends_have_id: Sequence[bool] = ()) -> str:
     """Every id of ours. `ends_have_id` says, for each end, whether its table has our id column."""
     ids = [f"e.{ID_PROPERTY}", *_end_ids(ends_have_id)]
     returned = ", ".join(f"{item} AS c{index}" for index, item in enumerate(ids))
-    return f"MATCH {_pattern(location)} WHERE e.{ID_PROPERTY} IS NOT NULL RETURN {returned}"
+    return f"MATCH {pattern(location)} WHERE e.{ID_PROPERTY} IS NOT NULL RETURN {returned}"
 
 
 def any_element(location: Location) -> str:
-    return f"MATCH {_pattern(location)} RETURN 1 LIMIT 1"
+    return f"MATCH {pattern(location)} RETURN 1 LIMIT 1"
 
 
 def column_values(location: Location, column: str) -> str:
     """Each non-NULL value, with its element's offset. Offsets also identify elements that have no id of ours."""
-    return f"MATCH {_pattern(location)} WHERE e.{quote(column)} IS NOT NULL RETURN offset(id(e)), e.{quote(column)}"
+    return f"MATCH {pattern(location)} WHERE e.{quote(column)} IS NOT NULL RETURN offset(id(e)), e.{quote(column)}"
 
 
 def set_by_offset(location: Location, column: str) -> str:
-    return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE offset(id(e)) = id SET e.{quote(column)} = v0"
+    return f"LOAD FROM $rows MATCH {pattern(location)} WHERE offset(id(e)) = id SET e.{quote(column)} = v0"
 
 
 def delete_edge_by_id(location: Location) -> str:
-    return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE e.{ID_PROPERTY} = id DELETE e"
+    return f"LOAD FROM $rows MATCH {pattern(location)} WHERE e.{ID_PROPERTY} = id DELETE e"
 
 
-def _value(column: str) -> str:
+def value(column: str) -> str:
     """`e.rowid` is the element's position, even in a table that has a column of that name."""
     return f"struct_extract(e, {literal(column)})" if column.lower() == ROWID else f"e.{quote(column)}"
 
@@ -182,11 +182,11 @@ def _end_ids(ends_have_id: Sequence[bool]) -> list[str]:
     ]
 
 
-def _between(ends: tuple[str, str]) -> str:
+def between(ends: tuple[str, str]) -> str:
     return f"FROM {quote(ends[0])} TO {quote(ends[1])}"
 
 
-def _pattern(location: Location) -> str:
+def pattern(location: Location) -> str:
     if location.ends is None:
         return f"(e:{quote(location.table)})"
     return f"(a:{quote(location.ends[0])})-[e:{quote(location.table)}]->(b:{quote(location.ends[1])})"
@@ -194,4 +194,4 @@ def _pattern(location: Location) -> str:
 
 def _match_rows(location: Location) -> str:
     ends = f" AND a.{ID_PROPERTY} = src AND b.{ID_PROPERTY} = dst" if location.ends else ""
-    return f"LOAD FROM $rows MATCH {_pattern(location)} WHERE e.{ID_PROPERTY} = id{ends}"
+    return f"LOAD FROM $rows MATCH {pattern(location)} WHERE e.{ID_PROPERTY} = id{ends}"

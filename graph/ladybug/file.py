@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import logging
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ import pyarrow as pa
 
 from graph.errors import GraphConfigError, GraphError, GraphUnavailable
 from graph.ladybug import cypher, recovery
-from graph.ladybug.access import LockedFile, busy, private_files
+from graph.ladybug.access import LockedFile, busy, private_files, sync_folder
 from graph.ladybug.errors import StorageError, disk_full, statement_error, storage_error
 from graph.ladybug.memory import MemorySizes
 from graph.ladybug.read_only import require_read_only
@@ -42,9 +43,10 @@ class LadybugFile:
     """
 
     def __init__(self, endpoint: str, memory_mb: int | None, read_only: bool, wait_seconds: float) -> None:
-        self._path = self._opened_path = path = _checked_path(endpoint, read_only)
+        self.path = self._opened_path = path = _checked_path(endpoint, read_only)
         self.read_only = self._opened_read_only = read_only
         self.failures = 0
+        self._memory_mb = memory_mb
         self._is_mapped = True
         self._connection: ladybug.Connection | None = None
         self._streams: dict[ladybug.QueryResult, Rows] = {}
@@ -72,6 +74,13 @@ class LadybugFile:
         with closing(self._execute(statement, {} if rows is None else {"rows": rows})) as result:
             return cast("Rows", result.get_all())
 
+    def run_to_arrow(self, statement: str) -> pa.Table:
+        with closing(self._execute(statement, {})) as result:
+            return result.get_as_arrow(-1, fallbackExtensionTypes=True)
+
+    def stored_catalog(self) -> bytes:
+        return recovery.stored_catalog(self._file)
+
     def write(self, statement: str, rows: pa.Table | None = None) -> None:
         self._before_writing(rows)
         self.run(statement, rows)
@@ -82,6 +91,44 @@ class LadybugFile:
         self._before_writing()
         with self._transaction():
             yield
+
+    @contextmanager
+    def rolled_back(self) -> Iterator[None]:
+        """What `run` changes in the block is undone at its end, and never reaches the disk."""
+        self.run("BEGIN TRANSACTION")
+        try:
+            yield
+        finally:
+            self._roll_back()
+
+    @contextmanager
+    def replacement(self) -> Iterator[LadybugFile]:
+        """An empty graph in a private folder. If the block ends without an error, it atomically becomes this file."""
+        self._require_writable()
+        folder = recovery.sidecar(self.path, recovery.COMPACTING)
+        new_path = folder / self.path.name
+        try:
+            shutil.rmtree(folder, ignore_errors=True)
+            self._checkpoint()  # It removes the log, which holds old values and must not meet the new file.
+            folder.mkdir(mode=0o700)
+            new = LadybugFile(str(new_path), self._memory_mb, read_only=False, wait_seconds=0)
+            try:
+                yield new
+                new._checkpoint()
+            finally:
+                new._release()
+            self._switch_to(new_path)
+        except StorageError as error:
+            error.args = (str(error).replace(str(new_path), str(self.path)),)
+            raise
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise disk_full(self.path, os.strerror(error.errno)) from None
+            raise StorageError(
+                f"Cannot compact the graph {self.path}: {error}. Check the disk and the folder's rights."
+            ) from None
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def stream(self, statement: str, size: int) -> Iterator[Rows]:
         """The statement's rows, `size` at a time. Writes made meanwhile do not change them."""
@@ -113,17 +160,37 @@ class LadybugFile:
 
     def close(self) -> None:
         try:
-            if self._connection and not self.read_only and recovery.sidecar(self._path, recovery.WAL).exists():
-                self._require_room(0)
-                self.with_enough_memory(lambda: self.run("CHECKPOINT"))
+            if self._connection and not self.read_only:
+                self._checkpoint()
         except StorageError as error:
-            log.warning("%s Until then, the latest changes are safe in %s%s.", error, self._path, recovery.WAL)
+            log.warning("%s Until then, the latest changes are safe in %s%s.", error, self.path, recovery.WAL)
         finally:
-            self._is_closed = True
-            self._disconnect()
-            self._held.close()
-            if _OPEN.get(self._path) is self:
-                del _OPEN[self._path]
+            self._release()
+
+    def _checkpoint(self) -> None:
+        self.with_enough_memory(self._connect)
+        if recovery.sidecar(self.path, recovery.WAL).exists():
+            self._require_room(0)
+            self.with_enough_memory(lambda: self.run("CHECKPOINT"))
+
+    def _release(self) -> None:
+        self._is_closed = True
+        self._disconnect()
+        self._held.close()
+        if _OPEN.get(self.path) is self:
+            del _OPEN[self.path]
+
+    def _switch_to(self, new_path: Path) -> None:
+        # The old database closes last, as that gives up the old file's lock. By then the new file is locked in place.
+        new = self._held.enter_context(closing(LockedFile(new_path, read_only=False, wait_seconds=0)))
+        new.move_over(self._file)
+        old, self._file = self._file, new
+        self._has_written = False
+        self._disconnect()
+        old.close()
+        recovery.clear_for_writing(new, self._memory)
+        sync_folder(self.path.parent)
+        self.with_enough_memory(self._connect)
 
     def _pages(self, result: ladybug.QueryResult, unread: Rows, size: int) -> Iterator[Rows]:
         """If the database must be closed part-way, `_disconnect` moves the remaining rows into `unread`."""
@@ -135,21 +202,24 @@ class LadybugFile:
             result.close()
         yield from (unread[start : start + size] for start in range(0, len(unread), size))
 
-    def _before_writing(self, rows: pa.Table | None = None) -> None:
+    def _require_writable(self) -> None:
         if self.read_only:
             raise GraphError("The graph was opened only to be read. Open it without read_only to write.")
+
+    def _before_writing(self, rows: pa.Table | None = None) -> None:
+        self._require_writable()
         self._require_room(2 * rows.nbytes + _INDEX_ENTRY_BYTES * len(rows) if rows else 0)
         if not self._in_transaction:
             self._mark_log()
 
     def _require_room(self, adding: int) -> None:
         """Raise if the disk is nearly full. LadybugDB can abort the whole process if it fills during a checkpoint."""
-        disk = os.statvfs(self._path.parent)
+        disk = os.statvfs(self.path.parent)
         free = disk.f_frsize * (disk.f_bavail if os.geteuid() else disk.f_bfree)
         needed = adding + min(self._file.size + (2 << 20), _CHECKPOINT_BYTES)
         if disk.f_blocks and free < needed:
             reason = f"{os.strerror(errno.ENOSPC)} ({free >> 20} MB are free, and the next write needs {needed >> 20})"
-            raise disk_full(self._path, reason)
+            raise disk_full(self.path, reason)
 
     def _mark_log(self) -> None:
         """Make sure that the write-ahead log starts with the file's `recovery.mark`."""
@@ -160,7 +230,7 @@ class LadybugFile:
             self._write_mark()
             self.run("CHECKPOINT")
             self._has_written = True
-        if not recovery.sidecar(self._path, recovery.WAL).exists():
+        if not recovery.sidecar(self.path, recovery.WAL).exists():
             self._write_mark()
 
     def _write_mark(self) -> None:
@@ -196,7 +266,7 @@ class LadybugFile:
                 prepared = ladybug.PreparedStatement(connection, statement, parameters)
                 return cast("ladybug.QueryResult", connection.execute(prepared, parameters))
         except RuntimeError as error:
-            failure = statement_error(str(error), self._path)
+            failure = statement_error(str(error), self.path)
         prepared = None  # It must not outlive the database.
         if isinstance(failure, StorageError):
             self.failures += 1
@@ -210,7 +280,7 @@ class LadybugFile:
         if self._connection:
             return self._connection
         if self._is_closed:
-            raise GraphError(f"The graph {self._path} was closed. Open the target again.")
+            raise GraphError(f"The graph {self.path} was closed. Open the target again.")
         try:
             # A killed writer leaves half a record at the end of the log. It was never confirmed, so it may go.
             with private_files():
@@ -225,9 +295,9 @@ class LadybugFile:
             message = str(error)
             self._is_mapped = "Mmap for size" not in message
             if "set lock" in message:
-                raise busy(self._path) from None
+                raise busy(self.path) from None
             self._file.lock()
-            raise storage_error(message, self._path) or self._cannot_open(message) from None
+            raise storage_error(message, self.path) or self._cannot_open(message) from None
         self._is_mapped = True
         self._connection = ladybug.Connection(self._database)
         # LadybugDB's own checkpoint on close would hide its errors, and could save a failed statement.
@@ -250,7 +320,7 @@ class LadybugFile:
     def _cannot_open(self, reason: str) -> GraphConfigError:
         kind = "readable" if self.read_only else "writable"
         return GraphConfigError(
-            f"Cannot open the graph {self._path}: {reason} Check that EKG_TARGET_ENDPOINT is a {kind} LadybugDB file."
+            f"Cannot open the graph {self.path}: {reason} Check that EKG_TARGET_ENDPOINT is a {kind} LadybugDB file."
         )
 
 

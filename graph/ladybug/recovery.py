@@ -6,6 +6,7 @@ log that we start begins with a mark: a hash of the file's state when the log wa
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import logging
 import os
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 WAL = ".wal"
 _LOGS = (".wal.checkpoint", WAL)  # Oldest first: a checkpoint renames the log that it works through.
+COMPACTING = ".compacting"  # The folder in which the file's replacement is built.
 _SHADOW = ".shadow"
 _RECOVERY_FILES = (*_LOGS, _SHADOW)
 _TEMPORARY_FILES = (".tmp", ".checkpoint.intent.lock", ".checkpoint.apply.lock")
@@ -67,10 +69,17 @@ def mark(file: LockedFile) -> str:
     return f"ekg_follows_{digest.hexdigest()}"
 
 
+def stored_catalog(file: LockedFile) -> bytes:
+    """The catalog's pages, as of the last checkpoint."""
+    first, count, _, _ = _HEADER.unpack_from(_first_page(file).ljust(_PAGE))
+    return b"".join(file.read(first * _PAGE, count * _PAGE))
+
+
 def clear_for_writing(file: LockedFile, memory: MemorySizes) -> None:
     """Remove leftover files that LadybugDB must not replay. A log that belongs to another file is renamed instead."""
     if file.size and not _first_page(file).startswith(b"LBUG"):
         return
+    shutil.rmtree(sidecar(file.path, COMPACTING), ignore_errors=True)
     if _logs(file.path) and not _logs_belong(file, memory):
         ending = f".orphaned-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
         for suffix in reversed(_existing(file.path, _RECOVERY_FILES)):
@@ -82,6 +91,12 @@ def clear_for_writing(file: LockedFile, memory: MemorySizes) -> None:
         )
     for suffix in _existing(file.path, _TEMPORARY_FILES if _logs(file.path) else _TEMPORARY_FILES + _RECOVERY_FILES):
         sidecar(file.path, suffix).unlink()
+
+
+def warn_of_orphans(path: Path) -> None:
+    """What `clear_for_writing` renamed may be the only copy of another graph's changes, so it is not deleted."""
+    for orphan in sorted(path.parent.glob(f"{glob.escape(path.name)}.*.orphaned-*")):
+        log.warning("%s is left from an earlier graph and may hold deleted values. Delete it.", orphan)
 
 
 def is_clean(file: LockedFile) -> bool:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from graph.base import GraphTargetConfig
 from graph.batch_target import BatchTarget
-from graph.ladybug import cypher
+from graph.ladybug import compaction, cypher
 from graph.ladybug.cypher import Location
 from graph.ladybug.file import LadybugFile
 from graph.ladybug.node_groups import make_room
@@ -120,6 +120,10 @@ class LadybugTarget(BatchTarget):
         for label in self.labels(edges=True):
             for _, location, _ in self._schema.locations(label, edges=True):
                 self._delete(cypher.delete_edge_by_id(location), rows)
+
+    def compact(self) -> bool:
+        compaction.compact(self._file)
+        return True
 
     def close(self) -> None:
         try:
