@@ -11,6 +11,7 @@ from typing import NamedTuple
 from graph.errors import GraphError
 from graph.ladybug import cypher
 from graph.ladybug.cypher import Location, literal, quote
+from graph.ladybug.errors import StorageError
 from graph.ladybug.file import LadybugFile
 from graph.records import ID_PROPERTY
 
@@ -18,7 +19,6 @@ _EXPORTED_EDGE_TABLE = re.compile(
     r"^CREATE REL TABLE `([^`]*)` \(FROM `([^`]*)` TO `([^`]*)`(?: (\w+))?,.*?((?:ONE|MANY)_(?:ONE|MANY))\) WITH \(",
     re.MULTILINE | re.DOTALL,
 )
-_EXPORTED_SEQUENCE = re.compile(r"^(?:(?:DROP|CREATE) SEQUENCE IF |RETURN nextval\().*;$", re.MULTILINE)
 # In the stored catalog: the tag of a type's entry, the length of its name in eight bytes, and the name.
 _STORED_TYPE = re.compile(rb"\x29([^\0])\0{7}([A-Za-z_]\w*)")
 
@@ -62,7 +62,7 @@ def read_catalog(file: LadybugFile, scratch: Path) -> Catalog:
         if all(name != table.name for table in tables):
             raise cannot_copy(file, f"the named graph {name!r}")
     indexes = _indexes(file)
-    multiplicities, sequences = _exported(file, tables, scratch)
+    multiplicities = _multiplicities(file, tables, scratch)
     before = [*_type_aliases(file), *(row[0] for row in file.run("CALL show_macros() RETURN definition"))]
     after = []
     for table in tables:
@@ -72,10 +72,7 @@ def read_catalog(file: LadybugFile, scratch: Path) -> Catalog:
         for column in table.columns:
             if column.name_for_copy != column.name:
                 after.append(cypher.rename_column(table.name, column.name_for_copy, column.name))
-    # Sequences come twice: a column's default may need one, and loading rows may advance it.
-    own = {f"{table.name}_{column.name}_serial" for table in tables for column in table.columns}
-    before += [line for line in sequences if not any(quote(name) in line or literal(name) in line for name in own)]
-    return Catalog(tables, before, [*after, *sequences, *indexes])
+    return Catalog(tables, before, [*after, *_sequences(file), *indexes])
 
 
 def cannot_copy(file: LadybugFile, what: str) -> GraphError:
@@ -105,20 +102,43 @@ def _indexes(file: LadybugFile) -> list[str]:
     return [definition for _, _, definition in rows if definition]
 
 
+def _sequences(file: LadybugFile) -> list[str]:
+    """Each goes on where it stopped. That of a SERIAL column is made with its table, and must be replaced."""
+    statements = []
+    for name, _, start, step, least, most, cycles in file.run("CALL show_sequences() RETURN *"):
+        current = _value_or_none(file, f"currval({literal(name)})")
+        statements += [
+            f"DROP SEQUENCE IF EXISTS {quote(name)}",
+            f"CREATE SEQUENCE {quote(name)} START {start if current is None else current} INCREMENT {step} "
+            f"MINVALUE {least} MAXVALUE {most} {'CYCLE' if cycles else 'NO CYCLE'}",
+        ]
+        if current is not None:
+            statements.append(f"RETURN nextval({literal(name)})")
+    return statements
+
+
 def _type_aliases(file: LadybugFile) -> list[str]:
-    """No statement lists what CREATE TYPE has defined, so the names are looked for in the file itself."""
-    found = _STORED_TYPE.findall(file.stored_catalog())
-    names = [name.decode() for length, name in found if len(name) == ord(length) and name != b"JSON"]
-    types = [file.run(f"RETURN typeof(CAST(NULL AS {name}))")[0][0] for name in names]
-    return [f"CREATE TYPE {name} AS {stored_as}" for name, stored_as in zip(names, types, strict=True)]
+    """No statement lists what CREATE TYPE has defined. So names are looked for in the file's bytes, then tried."""
+    names = {text[: ord(length)].decode() for length, text in _STORED_TYPE.findall(file.stored_catalog())}
+    types = {name: _value_or_none(file, f"typeof(CAST(NULL AS {name}))") for name in sorted(names)}
+    return [f"CREATE TYPE {name} AS {meant}" for name, meant in types.items() if meant not in (None, name)]
 
 
-def _exported(
+def _value_or_none(file: LadybugFile, expression: str) -> object:
+    try:
+        return file.run(f"RETURN {expression}")[0][0]
+    except StorageError:
+        raise
+    except GraphError:
+        return None
+
+
+def _multiplicities(
     file: LadybugFile, tables: Sequence[TableDefinition], scratch: Path
-) -> tuple[dict[Location, tuple[str, str]], list[str]]:
-    """What only EXPORT DATABASE tells: the multiplicity of each pair and of its table, and each sequence's state.
+) -> dict[Location, tuple[str, str]]:
+    """The multiplicity of each pair of ends, and of its table. Our own tables have none, so one pair is enough there.
 
-    It refuses an edge table with several pairs of ends. So each round hides all pairs of a table but one.
+    Only EXPORT DATABASE tells them, and it refuses a table with several pairs. So each round hides all pairs but one.
     """
     edge_tables = [table for table in tables if not table.key]
     foreign = [table for table in edge_tables if all(column.name != ID_PROPERTY for column in table.columns)]
@@ -134,7 +154,7 @@ def _exported(
         text = (folder / "schema.cypher").read_text(encoding="utf-8")
         for name, start, end, of_pair, of_table in _EXPORTED_EDGE_TABLE.findall(text):
             multiplicities[Location(name, (start, end))] = of_pair, of_table
-    return multiplicities, _EXPORTED_SEQUENCE.findall(text)
+    return multiplicities
 
 
 def _create_table(file: LadybugFile, table: TableDefinition, multiplicities: dict[Location, tuple[str, str]]) -> str:
@@ -146,6 +166,8 @@ def _create_table(file: LadybugFile, table: TableDefinition, multiplicities: dic
     if table.key:
         key = f"PRIMARY KEY ({quote(table.key.name_for_copy)})"
         return f"CREATE NODE TABLE {quote(table.name)} ({', '.join([*columns, key])})"
+    if table.locations[0] not in multiplicities:
+        raise cannot_copy(file, f"the definition of the table {table.name!r}")
     pairs = [
         f"{cypher.between(location.ends)} {multiplicities.get(location, ('', ''))[0]}"
         for location in table.locations

@@ -14,6 +14,7 @@ from graph.errors import GraphError
 from graph.ladybug import cypher, recovery
 from graph.ladybug.catalog import ColumnDefinition, TableDefinition, cannot_copy, read_catalog
 from graph.ladybug.cypher import Location, literal, quote
+from graph.ladybug.errors import StorageError
 from graph.ladybug.file import LadybugFile
 from graph.ladybug.node_groups import make_room
 from graph.ladybug.values import ARROW
@@ -31,17 +32,26 @@ def compact(file: LadybugFile) -> None:
     with file.replacement() as new:
         catalog = file.with_enough_memory(lambda: read_catalog(file, new.path.parent))
         keys = {table.name: table.key for table in catalog.tables if table.key}
-        for statement in catalog.before_rows:
-            new.write(statement)
+        _define(file, new, catalog.before_rows)
         for table in catalog.tables:
             for location in table.locations:
                 _copy_rows(file, new, table, location, [keys[end] for end in location.ends or ()])
-        for statement in catalog.after_rows:
-            new.write(statement)
+        _define(file, new, catalog.after_rows)
         for table in catalog.tables:
             for location in table.locations:
                 _compare(file, new, table, location, [keys[end] for end in location.ends or ()])
     recovery.warn_of_orphans(file.path)
+
+
+def _define(old: LadybugFile, new: LadybugFile, statements: list[str]) -> None:
+    for statement in statements:
+        try:
+            new.with_enough_memory(partial(new.write, statement))
+        except StorageError:
+            raise
+        except GraphError:
+            start = statement.partition(" (")[0][:80]
+            raise cannot_copy(old, f'the definition "{start}"') from None
 
 
 def _copy_rows(

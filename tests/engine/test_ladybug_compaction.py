@@ -170,7 +170,7 @@ def test_what_another_program_made_is_kept(target):
     for second_edge in "(b:F {id: 1}) CREATE (b)-[:One]->(b)", "(b:H) CREATE (a)-[:Pairs]->(b)":
         with pytest.raises(GraphError, match="Runtime exception"):
             run(f"MATCH (a:F {{id: 2}}), {second_edge}")
-            run("CHECKPOINT")
+    run("MATCH (a:F), (b:F) CREATE (a)-[:Pairs]->(b)")
     with pytest.raises(GraphError):
         run("MATCH (h:H) DELETE h")  # Forward has no backward direction to check.
 
