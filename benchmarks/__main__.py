@@ -29,6 +29,7 @@ _RIVALS_BY_SCENARIO = {
     "memory": [],
     "timestamp": ["script"],
     "large-text": [],
+    "masked": [],
 }
 
 
@@ -37,7 +38,12 @@ def _arguments() -> argparse.Namespace:
     add, scenarios = parser.add_argument, list(_RIVALS_BY_SCENARIO)
     add("command", nargs="?", choices=("run", "report"), default="run")
     add("--only", nargs="+", action="extend", choices=scenarios, metavar="NAME", help=f"any of: {', '.join(scenarios)}")
-    add("--rows", type=int, default=1_000_000, help="customers; memory and timestamp also load ten times as many")
+    add(
+        "--rows",
+        type=int,
+        default=1_000_000,
+        help="customers; memory and timestamp also load ten times as many, and masked a fifth",
+    )
     add("--cocoindex-rows", type=int, default=30_000, help="customers on both sides of that scenario (%(default)s)")
     add("--repeats", type=int, default=3, help="runs behind each median (%(default)s)")
     add("--long-repeats", type=int, default=1, help="the same for the loads of cocoindex and memory (%(default)s)")

@@ -30,7 +30,7 @@ class Ours:
     `columns` are those of the customers' mapping, which is otherwise in hash mode.
     """
 
-    def __init__(self, source: Source, neo4j: Neo4jServer, folder: Path, **columns: object) -> None:
+    def __init__(self, source: Source, neo4j: Neo4jServer | None, folder: Path, **columns: object) -> None:
         self.source, self.neo4j = source, neo4j
         self._site = site = Site(folder, source.postgres, neo4j)
         site.store("meta", "UPDATE meta.data_source SET database_name = %s", source.database)
@@ -52,7 +52,7 @@ class Ours:
     def redefine(self, **columns: object) -> None:
         """Change the customers' mapping, and let an untimed run take in the new definition."""
         self._site.edit(self._customers, **columns)
-        self._measure("incremental", {})
+        self._measure("--mode", "incremental")
         self._site.store("run", "VACUUM ANALYZE")
         self.update({})
 
@@ -60,7 +60,7 @@ class Ours:
         require_equal(self.source, self.neo4j, "ekg-etl", "substring({}._ekg_id, 1)")
 
     def _run(self, mode: str, expected: Counts, variables: dict[str, str]) -> Sample:
-        sample, output = self._measure(mode, variables)
+        sample, output = self._measure("--mode", mode, **variables)
         result = json.loads(output)
         for mapping in result["mappings"]:
             found = tuple(mapping[count] for count in ("written", "deleted", "waiting", "rejected"))
@@ -74,8 +74,8 @@ class Ours:
             raise BenchmarkFailed("ekg-etl reloaded a graph that nothing else had changed.")
         return sample
 
-    def _measure(self, mode: str, variables: dict[str, str]) -> tuple[Sample, str]:
-        command = [python_of("ekg-etl"), str(PROGRAM), "--mode", mode, "--json"]
+    def _measure(self, *arguments: str, **variables: str) -> tuple[Sample, str]:
+        command = [python_of("ekg-etl"), str(PROGRAM), *arguments, "--json"]
         return measure(command, self._site.environment() | variables, self._site.folder)
 
 

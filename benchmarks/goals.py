@@ -61,6 +61,13 @@ def goals(results: Results) -> Iterator[Goal]:
         seconds = cases["without detect_deletes"]
         work = f"Timestamp mode without `detect_deletes`, {rows}, 1,000 edited"
         yield Goal(work, f"{record['rows']:,} rows", seconds["large"], seconds["small"], 1.2)
+    if record := results.get("masked"):
+        for graph, samples in record["cases"].items():
+            seconds = _medians(samples)
+            clear = seconds.pop("clear")
+            for variant, masked in seconds.items():
+                work = f"First load into {graph}, {variant} ({record['rows']:,} customers and their edges)"
+                yield Goal(work, "no policy", masked, clear, 1.2)
     if record := results.get("large-text"):
         for shape, samples in record["cases"].items():
             for load, peak in _medians(samples, "peak_mb").items():

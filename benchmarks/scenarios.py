@@ -17,6 +17,7 @@ from tests.servers.postgres import PostgresServer
 
 from . import large_text
 from .contestants import PROGRAM, Ours, Rival, bare_fetch
+from .masked import VARIANTS, Masked
 from .source import Source
 from .stopwatch import Sample
 
@@ -78,6 +79,8 @@ class Bench:
             yield "timestamp", self._timestamp()
         if "large-text" in self.only:
             yield "large-text", self._large_text()
+        if "masked" in self.only:
+            yield "masked", self._masked()
 
     def _first_load(self) -> dict[str, Any]:
         trial = self._batch_trial()
@@ -203,6 +206,18 @@ class Bench:
                 with Neo4jServer(optimise=True, heap=HEAP, page_cache=page_cache(self.rows)) as neo4j:
                     cases.time(shape, f"Neo4j, {mode}", partial(load, neo4j, self._folder(), mode))
         return self._record(self.rows, cases)
+
+    def _masked(self) -> dict[str, Any]:
+        source, cases = self._source(self.rows // 5, has_edges=True), Cases()
+        for turn in range(self.repeats):
+            for variant, enter in _rotated([(name, partial(Masked, variant=name)) for name in VARIANTS], turn):
+                embedded = enter(source, None, self._folder())
+                cases.time("LadybugDB", variant, embedded.load)
+                with self._warmed(enter, source, source.rows) as on_server:
+                    cases.time("Neo4j", variant, on_server.load)
+                    if turn == 0:
+                        _check(embedded, on_server)
+        return self._record(source.rows, cases)
 
     def _two_sizes(self) -> dict[str, Source]:
         """Customers alone. Each table gets a server of its own, so that their runs can alternate."""

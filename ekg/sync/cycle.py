@@ -156,8 +156,8 @@ class Cycle:
         if not self._must_compact:
             return []
         session = self._session
-        done = {"graph": session.target.compact(), "vector store": self._listener.scrub(owners)}
-        done["run database"] = session.run_database.compact()
+        done = {"vector store": self._listener.scrub(owners), "run database": session.run_database.compact()}
+        done = {"graph": session.target.compact()} | done
         record_compacted(session)
         return [name for name, is_file in done.items() if is_file]
 

@@ -99,7 +99,7 @@ def _with_other_ids(definitions: Definitions) -> list[Erasure]:
     """The erasures whose mappings now make other ids, unless as many ids have been erased since."""
     patterns: dict[str, set[str]] = defaultdict(set)
     for use in own_ids(definitions.mappings) if definitions.erasures else ():
-        for name in (use.mapping.mapping_id, use.label):
+        for name in (use.mapping.mapping_id, use.mapping.label):
             patterns[name].add(use.pattern)
     # A mapping that is gone may have been replaced by another of its label.
     outdated = [

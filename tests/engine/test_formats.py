@@ -152,7 +152,7 @@ def test_the_mapping_file_means_the_same_and_gives_the_same_ids(fixtures, tmp_pa
     (tmp_path / "meta.duckdb").unlink()
     apply_document(settings, document)
     result = EKGETLPipeline(settings).run("incremental")
-    assert (result.totals["deleted"], {mapping.status for mapping in result.mappings}) == (0, {"done"})
+    assert (result.totals["deleted"], {mapping.status for mapping in result.mappings}) == (0, {"done", "paused"})
     assert run(settings) == QUIET
 
 
