@@ -161,7 +161,8 @@ def _read(path: Path) -> tuple[dict[str, str], list[str]]:
         raise SettingsError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from None
 
     known = [name.upper() for name in Settings.model_fields if name != "home"]
-    variables, problems = {}, []
+    variables: dict[str, str] = {}
+    problems: list[str] = []
     for line in lines:
         if line.key is None and not line.error:
             continue
@@ -173,7 +174,9 @@ def _read(path: Path) -> tuple[dict[str, str], list[str]]:
             continue
         name = line.key.upper() if line.key.upper() in known else line.key
         if name not in known and (nearest := get_close_matches(name.upper(), known, n=1, cutoff=0.9)):
-            log.warning("%s in %s is not a setting. Did you mean %s?", name, path, nearest[0])
+            # Going on without one of these could write clear values.
+            report = problems.append if nearest[0].lower() in PrivacySettings.model_fields else log.warning
+            report(f"{name} in {path} is not a setting. Did you mean {nearest[0]}?")
         if name in known and re.search(r"[\a\b\f\n\r\t\v]", line.value.strip()):
             problems.append(f'{name} in {path} has a control character, as "\\n" or "\\t" gives. Use single quotes.')
         elif re.fullmatch("[\u201c\u201e\u2018].*[\u201d\u201c\u2019]", line.value):

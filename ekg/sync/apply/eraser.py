@@ -9,7 +9,6 @@ from itertools import product
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ekg.model.tenant_key import TenantKey
 from ekg.store.ledger import ENTRY, Ledger, id_table
@@ -60,7 +59,7 @@ def find_traces(ledger: Ledger, owners: Owners, key: TenantKey, hashes: Collecti
         for rows in ledger.of_mapping(owner.key):
             own = rows.filter([is_erased(owner, element_id) for element_id in rows["id"].to_pylist()]).to_pylist()
             # An edge that is surely in the graph is found below, through its end's own entry.
-            unplaced = rows.filter(pc.or_(rows["waiting"], rows["doubt"])).to_pylist()
+            unplaced = rows.filter(rows["waiting"]).to_pylist() + rows.filter(rows["doubt"]).to_pylist()
             entries |= {(owner.key, r["id"]): r for r in (*own, *(r for r in unplaced if has_erased_end(owner, r)))}
         for rows in ledger.reject_ids(owner.key):
             rejects += (row for row in rows.to_pylist() if is_erased(owner, row["id"]) | has_erased_end(owner, row))

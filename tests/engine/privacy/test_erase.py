@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pytest
 
 from ekg.commands.explain import explain
+from ekg.commands.status import read_status
 from ekg.errors import EkgError, SettingsError
 from graph.ladybug import LadybugTarget
 from tests.backups import back_up_graph
@@ -129,11 +130,13 @@ def test_a_run_that_could_not_recognise_the_row_stops_until_it_is_erased_again(l
 
 
 def test_the_command_prints_a_receipt(loaded):
+    synced_at = read_status(loaded.settings()).last_success
     assert "would erase 1 node, 2 edges and 0 rejects" in ekg(loaded, "erase", ANNS_ID, "--dry-run").stdout
     done = ekg(loaded, "erase", ANNS_ID, "--json", "--debug")
     receipt = document(done)
     assert ANN not in done.stdout + done.stderr
     assert (receipt["nodes"], receipt["edges"], receipt["rewritten"]) == (1, 2, ["graph", "run database"])
+    assert read_status(loaded.settings()).last_success == synced_at
     assert "Person: 1 element kept out by the erase list" in ekg(loaded, "verify").stdout
     assert document(ekg(loaded, "erase", "--undo", *receipt["references"], "--json"))["action"] == "undo"
     assert loaded.run().totals["written"] == 3

@@ -8,6 +8,7 @@ from ekg.commands.explain import explain
 from ekg.commands.export import export_graph
 from ekg.commands.rejects import list_rejects
 from ekg.errors import SettingsError
+from ekg.settings import load_settings
 from tests.backups import back_up_graph
 from tests.customers import held, named
 from tests.engine.privacy.people import ANN, ANNS_VALUES, BOB, holders, load_people, towns
@@ -133,3 +134,9 @@ def test_bad_input_stops_the_run_before_anything_is_written(embedded, settings, 
         site.pipeline(**settings).run()
     assert not (site.folder / "graph.lbug").exists()
     assert site.store("run", "SELECT * FROM run.load_run") == []
+
+
+def test_a_misspelt_policy_variable_is_an_error(tmp_path):
+    (tmp_path / "ekg.env").write_text("EKG_POLCY=analytics\n")
+    with pytest.raises(SettingsError, match="Did you mean EKG_POLICY"):
+        load_settings(tmp_path / "ekg.env")
