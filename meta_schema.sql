@@ -18,7 +18,9 @@ CREATE TABLE IF NOT EXISTS meta.data_source (
     database_name  VARCHAR,
     secret_ref     VARCHAR,
     extra_params   JSONB,
-    is_active      BOOLEAN NOT NULL DEFAULT TRUE
+    is_active      BOOLEAN NOT NULL DEFAULT TRUE,
+    -- The login of `ekg-etl capture enable` and `disable`. NULL means that of secret_ref.
+    admin_secret_ref  VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS meta.source_table (
@@ -52,7 +54,7 @@ CREATE TABLE IF NOT EXISTS meta.entity_mapping (
     from_id_column_expr  VARCHAR,
     to_id_column_expr    VARCHAR,
     row_filter           TEXT,
-    change_mode          VARCHAR NOT NULL DEFAULT 'hash' CHECK (change_mode IN ('timestamp', 'hash', 'full')),
+    change_mode          VARCHAR NOT NULL DEFAULT 'hash' CHECK (change_mode IN ('timestamp', 'hash', 'full', 'log')),
     watermark_column     VARCHAR,
     delete_flag_column   VARCHAR,
     hash_columns         TEXT[],

@@ -114,7 +114,9 @@ CREATE TABLE IF NOT EXISTS run.table_watermark (
     -- The count and sum of a timestamp mapping's keys, as JSON.
     key_total        TEXT,
     -- What decided how much of the table the login could read, such as its policies or its files, as JSON.
-    coverage         TEXT
+    coverage         TEXT,
+    -- In log mode, the position in the source's log and the table's signature, as JSON.
+    log_mark         TEXT
 );
 
 -- The source's sums by bucket, as Arrow streams of bounded size. They belong to the mapping's checksum_total.
@@ -129,8 +131,8 @@ CREATE UNIQUE INDEX IF NOT EXISTS checksum_part_in_order ON run.checksum_part (m
 CREATE TABLE IF NOT EXISTS run.row_hash (
     run_id       BIGINT NOT NULL,
     mapping_key  INTEGER NOT NULL,
-    -- The hash of the row's key. Its low bits are the row's bucket.
-    bucket       INTEGER,
+    -- The hash of the row's key. Its low bits are the row's bucket. In log mode it has 63 bits, and is negative.
+    bucket       BIGINT,
     is_waiting   BOOLEAN NOT NULL,
     -- The element was in the graph before this write, and is there whether or not the write landed.
     was_placed   BOOLEAN NOT NULL,
@@ -143,6 +145,7 @@ CREATE UNIQUE INDEX IF NOT EXISTS row_hash_by_id ON run.row_hash (element_id, ma
 CREATE INDEX IF NOT EXISTS row_hash_by_mapping ON run.row_hash (mapping_key, is_waiting);
 CREATE INDEX IF NOT EXISTS row_hash_by_from ON run.row_hash (from_id) WHERE from_id IS NOT NULL;
 CREATE INDEX IF NOT EXISTS row_hash_by_to ON run.row_hash (to_id) WHERE to_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS row_hash_by_row_key ON run.row_hash (bucket) WHERE bucket < 0;
 
 -- Ledger rows of a mapping and run listed here are in doubt. Deleting the row here confirms them all.
 CREATE TABLE IF NOT EXISTS run.open_write (
@@ -192,4 +195,17 @@ CREATE TABLE IF NOT EXISTS run.applied_erasure (
     id_hash        VARCHAR NOT NULL,
     key_id         VARCHAR NOT NULL,
     is_done        BOOLEAN NOT NULL
+);
+
+-- How far each source's log had been followed when a run last read it, and what its server then kept for us.
+CREATE TABLE IF NOT EXISTS run.followed_log (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    source_name    VARCHAR NOT NULL,
+    log_position   TEXT NOT NULL,
+    read_at        TIMESTAMP NOT NULL,
+    lag_bytes      BIGINT,
+    held_bytes     BIGINT,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, graph_name, source_name)
 );

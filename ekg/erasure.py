@@ -19,6 +19,7 @@ from ekg.settings import Settings
 from ekg.store.connect import open_database
 from ekg.store.privacy import PrivacyState, hash_table
 from ekg.store.runs import utc_now
+from ekg.sync.context import CycleOptions
 from ekg.sync.cycle import Cycle
 from ekg.workspace import Workspace
 
@@ -52,9 +53,7 @@ def erase(settings: Settings, ids: str | Sequence[str], *, dry_run: bool = False
     """
     with Workspace(settings, read_only=dry_run) as session:
         session.runs.lock()
-        cycle = Cycle(
-            session, session.open_listener, [], lambda *progress: None, allow_mass_delete=False, is_erasure=True
-        )
+        cycle = Cycle(session, session.open_listener, CycleOptions(is_erasure=True))
         readings = [_readings(session, text) for text in _checked(ids)]
         traces = cycle.find_traces({id_hash for possible in readings for id_hash in possible})
         hashes: dict[str, str] = {}

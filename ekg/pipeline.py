@@ -13,7 +13,7 @@ from ekg.model.results import RunResult, VerifyResult
 from ekg.model.stages import Stages
 from ekg.settings import Settings, load_settings
 from ekg.sync.capture_result import Captures
-from ekg.sync.context import Progress
+from ekg.sync.context import CycleOptions, Progress
 from ekg.sync.cycle import Cycle
 from ekg.sync.plan.change_set import ChangeSet
 from ekg.sync.plan.drift import Repair
@@ -36,7 +36,7 @@ class EKGETLPipeline:
 
     def __init__(self, settings: Settings | None = None, progress: Progress | None = None) -> None:
         self.settings = settings or load_settings()
-        self._progress: Progress = progress or (lambda what, done, total: None)
+        self._progress: Progress = progress or CycleOptions.progress
 
     def run(
         self,
@@ -53,29 +53,9 @@ class EKGETLPipeline:
             raise SettingsError(f"There is no mode {mode!r}. Choose full or incremental.")
         require_applied(self.settings, read_only=dry_run)
         stages = Stages.of(labels, has_model=self.settings.is_vedana)
-        result = RunResult(mode, None, [], self.settings.ekg_max_rejects)
+        options = CycleOptions(tuple(only), self._progress, allow_mass_delete, stages.source, workers)
         with Workspace(self.settings, read_only=dry_run or not stages.load) as session:
-            own_stages = session.metadata.own_stages(result, stages, dry_run)
-            _lock(session)
-            if not stages.read:
-                with own_stages:
-                    return result
-            listener = session.open_listener
-            cycle = Cycle(session, listener, list(only), self._progress, allow_mass_delete, stages.source, workers)
-            with cycle.recording(result), own_stages:
-                result.reloaded = cycle.is_out_of_step
-                if result.reloaded:
-                    log.warning(_OUT_OF_STEP)
-                # After a restore, an upgrade or another loader's work, the ledger alone cannot say what the graph has.
-                must_compare = cycle.adopt() or result.reloaded or cycle.was_never_stamped
-                cycle.follow_erasures(result.run_id)
-                captures = cycle.capture(sweep or must_compare or mode == "full", rewrite=mode == "full")
-                if must_compare:
-                    expected = _plan(cycle, cycle.scan_graph(captures), everything=True)
-                    _plan_and_apply(cycle, expected.captures, cycle.compare(expected).repair, result)
-                else:
-                    _plan_and_apply(cycle, captures, None, result)
-        return result
+            return run_cycle(session, mode, options, stages, dry_run, sweep)
 
     def verify(
         self, *, repair: bool = False, only: Iterable[str] = (), allow_mass_delete: bool = False
@@ -87,7 +67,7 @@ class EKGETLPipeline:
         with Workspace(self.settings, read_only=not repair) as session:
             session.require_read_back()
             _lock(session)
-            cycle = Cycle(session, session.open_listener, list(only), self._progress, allow_mass_delete)
+            cycle = Cycle(session, session.open_listener, CycleOptions(tuple(only), self._progress, allow_mass_delete))
             with cycle.recording(result):
                 cycle.adopt(force=True)
                 cycle.follow_erasures(result.run_id)
@@ -98,6 +78,38 @@ class EKGETLPipeline:
                 else:
                     result.mappings = cycle.statuses(expected.captures)
         return VerifyResult(drift.mappings, result if repair else None)
+
+
+def run_cycle(
+    session: Workspace,
+    mode: str,
+    options: CycleOptions,
+    stages: Stages | None = None,
+    dry_run: bool = False,
+    sweep: bool = False,
+) -> RunResult:
+    stages = stages or Stages.of((), has_model=session.settings.is_vedana)
+    result = RunResult(mode, None, [], session.settings.ekg_max_rejects)
+    own_stages = session.metadata.own_stages(result, stages, dry_run)
+    _lock(session, with_housekeeping=not options.is_quick)
+    if not stages.read:
+        with own_stages:
+            return result
+    cycle = Cycle(session, session.open_listener, options)
+    with cycle.recording(result), own_stages:
+        result.reloaded = cycle.is_out_of_step
+        if result.reloaded:
+            log.warning(_OUT_OF_STEP)
+        # After a restore, an upgrade or another loader's work, the ledger alone cannot say what the graph has.
+        must_compare = cycle.adopt() or result.reloaded or cycle.was_never_stamped
+        cycle.follow_erasures(result.run_id)
+        captures = cycle.capture(sweep or must_compare or mode == "full", rewrite=mode == "full")
+        if must_compare:
+            expected = _plan(cycle, cycle.scan_graph(captures), everything=True)
+            _plan_and_apply(cycle, expected.captures, cycle.compare(expected).repair, result)
+        else:
+            _plan_and_apply(cycle, captures, None, result)
+    return result
 
 
 def _plan(cycle: Cycle, captures: Captures, everything: bool = False) -> ChangeSet:
@@ -121,11 +133,12 @@ def _plan_and_apply(cycle: Cycle, captures: Captures, repair: Repair | None, res
         attempts.append(applier.apply(changes))
     result.mappings = cycle.results(changes, attempts, repair)
     result.embeddings = applier.finish(changes.owners, {item.mapping_id for item in result.mappings if item.error})
+    cycle.release_logs()
     cycle.compact(changes.owners)
 
 
-def _lock(session: Workspace) -> None:
+def _lock(session: Workspace, with_housekeeping: bool = True) -> None:
     """Take the run's lock. Old runs are then pruned and the metrics written on exit, even after a failure."""
     session.runs.lock()
-    if not session.read_only:
+    if with_housekeeping and not session.read_only:
         session.callback(after_run, session)

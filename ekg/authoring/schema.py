@@ -39,6 +39,9 @@ class SourceSection(Section):
     secret_ref: str | None = Field(
         None, description="The login's [secret](credentials.md). No password goes into this file"
     )
+    admin_secret_ref: str | None = Field(
+        None, description="The login with which [`capture`](capture.md) sets the source up. By default, the other one"
+    )
     extra_params: dict[str, Any] = Field(
         {},
         description="Further arguments for the driver, such as `{sslmode: require}`. "
@@ -145,7 +148,7 @@ class _MappingBase(Section):
 
 class _LoadOptions(Section):
     row_filter: str | None = Field(None, description="A SQL condition, without the word `WHERE`")
-    change_mode: ChangeMode = Field("hash", description="[`hash`, `timestamp` or `full`](runs.md#change-modes)")
+    change_mode: ChangeMode = Field("hash", description="[`hash`, `log`, `timestamp` or `full`](runs.md#change-modes)")
     watermark_column: str | None = Field(
         None, description="What timestamp mode reads by, and needs. Of rows with one id, the greatest wins"
     )

@@ -22,10 +22,10 @@ SECONDS_BETWEEN_LINES = 10
 
 def showing_progress(as_json: bool) -> AbstractContextManager[Progress]:
     """Gives the pipeline's `progress` callback."""
-    return _bars() if not as_json and sys.stdout.isatty() else nullcontext(_lines())
+    return _bars() if not as_json and sys.stdout.isatty() else nullcontext(progress_lines())
 
 
-def _lines() -> Progress:
+def progress_lines() -> Progress:
     last = monotonic()
 
     def show(what: str, done: int, total: int | None) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ekg.cli.follow import follow_until_stopped
 from ekg.cli.invocation import AllowMassDelete, Debug, EnvFile, Invocation, Json, Only
 from ekg.cli.output import echo, print_json
 from ekg.cli.progress import showing_progress
@@ -30,7 +31,8 @@ def run(
     context: typer.Context,
     mode: Annotated[Mode | None, typer.Option(help="Write everything, or only what changed.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what a run would do, and change nothing.")] = False,
-    sweep: Annotated[bool, typer.Option("--sweep", help="Read timestamp mappings whole, as once a day.")] = False,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Read log and timestamp mappings whole.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Stay up, and load each change as it comes.")] = False,
     only: Only = None,
     labels: Annotated[
         list[str] | None,
@@ -53,6 +55,7 @@ def run(
     Examples:
       ekg-etl demo
       ekg-etl --mode full
+      ekg-etl --mode incremental --follow
       ekg-etl --mode incremental --only Customer --dry-run
       ekg-etl --mode incremental --label stage=data-model
     """
@@ -60,7 +63,7 @@ def run(
     if command := context.invoked_subcommand:
         # Ignoring one would be unsafe: `--dry-run verify --repair` would write.
         run_options = {"--mode": mode, "--dry-run": dry_run, "--sweep": sweep, "--only": only, "--workers": workers}
-        run_options |= {"--label": labels, "--allow-mass-delete": allow_mass_delete}
+        run_options |= {"--label": labels, "--allow-mass-delete": allow_mass_delete, "--follow": follow}
         if given := [name for name, value in run_options.items() if value]:
             raise SettingsError(f"{given[0]} cannot come before {command}. See: ekg-etl {command} --help")
         return
@@ -69,6 +72,13 @@ def run(
             raise SettingsError("There is nothing to do. Give --mode full, --mode incremental or a command.")
         echo(context.get_help(), sys.stderr)
         raise typer.Exit(2)
+
+    if follow:
+        once = {"--mode full": mode is Mode.FULL, "--dry-run": dry_run, "--sweep": sweep, "--label": labels}
+        for name in (name for name, value in (once | {"--allow-mass-delete": allow_mass_delete}).items() if value):
+            raise SettingsError(f"{name} is for a single run. Make that without --follow, even while a follower is up.")
+        follow_until_stopped(invocation, only or [], workers)
+        return
 
     settings = invocation.start()
     from ekg.pipeline import EKGETLPipeline

@@ -76,6 +76,10 @@ def _print_status(found: Status) -> None:
             for item in found.mappings
         ),
     )
+    if found.logs:
+        echo()
+        rows = ([log.source, ago(found.age(log.read_at)), log.lag_bytes, log.held_bytes] for log in found.logs)
+        print_table(("log of", "read", "bytes behind", "bytes held"), rows)
     last, totals = found.runs[0], found.totals
     notes = [f"{item.name}: {item.error}" for item in found.mappings if item.error]
     if last.error and not any(item.error and item.error in last.error for item in found.mappings):

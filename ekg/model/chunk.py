@@ -32,7 +32,7 @@ KEYS = pa.schema(
         "content": pa.uint32(),
         "is_erased": pa.bool_(),
         "version": pa.string(),
-        "key_hash": pa.int32(),
+        "key_hash": pa.int64(),
         "column_name": pa.string(),
         "reason": pa.string(),
         "size": pa.int64(),

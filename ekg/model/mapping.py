@@ -13,7 +13,7 @@ from ekg.model.file_terms import in_file_terms
 from ekg.model.output_schema import TRANSFORM, OutputSchema, Property, types_of
 from ekg.model.policy import Erasure, Policy
 
-ChangeMode = Literal["timestamp", "hash", "full"]
+ChangeMode = Literal["timestamp", "hash", "full", "log"]
 SCOPE_COLUMNS = frozenset({"gsr_client_id", "gsr_inst_id", "gsr_sdts"})
 _NOT_HASHED = {"in_definition_hash": False}
 
@@ -28,6 +28,7 @@ class DataSource:
     secret_ref: str | None = None
     extra_params: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
     is_active: bool = True
+    admin_secret_ref: str | None = field(default=None, metadata=_NOT_HASHED)
 
 
 @dataclass(frozen=True)

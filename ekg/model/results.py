@@ -78,6 +78,12 @@ class RunResult:
         return errors + ([f"embeddings: {self.embeddings.error}"] if self.embeddings and self.embeddings.error else [])
 
     @property
+    def is_idle(self) -> bool:
+        """Whether it succeeded, and found nothing to do."""
+        is_busy = self.totals["written"] or self.totals["deleted"] or (self.embeddings and self.embeddings.embedded)
+        return not (is_busy or self.errors or self.reloaded)
+
+    @property
     def rows_left_out(self) -> int:
         """The rows that `rejects` lists."""
         return sum(mapping.rejected + mapping.rejected_conflicts for mapping in self.mappings)

@@ -26,7 +26,11 @@ class RunSettings(Section):
     ekg_id_prefix: str = Field("", title="Put before every id, for tenants that share a graph")
     ekg_watermark_overlap: Seconds = Field(300, title="How far before the watermark timestamp mode reads again")
     ekg_sweep_interval: Seconds = Field(
-        86_400, title="The time between complete scans of timestamp mappings. Without detect_deletes, only if it is set"
+        86_400,
+        title="The time between complete scans of log and timestamp mappings. Without detect_deletes, only if set",
+    )
+    ekg_follow_interval: Annotated[int, between(1, 86_400, "a whole number of seconds")] = Field(
+        60, title="With --follow, the time between two reads of the mappings that no log covers"
     )
     ekg_stall_limit: Annotated[int, between(1, 1_000_000, "a whole number of seconds")] = Field(
         300, title="How long a database may give no sign of life before the run fails"

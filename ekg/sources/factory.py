@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from ekg.db.registry import SqlRegistry
@@ -15,6 +16,7 @@ from ekg.model.mapping import DataSource, Mapping, Scope
 from ekg.settings.credentials import Credentials
 from ekg.settings.tls import TlsError
 from ekg.sources.drivers import session_class
+from ekg.sources.log import ChangeLog
 from ekg.sources.relation import Relation
 from ekg.sources.server import ServerSession
 from ekg.sources.session import Session
@@ -37,6 +39,16 @@ def open_session(
         except TlsError as error:
             raise MappingError(f"data source {source.name}: {error}") from None
     return opener(source, secret | {"ekg_stall_limit": stall_limit}, registry, home, snapshot)
+
+
+def _resumes(session: Session | None, with_clock: bool) -> bool:
+    """Whether it has a snapshot now. A connection that was kept may have been lost meanwhile."""
+    if session and session.is_open:
+        try:
+            session.resume(with_clock)
+        except MappingError:
+            session.close()
+    return bool(session and session.is_open)
 
 
 def _may_name_user(source: DataSource) -> bool:
@@ -64,28 +76,62 @@ class SourceConnectionFactory:
     provided: dict[str, Callable[[DataSource], Session]] = field(default_factory=dict)
     """By driver_module, the functions that open the sources which a job such as Vedana's adds."""
     _sessions: dict[str, Session] = field(default_factory=dict)
+    _logs: dict[str, ChangeLog] = field(default_factory=dict)
     _refusals: dict[str, str] = field(default_factory=dict)
 
     def relation(self, mapping: Mapping, scope: Scope) -> Relation:
         """A mapping's rows in its source's snapshot. None is read yet."""
         return Relation(self.session(mapping.table.source), mapping.table, mapping.row_filter, scope)
 
+    def release(self) -> None:
+        """End the snapshots. A connection stays open if its session can take another."""
+        for name in [name for name, session in self._sessions.items() if not session.pause()]:
+            self._sessions.pop(name).close()
+
+    def end_cycle(self) -> None:
+        """Also try again, from now on, the sources that have refused."""
+        self.release()
+        self._refusals.clear()
+
     def close(self) -> None:
-        while self._sessions:
-            self._sessions.popitem()[1].close()
+        for opened in self._sessions, self._logs:
+            while opened:
+                opened.popitem()[1].close()
 
     def session(self, source: DataSource) -> Session:
+        if not _resumes(self._sessions.get(source.name), with_clock=True):
+            self._sessions[source.name] = self._open_once(source)
+        return self._sessions[source.name]
+
+    def log(self, source: DataSource, name: str) -> ChangeLog:
+        """The source's log, in a new snapshot of its own. Pause its session after use."""
+        kept = self._logs.get(source.name)
+        if not (kept and kept.name == name and _resumes(kept.session, with_clock=False)):
+            if kept:
+                self._logs.pop(source.name).close()
+            self._logs[source.name] = self.open_log(source, name)
+        return self._logs[source.name]
+
+    def followed_logs(self) -> list[ChangeLog]:
+        return [log for log in self._logs.values() if log.is_followed]
+
+    def open_log(self, source: DataSource, name: str) -> ChangeLog:
+        """The caller closes it."""
+        if source.driver_module in self.provided or not (log_class := session_class(source).log_class):
+            raise MappingError(f"the driver {source.driver_module} reads no log. docs/capture.md lists those that do.")
+        opened: ChangeLog = resolve_name(log_class)(self._open_once(source), name)
+        return opened
+
+    def _open_once(self, source: DataSource) -> Session:
         # A refusal is remembered, since trying a wrong password once per mapping can lock the account.
         if source.name in self._refusals:
             raise MappingError(self._refusals[source.name])
-        if source.name not in self._sessions or not self._sessions[source.name].is_open:
-            try:
-                self._sessions[source.name] = self._open(source)
-            except MappingError as error:
-                if not isinstance(error, SourceUnavailable):
-                    self._refusals[source.name] = str(error)
-                raise
-        return self._sessions[source.name]
+        try:
+            return self._open(source)
+        except MappingError as error:
+            if not isinstance(error, SourceUnavailable):
+                self._refusals[source.name] = str(error)
+            raise
 
     def _open(self, source: DataSource) -> Session:
         if provide := self.provided.get(source.driver_module):

@@ -37,7 +37,7 @@ class Relation:
         self.uses_snapshot = False
         self._table = table
         self._scope = scope
-        self._sql, self._all, described = self._open_query() if table.override_query else self._open_table()
+        self.sql, self._all, described = self._open_query() if table.override_query else self._open_table()
         self._names = [name for name, _ in described]
         self._columns = {name: Field(session.quote(name), kind, is_column=True) for name, kind in described}
         self._in_scope = list(self._scope_conditions()) if table.is_scoped else []
@@ -85,16 +85,16 @@ class Relation:
     def check(self, fields: Iterable[Field]) -> None:
         """Refuse fields that cannot be selected together, as an aggregate cannot with a column."""
         try:
-            self.session.describe(", ".join(field.sql for field in fields), self._sql)
+            self.session.describe(", ".join(field.sql for field in fields), self.sql)
         except StatementError as error:
             raise MappingError(f"its columns cannot be read together: {error}. Use an override_query.") from None
 
     def field_overrides(self, mapping: Mapping, fields: dict[str, Field]) -> dict[str, Field]:
-        return self.session.field_overrides(mapping, self._sql, fields)
+        return self.session.field_overrides(mapping, self.sql, fields)
 
     def coverage(self) -> dict[str, Any]:
         """The session's `coverage` of the table, and of any table that its filter reads."""
-        session, relation = self.session, self._sql
+        session, relation = self.session, self.sql
         if self._filter or self._all != "*":
             condition = self._filter or session.sql("always")
             query = session.sql("select", columns=self._all, relation=relation, condition=condition)
@@ -127,7 +127,7 @@ class Relation:
 
         Without a snapshot there is just one range, since a row could move between two while they are read.
         """
-        if not self.session.can_read_in_parts(f"{self._sql} {self._filter or ''} {field.sql}"):
+        if not self.session.can_read_in_parts(f"{self.sql} {self._filter or ''} {field.sql}"):
             return [[]]
         where = self._where([], filtered=True)
         boundary, parse = self.session.select_item(replace(field, sql="ekg_value"))
@@ -135,7 +135,7 @@ class Relation:
             "boundaries",
             boundary=boundary,
             column=field.sql,
-            relation=self._sql,
+            relation=self.sql,
             condition=where.sql,
             remainder=self.session.sql("remainder", size=size),
         )
@@ -157,7 +157,7 @@ class Relation:
         """Batches of rows, each as one list of values per field."""
         where = self._where(conditions, filtered)
         selected, parsers = zip(*map(self.session.select_item, fields), strict=True)
-        statement = self.session.sql("select", columns=", ".join(selected), relation=self._sql, condition=where.sql)
+        statement = self.session.sql("select", columns=", ".join(selected), relation=self.sql, condition=where.sql)
         with closing(self.session.columns(statement, where.values)) as batches:
             for columns in batches:
                 yield [list(map(parse, raw)) if parse else raw for parse, raw in zip(parsers, columns, strict=True)]
@@ -168,7 +168,7 @@ class Relation:
     def statement(self, name: str, **pieces: object) -> tuple[str, tuple[Any, ...]]:
         """A statement over the rows in scope that pass the filter, with its values."""
         where = self._where([], filtered=True)
-        return self.session.sql(name, relation=self._sql, condition=where.sql, **pieces), where.values
+        return self.session.sql(name, relation=self.sql, condition=where.sql, **pieces), where.values
 
     def _where(self, conditions: Sequence[Condition], filtered: bool) -> Condition:
         passing = [Condition(self._filter)] if filtered and self._filter else []
@@ -180,7 +180,7 @@ class Relation:
 
     def _expression(self, sql: str, setting: str) -> Field:
         try:
-            return Field(sql, self.session.describe(sql, self._sql)[0][1], is_column=False)
+            return Field(sql, self.session.describe(sql, self.sql)[0][1], is_column=False)
         except StatementError as error:
             raise StatementError(f"{setting} does not work on {self._table.name}: {error}. Correct its SQL.") from None
 
@@ -248,7 +248,7 @@ class Relation:
             return self.condition("equals", field, when)
         if (condition := self.condition("text_equals_time", field, when)).sql:
             return condition
-        batches = session.rows(session.sql("distinct", column=field.sql, relation=self._sql))
+        batches = session.rows(session.sql("distinct", column=field.sql, relation=self.sql))
         spellings = [value for rows in batches for (value,) in rows if moment(value) == moment(when)]
         return self.is_in(field, spellings) if spellings else Condition(session.sql("never"))
 

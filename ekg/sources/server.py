@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pkgutil import resolve_name
@@ -20,8 +21,8 @@ from ekg.sources.threaded_session import ThreadedSession
 
 log = logging.getLogger(__name__)
 
-# Lost connection, deadlock or recovery conflict, lack of resources, shutdown, and timeouts.
-_TRANSIENT_SQLSTATES = ("08", "40", "53", "57P", "55P03", "25P03", "HYT")
+# Lost connection, deadlock or recovery conflict, lack of resources, shutdown, a slot in use, and timeouts.
+_TRANSIENT_SQLSTATES = ("08", "40", "53", "57P", "55P03", "55006", "25P03", "HYT")
 _LOGIN_FAILURES = ("authentication", "no password", "does not exist", "pg_hba", "permi", "invalid", "certificate")
 
 
@@ -34,6 +35,8 @@ class ServerSession(ThreadedSession):
     dialect = GENERIC
     errors: tuple[type[Exception], ...] = VALUE_ERRORS
     connection_remedy = "Check its host, port, database_name and extra_params, and the secret in its secret_ref."
+    can_pause = False
+    """Whether its dialect has `source.end_snapshot`."""
     _adapter: Adapter
 
     def kind(self, field: Field) -> Kind:
@@ -70,6 +73,22 @@ class ServerSession(ThreadedSession):
 
     def can_read_in_parts(self, relation: str) -> bool:
         return self._adapter.can_read_in_parts(relation)
+
+    def pause(self) -> bool:
+        if not (self.can_pause and self.is_open):
+            return False
+        if not self._is_paused:
+            with suppress(MappingError), self._reported(reads_rows=False):
+                self.run_script("end_snapshot")
+                self._is_paused, self._timeout = True, None
+        return self._is_paused
+
+    def resume(self, with_clock: bool = True) -> None:
+        if self._is_paused:
+            with self._reported(reads_rows=False):
+                self.clock = self._read_clock() if with_clock else self.clock
+                self._is_paused = False
+                self._begin()
 
     def _begin(self) -> None:
         self.run_script("settings")

@@ -65,6 +65,8 @@ class Session(ABC):
     """Whether it has the statements of ekg.sources.checksums."""
     loss_fails_mapping: ClassVar[bool] = False
     """Whether a `coverage_loss` can corrupt values, so that the mapping must fail. Otherwise it only stops deletes."""
+    log_class: ClassVar[str | None] = None
+    """Where its `ChangeLog` is, as `module:Class`, if its log can be read."""
     connection_remedy: ClassVar[str] = "Check its database_name and extra_params."
     connection: Any
     """The driver's own connection object."""
@@ -225,6 +227,13 @@ class Session(ABC):
             return [str(UUID(text))] if kind == "uuid" else [text]
         except ValueError:
             return []
+
+    def pause(self) -> bool:
+        """End the snapshot. True if the connection can be kept for `resume`."""
+        return False
+
+    def resume(self, with_clock: bool = True) -> None:  # noqa: B027
+        """Take a new snapshot, if it was paused. Raises SourceUnavailable if the connection has been lost."""
 
     def close(self) -> None:
         if self.is_open:

@@ -31,6 +31,8 @@ class ThreadedSession(Session):
     cursor_options: ClassVar[dict[str, Any]] = {}
     _timeout: int | None = None
     """The statement timeout in seconds, if one is set on the server."""
+    _is_paused = False
+    """Whether it is between two snapshots, so that each statement is a transaction of its own."""
 
     @property
     def is_secondary(self) -> bool:
@@ -159,7 +161,7 @@ class ThreadedSession(Session):
     @contextmanager
     def _cursor(self, then: str = "release") -> Iterator[Any]:
         """Where a failed statement would abort the transaction that all mappings share, it runs inside a savepoint."""
-        if has_savepoints := bool(self.sql("savepoint")):
+        if has_savepoints := bool(self.sql("savepoint")) and not self._is_paused:
             self.run_script("savepoint")
         try:
             cursor = self._connection.cursor(**self.cursor_options)

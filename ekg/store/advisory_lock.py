@@ -36,6 +36,12 @@ class AdvisoryLock:
     def take(self, key: int) -> bool:
         return bool(self._run("store.try_lock", key=key)[0])
 
+    def release(self) -> None:
+        """Keep the connection for the next `take`."""
+        with suppress(EkgError):
+            self._run("store.rollback")
+            self._run("store.begin_lock")
+
     def check(self) -> None:
         self._run("store.ping")
 

@@ -59,6 +59,14 @@ class KeyTotal:
 
 
 @dataclass(frozen=True)
+class LogMark:
+    """How far the source's log has been followed, and the signature that the table had there."""
+
+    position: str
+    signature: str | None
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     """How far a mapping's source has been read. It holds only while the definition_hash stays the same."""
 
@@ -72,6 +80,7 @@ class Checkpoint:
     keys: KeyTotal | None = None
     coverage: dict[str, Any] = field(default_factory=dict)
     """By a digest of the table's name, what its source said of how much a read gives."""
+    log: LogMark | None = None
 
 
 class AppliedState:
@@ -127,6 +136,7 @@ class AppliedState:
                 watermark.moment(row["settled_at"]),
                 row["key_total"] and KeyTotal(**orjson.loads(row["key_total"])),
                 orjson.loads(row["coverage"] or "{}"),
+                row["log_mark"] and LogMark(**orjson.loads(row["log_mark"])),
             )
         return None
 
@@ -157,6 +167,7 @@ class AppliedState:
             settled_at=checkpoint.settled_at and watermark.naive_utc(checkpoint.settled_at),
             key_total=checkpoint.keys and orjson.dumps(checkpoint.keys).decode(),
             coverage=orjson.dumps(checkpoint.coverage).decode(),
+            log_mark=checkpoint.log and orjson.dumps(checkpoint.log).decode(),
         )
 
     def tags(self) -> dict[str, str | None]:

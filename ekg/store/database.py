@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class Database(ABC):
     """Runs the named statements of queries.ini. A table passed as `batch` is a relation of that name in them."""
 
+    dialect: str
     batch_size = 50_000
     """The most rows worth passing as one `batch`."""
 
@@ -48,6 +49,9 @@ class Database(ABC):
     @abstractmethod
     def try_lock(self, name: str) -> bool:
         """Take a lock that ends with this process, if no one else has it."""
+
+    @abstractmethod
+    def unlock(self) -> None: ...
 
     def check_lock(self) -> None:  # noqa: B027
         """Fail if the lock was lost. Only a server's lock can be."""

@@ -18,6 +18,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from ekg.db.registry import SqlRegistry
 from ekg.errors import EkgError, LockHeld, SettingsError
 from ekg.store.database import Database
+from ekg.store.follower_mark import between_cycles, is_file_followed
 from ekg.store.migrations import migrate
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class EmbeddedDatabase(Database):
     Whatever it makes is for its owner alone, whatever the umask. With `read_only`, the folder need not be writable.
     """
 
+    dialect = "duckdb"
     # With no index, each statement scans the ledger, so few and large batches cost least.
     batch_size = 500_000
 
@@ -63,7 +65,7 @@ class EmbeddedDatabase(Database):
         if not (path.is_file() if read_only else path.parent.is_dir()):
             make = ", or make it with `ekg-etl migrate`" if path.parent.is_dir() else ""
             raise SettingsError(f"There is no {role} database at {path}. Check {role.upper()}_DB_PATH{make}.")
-        self._open()
+        between_cycles(self._open, lambda: is_file_followed(path))
 
     def run(self, name: str, batch: pa.Table | None = None, /, **params: Any) -> list[dict[str, Any]]:
         with self._statement(name, batch) as sql:
@@ -118,10 +120,15 @@ class EmbeddedDatabase(Database):
             self._open()
         return True
 
-    def close(self) -> None:
-        self._opened.close()
+    def unlock(self) -> None:
         if self._lock:
             self._lock.release(force=True)
+        self._lock = None
+
+    def close(self) -> None:
+        # Released first, since whoever waits for the file asks for the lock as soon as it has that.
+        self.unlock()
+        self._opened.close()
 
     def _open(self) -> None:
         path = self.path

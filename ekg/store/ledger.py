@@ -18,7 +18,7 @@ HELD = pa.schema(
         "digest": pa.string(),
         "from_id": pa.string(),
         "to_id": pa.string(),
-        "key_hash": pa.int32(),
+        "key_hash": pa.int64(),
         "waiting": pa.bool_(),
         "doubt": pa.bool_(),
         "was_placed": pa.bool_(),
@@ -28,7 +28,7 @@ HELD = pa.schema(
 ENTRY = pa.schema(
     {
         "mapping_key": pa.int32(),
-        "key_hash": pa.int32(),
+        "key_hash": pa.int64(),
         "is_waiting": pa.bool_(),
         "was_placed": pa.bool_(),
         "element_id": pa.string(),
@@ -38,6 +38,7 @@ ENTRY = pa.schema(
     }
 )
 
+_ROW_KEYS = pa.schema({"hash": pa.int64(), "id": pa.string()})
 _REJECT_IDS = pa.schema({"key": pa.int32()} | dict.fromkeys(("id", "from_id", "to_id"), pa.string()))
 
 
@@ -69,6 +70,11 @@ class Ledger:
 
     def in_buckets(self, key: int, mask: int, buckets: list[int]) -> Iterator[pa.RecordBatch]:
         return self._database.stream("ledger.in_buckets", HELD, key=key, mask=mask, buckets=buckets)
+
+    def of_row_keys(self, key: int, hashes: Iterable[int]) -> list[tuple[int, str]]:
+        """The entries that came from these rows: the hash of the row's key, and the id."""
+        found = self._database.stream("ledger.of_row_keys", _ROW_KEYS, pa.table({"hash": list(hashes)}), key=key)
+        return [pair for rows in found for pair in zip(rows["hash"].to_pylist(), rows["id"].to_pylist(), strict=True)]
 
     def doubts(self, key: int, limit: int) -> list[str]:
         return [row["element_id"] for row in self._database.run("ledger.doubts", key=key, limit=limit)]
@@ -126,8 +132,12 @@ class Ledger:
         for name in ("ledger.remove_all", "ledger.close", "ledger.drop_rejects"):
             self._database.run(name, key=key)
 
-    def replace_rejects(self, key: int, rejects: Iterable[pa.Table]) -> None:
-        self._database.run("ledger.drop_rejects", key=key)
+    def replace_rejects(self, key: int, rejects: Iterable[pa.Table], ids: Iterable[pa.Table] | None = None) -> None:
+        """Replace all of a mapping's rejects, or just those of these `ids`."""
+        if ids is None:
+            self._database.run("ledger.drop_rejects", key=key)
+        for batch in ids or ():
+            self._database.run("ledger.drop_rejects_of", batch, key=key)
         for batch in rejects:
             self._database.append("ledger.append_rejects", batch)
 

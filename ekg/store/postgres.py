@@ -30,6 +30,8 @@ _COLUMN_TYPES = {"string": "text", "int32": "integer", "int64": "bigint", "bool"
 class PostgresDatabase(Database):
     """`login` is the variable that named the secret, for messages. It works behind a transaction pooler."""
 
+    dialect = "postgres"
+
     def __init__(
         self, role: str, registry: SqlRegistry, read_only: bool, login: str, stall_limit: int, **arguments: Any
     ) -> None:
@@ -108,6 +110,10 @@ class PostgresDatabase(Database):
                     f"{holder['silence']} s. Resume or end that backend, or the run that it serves."
                 )
         return False
+
+    def unlock(self) -> None:
+        if self._lock:
+            self._lock.release()
 
     def check_lock(self) -> None:
         if self._lock:

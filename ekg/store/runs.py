@@ -11,6 +11,7 @@ from hashlib import sha256
 from ekg.errors import EkgError, LockHeld
 from ekg.model.results import COUNTS, MappingResult, RunResult
 from ekg.store.database import Database
+from ekg.store.follower_mark import between_cycles
 from graph.errors import GraphError
 from logging_ import log_context
 
@@ -55,12 +56,19 @@ class RunRepository:
         self._tenant = tenant.replace(" ", "/")
         self._graph = graph
         self._last_job = ""
+        self.follower_lock = f"{self._lock} follower"
         self.writer = sha256(self._lock.encode()).hexdigest()[:16]
 
     def lock(self) -> None:
         """Become the one writer, until the connection closes."""
-        if not self._database.try_lock(self._lock):
-            raise LockHeld(f"Another run is writing this tenant's graph {self._graph}. Try again when it has ended.")
+
+        def attempt() -> None:
+            if not self._database.try_lock(self._lock):
+                raise LockHeld(
+                    f"Another run is writing this tenant's graph {self._graph}. Try again when it has ended."
+                )
+
+        between_cycles(attempt, lambda: self._database.lock_holder(self.follower_lock) is not None)
 
     def lock_holder(self) -> int | None:
         return self._database.lock_holder(self._lock)
@@ -117,6 +125,11 @@ class RunRepository:
                 )
             self._database.run("run.finish", run_id=run_id, status=status, error=error, now=utc_now())
             self.audit(run_id, status, error or "")
+
+    def forget(self, run_id: int) -> None:
+        with self._database.transaction():
+            for table in ("stats", "audit", "run"):
+                self._database.run(f"run.forget_{table}", run_id=run_id)
 
     def note_bulk_job(self, run_id: int, job_id: str) -> None:
         if job_id != self._last_job:

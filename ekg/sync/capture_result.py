@@ -17,7 +17,7 @@ class Extent(StrEnum):
     BUCKETS = "buckets"
     """Those of the buckets whose checksums changed."""
     WINDOW = "window"
-    """Those since the watermark."""
+    """Those since the watermark, or those that the log names."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Capture:
     """The least version that a read since the stored watermark gives."""
     buckets: frozenset[int] | None = None
     """The buckets whose rows are staged, unless the whole table is. None if the stored sums by bucket still stand."""
+    keeps_rejects: bool = False
+    """The standing rejects were not read again, so only those of the ids that were read are replaced."""
 
 
 @dataclass(frozen=True)

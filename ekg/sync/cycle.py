@@ -26,8 +26,9 @@ from ekg.sync.apply.stamper import Stamper, check_other_tenants
 from ekg.sync.apply.tags import Tags
 from ekg.sync.apply.writer import GraphWriter
 from ekg.sync.capture.capturer import Capturer
+from ekg.sync.capture.log_reads import LogReads
 from ekg.sync.capture_result import Captures
-from ekg.sync.context import Progress, RunContext
+from ekg.sync.context import CycleOptions, RunContext
 from ekg.sync.identity import identify, open_ledger
 from ekg.sync.listener import WriteListener
 from ekg.sync.owners import Owners, Role, forgotten_mappings
@@ -51,26 +52,20 @@ log = logging.getLogger(__name__)
 class Cycle:
     """The caller holds the run's lock. In a read-only session, it is a dry run.
 
-    `only` and `source` select mappings. The constructor finds the graph's ledger, and raises if the graph cannot be
-    reached. That is before the run is recorded.
-    With `is_erasure` nothing is loaded, so what would stop a load does not.
+    The constructor finds the graph's ledger, and raises if the graph cannot be reached. That is before the run is
+    recorded.
     """
 
     def __init__(
         self,
         session: SyncSession,
         open_listener: Callable[[RunContext, Owners, bool], WriteListener],
-        only: list[str],
-        progress: Progress,
-        allow_mass_delete: bool,
-        source: str | None = None,
-        workers: int | None = None,
-        is_erasure: bool = False,
+        options: CycleOptions,
     ) -> None:
         self._session = session
         settings, definitions = session.settings, session.definitions
         self._identity = identity = identify(session)
-        stamp, only = identity.stamp if identity else None, session.mappings_of(source, only)
+        stamp, only = identity.stamp if identity else None, session.mappings_of(options.source, list(options.only))
         ledger, applied = open_ledger(session, identity)
         next_key = partial(next, count(_FIRST_DRY_RUN_KEY)) if session.read_only else applied.next_key
         known = applied.mappings()
@@ -79,22 +74,25 @@ class Cycle:
         key, prefix = session.key, settings.ekg_id_prefix
         owners = Owners.of(definitions.mappings, prefix, key.id, known + self._forgotten, next_key)
         self._owners = owners.selected(only).exposed(privacy.exposed)
-        if not is_erasure:
+        if not options.is_erasure:
             check_can_load(privacy, self._owners, definitions)
-        pool = session.enter_context(Workers(WorkerContext(settings, session.runs.lock_holder(), key.id), workers))
+        holder = session.runs.lock_holder() if options.workers or settings.ekg_dask_scheduler else None
+        pool = session.enter_context(Workers(WorkerContext(settings, holder, key.id), options.workers))
         self._context = RunContext(
-            settings, definitions, key, session.erased, ledger, applied, progress, pool, allow_mass_delete
+            *(settings, definitions, key, session.erased, ledger, applied, options.progress, pool),
+            *(options.allow_mass_delete, options.is_quick, options.delete_window),
         )
         if identity:
             check_other_tenants(self._owners, identity.other_stamps, identity.other_records, session.graph_name)
         self._planner = Planner(session.scratch, ledger)
-        self._capturer = Capturer(self._context, session.sources, self._planner.staging)
+        self._logs = LogReads(session, self._context)
+        self._capturer = Capturer(self._context, session.sources, self._planner.staging, self._logs)
         self._tags = Tags(self._context, stamp.tag_ids if stamp else ())
         if not session.read_only:
             session.target  # noqa: B018  A graph that cannot be reached fails before the run is recorded.
         self.was_never_stamped = identity is not None and identity.was_never_stamped
         self._must_compact = not session.read_only and (
-            is_erasure
+            options.is_erasure
             or bool(privacy.exposed or (privacy.pending and known) or (privacy.stored and privacy.stored.must_compact))
             # An older copy of the graph may have brought back what was erased or masked.
             or (bool(session.erased or definitions.policy) and self.is_out_of_step)
@@ -169,6 +167,7 @@ class Cycle:
         nothing_read = Captures(self._owners, frozenset(owner.key for owner in rewritten))
         # A dry run has not followed the erase list, so only the rows can show what that would change.
         sweep |= self._session.read_only and bool(self._privacy.pending or self._privacy.lifted)
+        self._logs.read(self._owners)
         return self._capturer.capture(nothing_read, sweep or any(owner.is_stored for owner in unfilled))
 
     def capture_again(self, captures: Captures, needed: RowsNeeded) -> Captures:
@@ -206,6 +205,9 @@ class Cycle:
         self._planner.reject(attempt.refused)
         owners = changes.owners.refreshed(self._context.applied.mappings())
         return replace(changes.captures.confirmed(attempt.done), owners=owners)
+
+    def release_logs(self) -> None:
+        self._logs.release()
 
     def statuses(self, captures: Captures) -> list[MappingResult]:
         return statuses(captures, self._context.seconds)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import date
+from hashlib import blake2b
 from itertools import compress
 from typing import Any
 
@@ -22,9 +24,10 @@ from ekg.sources.relation import Condition, Relation
 from ekg.sources.session import Field
 
 RawBatches = Generator[RawBatch, None, None]
-# The names under which row_filter's verdict and a row's key hash are read. No mapping can name a column so.
+# The names under which row_filter's verdict, a row's key hash and its key are read. No mapping can name a column so.
 _PASSES = ""
 _KEY_HASH = "\0"
+_ROW_KEY = "\0\0"
 
 
 class Reader:
@@ -32,7 +35,7 @@ class Reader:
 
     No batch is empty. Read each generator to its end, or close it, before starting the next.
     `with_checksums` makes each row come with the key hash by which `checksums` puts it in a bucket.
-    `key` and `erased` are the shaper's.
+    With the fields of a `row_key`, it comes with the hash of those. `key` and `erased` are the shaper's.
     """
 
     def __init__(
@@ -43,6 +46,7 @@ class Reader:
         with_checksums: bool = False,
         key: TenantKey = THROWAWAY_KEY,
         erased: Collection[str] = (),
+        row_key: tuple[Field, ...] = (),
     ) -> None:
         self.mapping = mapping
         self.with_checksums = with_checksums
@@ -83,6 +87,9 @@ class Reader:
             )
             if self.key_sums.key_hash:
                 self._fields[_KEY_HASH] = self.key_sums.key_hash
+        self.row_key = row_key
+        self._row_key_hash = blake2b(key=key.derive("row key"), digest_size=8)
+        self._fields |= {f"{_ROW_KEY}{at}": field for at, field in enumerate(row_key)}
         if with_checksums:
             self._fields[_KEY_HASH] = self.checksums().key_hash
 
@@ -103,6 +110,25 @@ class Reader:
         return Checksums(
             self._relation, self.shaper.id_expression, fields, self._salt if self._has_secret_key else None
         )
+
+    def row_key_hashes(self, keys: Iterable[Sequence[str]]) -> list[int]:
+        """They are negative, which no other key hash is."""
+        hashes = []
+        for key in keys:
+            digest = self._row_key_hash.copy()
+            digest.update("\0".join(key).encode(errors="surrogateescape"))
+            hashes.append(-1 - (int.from_bytes(digest.digest()) >> 1))
+        return hashes
+
+    def is_one_row_per_id(self, key_columns: Collection[str]) -> bool:
+        """Whether the id spells out a table's whole key, in a way that can be read back."""
+        template = self.shaper.id_expression.clear_template or ()
+        fields = [self._fields[part.name] for part in template if not isinstance(part, str)]
+        if not {self._relation.column(name).sql for name in key_columns} <= {field.sql for field in fields}:
+            return False
+        pieces = "".join(part if isinstance(part, str) else "\0" for part in template).split("\0")
+        are_apart = all(re.search(r"[^0-9a-f-]", text) for text in pieces[1:-1])
+        return are_apart and sum(self.session.kind(field) not in ("integer", "uuid") for field in fields) <= 1
 
     def since(self, watermark: Any, overlap: float | None, seen: HighWater) -> RawBatches:
         """Rows from `overlap` before the watermark, or with None after it, and rows without one.
@@ -154,6 +180,10 @@ class Reader:
 
     def _batch(self, columns: Columns) -> RawBatch:
         hashes = self.key_sums.key_hashes(columns) if self.key_sums and not self.key_sums.key_hash else None
+        if self.row_key:
+            hashes = self.row_key_hashes(
+                zip(*(columns[f"{_ROW_KEY}{at}"] for at in range(len(self.row_key))), strict=True)
+            )
         columns, errors = self.session.cell_errors(columns)
         return RawBatch(columns, columns.get(_PASSES), hashes or columns.get(_KEY_HASH), errors)
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ekg.db.registry import SqlRegistry
 from ekg.errors import SettingsError
-from ekg.model.mapping import Definitions
+from ekg.model.mapping import DataSource, Definitions
 from ekg.model.masking import under_policy
 from ekg.model.tenant_key import MIN_SECRET_CHARS, TenantKey
 from ekg.settings import Settings
@@ -23,30 +25,39 @@ from ekg.store.database import Database
 from ekg.store.directory import LedgerDirectory
 from ekg.store.meta import MetaRepository
 from ekg.store.runs import RunRepository
+from ekg.sync.connections import Connections
 from ekg.sync.metadata import Metadata
 from graph import GraphTarget, GraphTargetConfig, target_class
 
 if TYPE_CHECKING:
     from ekg.sources.factory import SourceConnectionFactory
+    from ekg.sources.log import ChangeLog
     from ekg.sync.plan.scratch import Scratch
+
+Part = TypeVar("Part", bound="Database | GraphTarget | Scratch | SourceConnectionFactory")
 
 
 class SyncSession(ExitStack):
     """Opens each part when it is first needed, and closes all on exit.
 
     With `read_only`, the run database is neither written nor made. A subclass may override `metadata`.
+    With `connections`, it borrows from there whatever is not a file, and leaves that open.
     """
 
-    def __init__(self, settings: Settings, read_only: bool) -> None:
+    def __init__(self, settings: Settings, read_only: bool, connections: Connections | None = None) -> None:
         super().__init__()
         self.settings = settings
-        self.credentials = Credentials.from_settings(settings)
         self.read_only = read_only
+        self._connections = connections
+        make = partial(Credentials.from_settings, settings)
+        self.credentials = connections.get("credentials", make) if connections else make()
 
     @cached_property
     def definitions(self) -> Definitions:
         """With the mappings as EKG_POLICY has them loaded."""
-        with closing(open_database("meta", self.settings, self.credentials, read_only=True)) as database:
+        make = partial(open_database, "meta", self.settings, self.credentials, read_only=True)
+        kept = self._connections if self.settings.meta_db_path is None else None
+        with nullcontext(kept.get("meta", make)) if kept else closing(make()) as database:
             meta = MetaRepository(database, self.settings.gsr_client_id, self.settings.gsr_inst_id)
             return under_policy(self.metadata.definitions(meta), self.settings.ekg_policy)
 
@@ -77,14 +88,18 @@ class SyncSession(ExitStack):
     def scratch(self) -> Scratch:
         from ekg.sync.plan.scratch import Scratch
 
-        return self.enter_context(closing(Scratch(self.run_database.registry)))
+        return self._open("scratch", partial(Scratch, self.run_database.registry))
 
     @cached_property
     def run_database(self) -> Database:
         settings, read_only = self.settings, self.read_only
         if read_only and is_unmade("run", settings):
             settings, read_only = settings.model_copy(update={"run_db_path": self._throwaway("run.duckdb")}), False
-        return self.enter_context(closing(open_database("run", settings, self.credentials, read_only)))
+        make = partial(open_database, "run", settings, self.credentials, read_only)
+        database = self._open("run", make, is_file=settings.run_db_path is not None)
+        if self._connections:
+            self.callback(database.unlock)
+        return database
 
     @cached_property
     def runs(self) -> RunRepository:
@@ -95,12 +110,22 @@ class SyncSession(ExitStack):
     def sources(self) -> SourceConnectionFactory:
         from ekg.sources.factory import SourceConnectionFactory
 
-        registry = SqlRegistry(self.settings.ekg_queries_file)
-        factory = SourceConnectionFactory(
-            self.credentials, registry, self.settings.home, stall_limit=self.settings.ekg_stall_limit
-        )
+        def make() -> SourceConnectionFactory:
+            registry, limit = SqlRegistry(self.settings.ekg_queries_file), self.settings.ekg_stall_limit
+            return SourceConnectionFactory(self.credentials, registry, self.settings.home, stall_limit=limit)
+
+        factory = self._open("sources", make)
         factory.provided |= self.metadata.sources()
-        return self.enter_context(closing(factory))
+        if self._connections:
+            self.callback(factory.end_cycle)
+        return factory
+
+    def log_name(self, source: str) -> str:
+        """Each graph reads each source's log under a name of its own."""
+        return f"ekg_{sha256(f'{self.runs.writer} {source}'.encode()).hexdigest()[:16]}"
+
+    def change_log(self, source: DataSource) -> ChangeLog:
+        return self.sources.log(source, self.log_name(source.name))
 
     @cached_property
     def loaded_mappings(self) -> list[AppliedMapping]:
@@ -137,7 +162,7 @@ class SyncSession(ExitStack):
 
     @cached_property
     def target(self) -> GraphTarget:
-        return self.enter_context(closing(self.target_class(self.target_config)))
+        return self._open("target", lambda: self.target_class(self.target_config), self.target_class.is_file)
 
     @cached_property
     def target_as_found(self) -> GraphTarget:
@@ -198,6 +223,11 @@ class SyncSession(ExitStack):
             relative = os.path.relpath(os.path.realpath(config.endpoint), ledger.resolve().parent)
             config = replace(config, endpoint=Path(relative).as_posix())
         return self.settings.ekg_graph_name or f"{self.settings.ekg_graph_target}:{self.target_class.address(config)}"
+
+    def _open(self, name: str, make: Callable[[], Part], is_file: bool = False) -> Part:
+        if self._connections and not is_file:
+            return self._connections.get(name, make)
+        return self.enter_context(closing(make()))
 
     def _throwaway(self, name: str) -> Path:
         return Path(self.enter_context(TemporaryDirectory(prefix="ekg-")), name)

@@ -17,6 +17,7 @@ from ekg.model.watermark import HighWater
 from ekg.settings import Settings
 from ekg.sources.factory import SourceConnectionFactory
 from ekg.sources.relation import Condition
+from ekg.sources.session import Field
 from ekg.sync.reader import Reader
 from ekg.sync.session import SyncSession
 from graph.errors import GraphRefused
@@ -42,6 +43,7 @@ class WorkerContext:
         scope: Scope,
         snapshot: str,
         with_checksums: bool,
+        row_key: tuple[Field, ...],
         erased: frozenset[str],
         part: list[Condition],
         seen: HighWater | None,
@@ -56,7 +58,7 @@ class WorkerContext:
         factory = SourceConnectionFactory(credentials, registry, settings.home, snapshot, settings.ekg_stall_limit)
         with closing(factory) as sources:
             relation = sources.relation(mapping, scope)
-            reader = Reader(mapping, relation, settings.ekg_id_prefix, with_checksums, key, erased)
+            reader = Reader(mapping, relation, settings.ekg_id_prefix, with_checksums, key, erased, row_key)
             return list(map(reader.shaper.shape, reader.read([part], seen))), seen
 
     def write(self, batch: Batch) -> dict[str, str]:

@@ -16,6 +16,7 @@ from hypothesis import HealthCheck, Phase, assume, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from ekg.commands.capture import manage_capture
 from ekg.erasure import erase, undo_erasure
 from ekg.errors import EkgError, SettingsError
 from graph import target_class
@@ -50,22 +51,24 @@ START = [
 ]
 EVENTS = ("reload", "restore the graph", "restore the run database", "change the address", "another program writes")
 ON_ANY_GRAPH = EVENTS[:3]
+LOG_EVENTS = ("update a key", "truncate", "alter a table", "lose the slot")
 PRIVACY_EVENTS = ("change the policy", "change a class", "erase", "undo")
 
 # Each step draws one seed for its many small choices, so that a step holds enough edits for rules to meet.
 seeds = st.integers(0, 2**32).map(random.Random)
 
 
-def converge(folder, examples, make_site, events=EVENTS, **options):
+def converge(folder, examples, make_site, events=EVENTS, with_log=False, **options):
     """Try this many histories. `make_site(folder)` gives an empty installation, and `options` go to every run.
 
     It gives how often each of EVENTS and PRIVACY_EVENTS, and a hard delete in timestamp mode, was drawn.
+    `with_log` puts most mappings in log mode, and draws LOG_EVENTS too.
     """
     numbers, drawn = count(), Counter()
 
     @seed(int(os.environ.get("CONVERGENCE_SEED", 0)))
     def machine():
-        return Convergence(make_site(folder / str(next(numbers))), options, events, drawn)
+        return Convergence(make_site(folder / str(next(numbers))), options, events, drawn, with_log)
 
     limits = settings(
         max_examples=int(os.environ.get("CONVERGENCE_EXAMPLES", examples)),
@@ -78,8 +81,10 @@ def converge(folder, examples, make_site, events=EVENTS, **options):
 
 
 class Convergence(RuleBasedStateMachine):
-    def __init__(self, site, options, events, drawn):
+    def __init__(self, site, options, events, drawn, with_log):
         super().__init__()
+        self.with_log, self.log_deck = with_log, []
+        self.modes = ("log", "log", "log", *MODES[:2]) if with_log else MODES
         self.site, self.options, self.events, self.drawn = site, options, events, drawn
         self.other = other_program.OtherProgram(site)
         self.deck, self.backups, self.claims, self.reload = [], [], {}, nullcontext
@@ -99,13 +104,18 @@ class Convergence(RuleBasedStateMachine):
         columns = "id INTEGER, a INTEGER, b INTEGER, x TEXT, y TEXT, number TEXT, shown INTEGER, gone INTEGER"
         for table in self.tables:
             self.site.sql(f"CREATE TABLE {table} (pk INTEGER, {columns}, at TIMESTAMP)")
+            if self.with_log:
+                # Where the id is the key, a run takes a shorter way.
+                self.site.sql(f"ALTER TABLE {table} ADD PRIMARY KEY ({'id' if table == 'things' else 'pk'})")
             for key in KEYS[:3]:
                 self._insert(dice, table, key)
         for name in ("Red", "Blue"):
             self.tags[self.site.tag(name)] = name
         for spec in START:
             tags = frozenset(dice.sample(sorted(self.tags), dice.randrange(2)))
-            self._add(replace(spec, mode=dice.choice((*MODES, "timestamp")), tags=tags))
+            self._add(
+                replace(spec, mode=dice.choice((*self.modes, "log" if self.with_log else "timestamp")), tags=tags)
+            )
         self._check(dice.choice(("full", "incremental")))
 
     @rule(dice=seeds, mode=st.sampled_from(["incremental"] * 4 + ["full"]))
@@ -187,6 +197,8 @@ class Convergence(RuleBasedStateMachine):
         self.is_checked = True
 
     def _run(self, mode):
+        if self.with_log and any(spec.mode == "log" for spec in self.specs.values()):
+            assert not manage_capture(self.site.settings(), "enable")[0].error
         try:
             return self.site.pipeline().run(mode, **self.options)
         except SettingsError as error:
@@ -238,6 +250,28 @@ class Convergence(RuleBasedStateMachine):
             for node_id in sorted(nodes.keys() - excused - self.tags.keys()):
                 self.other.mark(node_id, nodes[node_id][0])
         self._draw_privacy_event(dice)
+        if self.with_log:
+            self._draw_log_event(dice)
+
+    def _draw_log_event(self, dice):
+        self.log_deck = self.log_deck or dice.sample([*LOG_EVENTS, "update a key", None, None, None], 8)
+        event, table = self.log_deck.pop(), dice.choice(sorted(name for name, rows in self.tables.items() if rows))
+        rows = self.tables[table]
+        note(f"{event}: {table}")
+        self.drawn[event] += 1
+        if event == "update a key":
+            pk, new = dice.choice(sorted(rows)), max(rows) + 1_000_000
+            self.site.sql(f"UPDATE {table} SET pk = %s WHERE pk = %s", new, pk)
+            rows[new] = rows.pop(pk)
+        elif event == "truncate":
+            self.site.sql(f"TRUNCATE {table}")
+            rows.clear()
+            self._insert(dice, table, dice.choice(KEYS))
+        elif event == "alter a table" and all(s.mode != "timestamp" for s in self.specs.values() if s.table == table):
+            self.site.sql(f"ALTER TABLE {table} ALTER y TYPE TEXT USING 'altered'")
+            rows |= {pk: row | {"y": "altered"} for pk, row in rows.items()}
+        elif event == "lose the slot":
+            self.site.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 
     def _draw_privacy_event(self, dice):
         self.privacy_deck = self.privacy_deck or dice.sample([*PRIVACY_EVENTS, "erase", None, None], 7)
@@ -313,16 +347,22 @@ class Convergence(RuleBasedStateMachine):
         self._save(table, int(self.clock.timestamp() // 3600), row | {"at": at if dice.random() < 0.9 else None})
 
     def _save(self, table, pk, row):
+        if row and self.with_log and table == "things":
+            row = row | {"id": row["id"] or KEYS[0]}
+            for other in [key for key, held in self.tables[table].items() if held["id"] == row["id"] and key != pk]:
+                self._save(table, other, None)
         note(f"{table} {pk}: {row}")
         old = self.tables[table].pop(pk, None)
         if old and row is None and any(s.table == table and s.mode == "timestamp" for s in self.specs.values()):
             self.drawn["hard delete"] += 1
-        self.site.sql(f"DELETE FROM {table} WHERE pk = %s", pk)
-        if row:
-            self.tables[table][pk] = row
-            self.site.sql(
-                f"INSERT INTO {table} (pk, {', '.join(row)}) VALUES ({', '.join(['%s'] * 10)})", pk, *row.values()
-            )
+        if row is None:
+            self.site.sql(f"DELETE FROM {table} WHERE pk = %s", pk)
+            return
+        self.tables[table][pk], names, marks = row, ", ".join(row), ", ".join(["%s"] * len(row))
+        statement = f"UPDATE {table} SET ({names}) = ({marks}) WHERE pk = %s"
+        self.site.sql(
+            statement if old else f"INSERT INTO {table} ({names}, pk) VALUES ({marks}, %s)", *row.values(), pk
+        )
 
     def _tick(self, days_back=0):
         self.clock += timedelta(hours=1)
@@ -331,7 +371,7 @@ class Convergence(RuleBasedStateMachine):
     def _edit_mappings(self, dice):
         roll = dice.random()
         if roll < 0.15 or len(self.specs) < 3:
-            self._add(replace(dice.choice(START), table=dice.choice(sorted(self.tables)), mode=dice.choice(MODES)))
+            self._add(replace(dice.choice(START), table=dice.choice(sorted(self.tables)), mode=dice.choice(self.modes)))
         elif roll < 0.25:
             mapping_id = dice.choice(sorted(self.specs))
             note(f"remove {mapping_id}")
@@ -343,7 +383,7 @@ class Convergence(RuleBasedStateMachine):
             mapping_id = dice.choice(sorted(self.specs))
             spec = self.specs[mapping_id]
             properties = tuple({item[0]: item for item in dice.sample(PROPERTIES, dice.randrange(4))}.values())
-            edits = [{"properties": properties}, {"mode": dice.choice(MODES)}, {"filtered": not spec.filtered}]
+            edits = [{"properties": properties}, {"mode": dice.choice(self.modes)}, {"filtered": not spec.filtered}]
             edits += [{"order": dice.choice((5, 15, 20, 25, 45))}]
             if spec.ends:
                 ends = (dice.choice("PPT"), dice.choice((None, "Person")), dice.choice("PT"), None)

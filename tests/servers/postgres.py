@@ -6,7 +6,8 @@ import signal
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from copy import copy
 from pathlib import Path
 from unittest.mock import patch
 
@@ -56,19 +57,67 @@ class PostgresServer:
                 if account:
                     shutil.chown(settings[name], "nobody")
             (data / "pg_hba.conf").write_text(f"{self._hba}\n{(data / 'pg_hba.conf').read_text()}")
-            process = ServerProcess(
-                [self._binaries / "postgres", "-D", data, *(f"--{name}={value}" for name, value in settings.items())],
-                folder / "server.log",
-                lambda: self.connect().close(),
-                psycopg2.OperationalError,
-                **account,
-            )
-            stack.callback(process.stop, signal.SIGQUIT)  # SIGTERM would wait for every client to leave.
+            self._folder, self._account, self._options = folder, account, settings
+            self._start()
+            stack.callback(lambda: self._process.stop(signal.SIGQUIT))  # SIGTERM would wait for every client to leave.
             self._stack = stack.pop_all()
         return self
 
+    def _start(self):
+        options = (f"--{name}={value}" for name, value in (self._options | {"port": self.port}).items())
+        self._process = ServerProcess(
+            [self._binaries / "postgres", "-D", self._folder / "data", *options],
+            self._folder / "server.log",
+            lambda: self.connect().close(),
+            psycopg2.OperationalError,
+            **self._account,
+        )
+
+    def restart(self, how=signal.SIGINT):
+        self._process.stop(how)
+        self._start()
+
+    @contextmanager
+    def copied_as_standby(self):
+        """A standby with all that this server has now. It gets nothing further, as if its link had broken."""
+        standby = copy(self)
+        standby._folder, standby.port = self._folder / "standby", free_port()
+        login = ["-h", self.host, "-p", str(self.port), "-U", self.user]
+        subprocess.run(
+            [
+                self._binaries / "pg_basebackup",
+                *login,
+                "-D",
+                standby._folder / "data",
+                "--checkpoint=fast",
+                "--no-sync",
+            ],
+            env={**os.environ, "PGPASSWORD": self.password},
+            cwd=self._folder,
+            check=True,
+            **self._account,
+        )
+        (standby._folder / "data" / "standby.signal").touch()
+        standby._start()
+        try:
+            yield standby
+        finally:
+            standby._process.stop(signal.SIGQUIT)
+
+    def fail_over_to(self, standby):
+        """Stop this server, and give its address to the other."""
+        self._process.stop(signal.SIGQUIT)
+        standby.port = self.port
+        standby.restart()
+
     def __exit__(self, *_):
         self._stack.close()
+
+    def drop_slots(self):
+        with closing(self.connect()) as connection:
+            connection.cursor().execute(
+                "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_type = 'logical'"
+            )
 
     def create_database(self, template="template1"):
         """The name of a new database: an empty one, or a copy of `template`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,6 +10,7 @@ from ekg.model import watermark
 from ekg.model.results import COUNTS
 from ekg.settings import Settings
 from ekg.store.connect import is_unmade
+from ekg.store.log_status import FollowedLog, FollowedLogs
 from ekg.workspace import Workspace
 
 
@@ -57,6 +58,7 @@ class Status:
     last_success: datetime | None
     """When the last run that succeeded ended."""
     mappings: list[MappingStatus]
+    logs: list[FollowedLog] = field(default_factory=list)
 
     @property
     def totals(self) -> dict[str, int]:
@@ -73,6 +75,7 @@ class Status:
             "totals": self.totals,
             "runs": [_plain(run) | {"seconds": run.seconds} for run in self.runs],
             "mappings": [_plain(item) | {"watermark_age": self.age(item.watermark)} for item in self.mappings],
+            "logs": [_plain(item) | {"lag_seconds": self.age(item.read_at)} for item in self.logs],
         }
 
 
@@ -93,9 +96,13 @@ def status_of(workspace: Workspace, runs: int) -> Status:
         history = [_run(row) for row in database.run("status.runs", graph=graph, limit=runs)]
         last_success = database.run("status.last_success", graph=graph)[0]["finished_at"]
         mappings = [_mapping(row) for row in database.run("status.mappings", graph=graph)]
+        logs = [
+            replace(log, read_at=log.read_at.replace(tzinfo=UTC))
+            for log in FollowedLogs(database, graph).all().values()
+        ]
     if history and history[0].status == "running" and not is_writing:
         history[0] = replace(history[0], status="interrupted")
-    return Status(graph, now, history, watermark.moment(last_success), mappings)
+    return Status(graph, now, history, watermark.moment(last_success), mappings, logs)
 
 
 def _run(row: dict[str, Any]) -> Run:
@@ -124,5 +131,5 @@ def _counts(row: dict[str, Any]) -> dict[str, int]:
     return {count: int(row[count] or 0) for count in COUNTS}
 
 
-def _plain(item: Run | MappingStatus) -> dict[str, Any]:
+def _plain(item: Run | MappingStatus | FollowedLog) -> dict[str, Any]:
     return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in asdict(item).items()}

@@ -26,6 +26,9 @@ MEANINGS = {
     "mapping_synced_timestamp_seconds": "When the last run that brought it up to date started.",
     "mapping_watermark_timestamp_seconds": "Its watermark, if that is a time.",
     "mapping_sweep_timestamp_seconds": "When a timestamp mapping was last read whole.",
+    "log_read_timestamp_seconds": "The graph has what its source had committed by then.",
+    "log_lag_bytes": "How far the source's log was ahead when that run ended.",
+    "log_held_bytes": "How much of the log the source's server then kept for our slot.",
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
@@ -47,6 +50,10 @@ def _samples(status: Status) -> Iterator[Sample]:
     if last := next((run for run in status.runs if run.status != "running"), None):
         yield "last_run_success", {}, int(last.status == "succeeded")
         yield "last_run_duration_seconds", {}, last.seconds
+    for log in status.logs:
+        yield "log_read_timestamp_seconds", {"source": log.source}, log.read_at
+        yield "log_lag_bytes", {"source": log.source}, log.lag_bytes
+        yield "log_held_bytes", {"source": log.source}, log.held_bytes
     for mapping in status.mappings:
         # A removed mapping may share its name with the one that replaces it, and a series must be unique.
         labels = {"mapping": mapping.name, "mapping_id": mapping.mapping_id}

@@ -36,7 +36,8 @@ class PostgresSession(ServerSession):
     dialect = "postgres"
     errors: tuple[type[Exception], ...] = (psycopg2.Error, *VALUE_ERRORS)
     paramstyle = "format"
-    has_checksums = True
+    has_checksums = can_pause = True
+    log_class = "ekg.sources.postgres.log:PostgresLog"
     _adapter: PostgresAdapter
 
     def copy_out(self, statement: str, values: Sequence[Any], file: IO[bytes]) -> None:
@@ -58,6 +59,12 @@ class PostgresSession(ServerSession):
         with self._reported(reads_rows=True):
             if self.with_timeout(copy):
                 self._adapter.fail_for_reload()
+
+    def execute_alone(self, statement: str) -> None:
+        """End the snapshot, and run a statement that changes the server's set-up."""
+        self.pause()
+        with self._reported(reads_rows=False):
+            self.fetch_all(statement)
 
     def share_snapshot(self) -> str | None:
         """The snapshot's name, and the relations that this session has checked and keeps locked."""

@@ -1,6 +1,7 @@
 """Creates and upgrades the meta and run schemas.
 
 meta_schema.sql and run_schema.sql make the newest version. A file here such as meta_2.sql brings version 1 to 2.
+One of the same name in the folder of a dialect follows it there.
 """
 
 from __future__ import annotations
@@ -62,7 +63,10 @@ def migrate(database: Database, dry_run: bool = False) -> Migration:
                 _run(database, root_file(f"{role}_schema.sql"), without="CREATE SCHEMA[^;]*;" if tables else "")
                 version = database.run("store.version")[0]["version"]
             for number in range(version + 1, newest + 1):
-                _run(database, STEPS / f"{role}_{number}.sql")
+                for step in filter(
+                    Path.exists, (at / f"{role}_{number}.sql" for at in (STEPS, STEPS / database.dialect))
+                ):
+                    _run(database, step)
                 database.run("store.add_version", version=number)
             if role == "meta" and (found or 1) == 1:
                 # DuckDB's random UUIDs are not fit for a secret.

@@ -3,6 +3,7 @@ DROP TABLE run.probe_sample;
 ALTER TABLE run.table_watermark ADD COLUMN settled_at TIMESTAMP;
 ALTER TABLE run.table_watermark ADD COLUMN key_total TEXT;
 ALTER TABLE run.table_watermark ADD COLUMN coverage TEXT;
+ALTER TABLE run.table_watermark ADD COLUMN log_mark TEXT;
 
 -- The next run reads each source whole, and sums it again.
 DELETE FROM run.checksum_part;
@@ -38,7 +39,9 @@ ALTER TABLE run.reject ADD COLUMN from_id TEXT;
 ALTER TABLE run.reject ADD COLUMN to_id TEXT;
 
 -- These hashes had no key, so values could be guessed from them. The next run writes each element again.
-UPDATE run.row_hash SET fingerprint = NULL, bucket = NULL;
+ALTER TABLE run.row_hash ALTER bucket TYPE BIGINT USING NULL;
+UPDATE run.row_hash SET fingerprint = NULL;
+CREATE INDEX row_hash_by_row_key ON run.row_hash (bucket) WHERE bucket < 0;
 
 CREATE TABLE run.graph_privacy (
     gsr_client_id  UUID NOT NULL,
@@ -57,4 +60,16 @@ CREATE TABLE run.applied_erasure (
     id_hash        VARCHAR NOT NULL,
     key_id         VARCHAR NOT NULL,
     is_done        BOOLEAN NOT NULL
+);
+
+CREATE TABLE run.followed_log (
+    gsr_client_id  UUID NOT NULL,
+    gsr_inst_id    UUID NOT NULL,
+    graph_name     VARCHAR NOT NULL,
+    source_name    VARCHAR NOT NULL,
+    log_position   TEXT NOT NULL,
+    read_at        TIMESTAMP NOT NULL,
+    lag_bytes      BIGINT,
+    held_bytes     BIGINT,
+    PRIMARY KEY (gsr_client_id, gsr_inst_id, graph_name, source_name)
 );

@@ -186,7 +186,7 @@ class Applier:
                 ledger.put(run_id, entries)
             for entries in changes.dropped_entries(owner, size):
                 ledger.drop(entries)
-            ledger.replace_rejects(owner.key, changes.rejects(owner, size, run_id))
+            ledger.replace_rejects(owner.key, changes.rejects(owner, size, run_id), changes.reread_ids(owner, size))
             if owner.role is Role.RETIRED:
                 self._context.applied.withdraw(owner.key)
             else:

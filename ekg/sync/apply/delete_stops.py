@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from ekg.errors import CONFIRM_DELETES, MassDeleteError
 from ekg.sync.context import RunContext
@@ -35,6 +36,7 @@ def _stops(context: RunContext, changes: ChangeSet, repair: Repair | None) -> St
     for owner in changes.owners.ours:
         if (lost := changes.counts[owner.key].lost - _renamed(changes, owner)) > 0:
             yield from _coverage_stop(changes, owner, lost)
+            yield from _window_stop(context, owner, lost)
             edges = changes.detached(owner) if lost < MASS_DELETE_FLOOR <= erased and not owner.is_edge else 0
             if lost + edges >= MASS_DELETE_FLOOR:
                 yield from _share_stop(context, owner, lost, context.ledger.count(owner.key, waiting=False), edges)
@@ -61,6 +63,18 @@ def _share_stop(context: RunContext, owner: Owner, lost: int, total: int, edges:
         with_edges = f", and {edges:,} edges with them" if edges else ""
         fact = f"the run would delete {lost:,} of its {total:,} elements, which is more than {share:.0%}{with_edges}"
         yield f"mapping {owner.name}: {fact}", "Check the source."
+
+
+def _window_stop(context: RunContext, owner: Owner, lost: int) -> Stops:
+    share, count = context.settings.ekg_max_delete_share, partial(context.ledger.count, owner.key, waiting=False)
+
+    def is_too_many(gone: int, total: int) -> bool:
+        # A single cycle's share is the other stop's business.
+        return gone > lost and gone >= MASS_DELETE_FLOOR and gone > share * total
+
+    if context.delete_window and (excess := context.delete_window.excess(owner.key, lost, count, is_too_many)):
+        fact = "within an hour it would lose {:,} of its {:,} elements".format(*excess)
+        yield f"mapping {owner.name}: {fact}, which is more than {share:.0%}", "Check the source."
 
 
 def _coverage_stop(changes: ChangeSet, owner: Owner, lost: int) -> Stops:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -14,6 +15,8 @@ from ekg.sources.factory import SourceConnectionFactory
 from ekg.store.applied import Checkpoint
 from ekg.store.runs import utc_now
 from ekg.sync.capture.checksum import ChecksumCapture
+from ekg.sync.capture.log import LogCapture, TableLog
+from ekg.sync.capture.log_reads import LogReads
 from ekg.sync.capture.scan import ScanCapture
 from ekg.sync.capture.watermark import WatermarkCapture
 from ekg.sync.capture_result import Capture, Captures, Extent
@@ -26,7 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class Capturer:
-    def __init__(self, context: RunContext, sources: SourceConnectionFactory, staging: Staging) -> None:
+    def __init__(self, context: RunContext, sources: SourceConnectionFactory, staging: Staging, logs: LogReads) -> None:
+        self._logs = logs
         self._context = context
         self._sources = sources
         self._staging = staging
@@ -35,7 +39,10 @@ class Capturer:
     def capture(self, captures: Captures, sweep: bool) -> Captures:
         """Add a read of each mapping: of as little as will show what changed, or with `sweep` of all rows."""
         for owner in captures.owners.having(Role.READ):
-            captures = self._attempt(captures, owner, partial(self._read, captures, owner, sweep))
+            if self._context.is_quick and self._is_uncovered(owner):
+                captures = replace(captures, owners=captures.owners.frozen({owner.mapping_id}, "skipped"))
+            else:
+                captures = self._attempt(captures, owner, partial(self._read, captures, owner, sweep))
         return captures
 
     def capture_ids(self, captures: Captures, ids: Mapping[int, Collection[str]]) -> Captures:
@@ -48,7 +55,7 @@ class Capturer:
     def release(self) -> None:
         """End the sources' snapshots."""
         self._readers.clear()
-        self._sources.close()
+        self._sources.release()
 
     def _attempt(self, captures: Captures, owner: Owner, read: Callable[[], Capture]) -> Captures:
         def once() -> Capture:
@@ -67,22 +74,52 @@ class Capturer:
             self._staging.remove(owner.key)
             return captures.with_error(owner, owner.mapping.worded(str(error)))
 
-    def _strategy(self, owner: Owner) -> ScanCapture:
+    def _is_uncovered(self, owner: Owner) -> bool:
+        with suppress(MappingError):
+            return not isinstance(self._log_of(owner), TableLog)
+        return False
+
+    def _log_of(self, owner: Owner) -> TableLog | str | None:
+        """None if the mapping is not in log mode. A text says why the log cannot cover it."""
+        assert owner.mapping
+        if owner.mapping.change_mode != "log":
+            return None
+        source = self._logs.of(owner.mapping.table.source)
+        table = source.read.tables[owner.mapping_id]
+        return TableLog(source.log, source.read, table) if source.log and not isinstance(table, str) else str(table)
+
+    def _strategy(self, captures: Captures, owner: Owner) -> ScanCapture:
         context, mapping, settings = self._context, owner.mapping, self._context.settings
         assert mapping
+        logged = self._log_of(owner)
         if owner.key not in self._readers:
             relation = self._sources.relation(mapping, context.definitions.scope)
-            can_sum = mapping.change_mode == "hash" and settings.ekg_source_checksums and relation.session.has_checksums
-            self._readers[owner.key] = Reader(
-                mapping, relation, settings.ekg_id_prefix, can_sum, context.key, context.erased
-            )
-        reader = self._readers[owner.key]
-        by_content = ChecksumCapture if reader.with_checksums else ScanCapture
-        chosen = WatermarkCapture if mapping.change_mode == "timestamp" else by_content
-        return chosen(context, owner, reader, self._staging)
+            is_hashed = mapping.change_mode == "hash" or isinstance(logged, str)
+            can_sum = is_hashed and settings.ekg_source_checksums and relation.session.has_checksums
+            row_key = logged.log.key_fields(logged.table) if isinstance(logged, TableLog) else ()
+            keys = context.key, context.erased, row_key
+            self._readers[owner.key] = Reader(mapping, relation, settings.ekg_id_prefix, can_sum, *keys)
+        parts = context, owner, self._readers[owner.key], self._staging
+        if isinstance(logged, TableLog):
+            # An earlier owner keeps a rejected row's last good version only while that row is read.
+            may_keep_rejects = context.is_quick and not self._earlier(captures, owner)
+            return LogCapture(*parts, logged, partial(self._logs.tell, owner), may_keep_rejects)
+        by_content = ChecksumCapture if self._readers[owner.key].with_checksums else ScanCapture
+        return (WatermarkCapture if mapping.change_mode == "timestamp" else by_content)(*parts)
+
+    def _unchanged(self, captures: Captures, owner: Owner) -> Capture | None:
+        """The read of a mapping of which the log has no news, if a quick cycle need not ask its source anything."""
+        logged, stored = self._log_of(owner), self._logs.checkpoints.get(owner.key)
+        if not (isinstance(logged, TableLog) and stored and stored.log and owner.applied):
+            return None
+        if logged.keys or logged.gap(stored.log) or owner.applied.has_doubts or self._earlier(captures, owner):
+            return None
+        return Capture(Extent.WINDOW, replace(stored, log=logged.mark), stored, keeps_rejects=True)
 
     def _read(self, captures: Captures, owner: Owner, sweep: bool) -> Capture:
-        context, strategy = self._context, self._strategy(owner)
+        if self._context.is_quick and not sweep and (unchanged := self._unchanged(captures, owner)):
+            return unchanged
+        context, strategy = self._context, self._strategy(captures, owner)
         reader, mapping = strategy.reader, strategy.reader.mapping
         self._staging.remove(owner.key)
         snapshot = context.definitions.scope.gsr_sdts if reader.uses_snapshot else None
@@ -93,10 +130,15 @@ class Capturer:
             stored if stored and stored.definition_hash == definition_hash else Checkpoint(definition_hash, utc_now())
         )
 
+        if isinstance(reason := self._log_of(owner), str) and (last.log or last is not stored):
+            self._logs.tell(owner, reason)
+
         table = mapping.table
         name = sha256(repr((table.source.name, table.name, table.override_query)).encode()).hexdigest()[:16]
         previous = stored or self._checkpoint_before_edit(captures, owner)
-        before, now = previous.coverage if previous else {}, reader.coverage()
+        before = previous.coverage if previous else {}
+        # The log covers no table whose rows a policy can hide, so a quick cycle spares itself the question.
+        now = before[name] if context.is_quick and name in before else reader.coverage()
         loss = None if context.allow_mass_delete else reader.session.coverage_loss(before.get(name, {}), now)
         # With nothing to compare with, as after the run database was lost, a possible loss stops only deletes.
         if loss and before.get(name) and reader.session.loss_fails_mapping:
@@ -104,15 +146,20 @@ class Capturer:
 
         capture = strategy.read(last, sweep)
         # A read that cannot see a delete leaves the question to the next one that can.
-        is_undecided = loss and capture.extent is Extent.WINDOW and not reader.key_sums
+        is_undecided = loss and capture.extent is Extent.WINDOW and not (reader.key_sums or reader.row_key)
         checkpoint = replace(capture.checkpoint, coverage=before if is_undecided else {name: now})
         return replace(capture, checkpoint=checkpoint, stored_checkpoint=stored, coverage_loss=loss)
 
     def _read_ids(self, captures: Captures, owner: Owner, ids: Collection[str]) -> Capture:
         is_same_snapshot, capture = owner.key in self._readers, captures.by_key[owner.key]
-        more = self._strategy(owner).read_ids(capture, ids, is_same_snapshot) if len(ids) <= MOST_IDS else None
+        strategy = self._strategy(captures, owner)
+        more = strategy.read_ids(capture, ids, is_same_snapshot) if len(ids) <= MOST_IDS else None
         return more or self._read(captures, owner, sweep=True)
 
+    def _earlier(self, captures: Captures, owner: Owner) -> list[Owner]:
+        """The owners that the mapping had before an edit, and that still have entries."""
+        return [other for other in captures.owners.ours if other.successor == owner.key and other.is_stored]
+
     def _checkpoint_before_edit(self, captures: Captures, owner: Owner) -> Checkpoint | None:
-        earlier = [other for other in captures.owners.ours if other.successor == owner.key and other.is_stored]
-        return next(filter(None, (self._context.applied.checkpoint(other.key) for other in reversed(earlier))), None)
+        earlier = reversed(self._earlier(captures, owner))
+        return next(filter(None, (self._context.applied.checkpoint(other.key) for other in earlier)), None)

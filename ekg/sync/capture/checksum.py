@@ -21,6 +21,7 @@ def buckets_for(rows: int) -> int:
 
 class ChecksumCapture(ScanCapture):
     def read(self, last: Checkpoint, sweep: bool) -> Capture:
+        last = replace(last, log=None)
         owner, source, table = self._owner, self.reader.checksums(), self._staging.buckets(self._owner.key)
         rows, checksum = source.total()
         wanted = buckets_for(rows) if source.has_buckets else 1

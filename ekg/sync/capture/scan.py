@@ -13,7 +13,7 @@ from ekg.store.applied import Checkpoint
 from ekg.sync.capture_result import Capture, Extent
 from ekg.sync.context import RunContext
 from ekg.sync.owners import Owner
-from ekg.sync.plan.staging import Staging
+from ekg.sync.plan.staging import MOST_IDS, Staging
 from ekg.sync.reader import RawBatches, Reader
 
 
@@ -30,11 +30,26 @@ class ScanCapture:
         They must include every rejected id and every id in doubt. After a lost connection it is called again.
         """
         self._stage_all()
-        return Capture(Extent.WHOLE, replace(last, total=None))
+        return Capture(Extent.WHOLE, replace(last, total=None, log=None))
 
     def read_ids(self, capture: Capture, ids: Collection[str], is_same_snapshot: bool) -> Capture | None:
         """Also stage all rows of these ids. None if that takes a sweep."""
         return None
+
+    def _unsettled(self, with_rejects: bool = True) -> set[str | None] | None:
+        """The ids in doubt or rejected, which every run reads again. None if they are too many."""
+        ledger, owner = self._context.ledger, self._owner
+        ids = set(ledger.rejected_ids(owner.key, MOST_IDS + 1) if with_rejects else ())
+        if owner.applied and owner.applied.has_doubts:
+            ids.update(ledger.doubts(owner.key, MOST_IDS + 1))
+        return None if len(ids) > MOST_IDS else ids
+
+    def _stage_ids(self, ids: Collection[str | None]) -> None:
+        """None stands for the rows that give no id."""
+        if ids:
+            self._staging.ask(self._owner.key, ids)
+            named = {element_id for element_id in ids if element_id is not None}
+            self._stage(self.reader.rows_of(named, idless=len(named) < len(ids)))
 
     def _stage_all(self, seen: HighWater | None = None) -> None:
         """Workers read and shape the partitions, if they can be given the same snapshot."""
@@ -45,9 +60,8 @@ class ScanCapture:
             self._stage(reader.read(parts, seen))
             return
         scope = self._context.definitions.scope
-        read = partial(
-            workers.context.read, reader.mapping, scope, snapshot, reader.with_checksums, self._context.erased
-        )
+        how = reader.with_checksums, reader.row_key, self._context.erased
+        read = partial(workers.context.read, reader.mapping, scope, snapshot, *how)
         tasks = (partial(read, part, seen and HighWater(seen.clock, seen.bound)) for part in parts)
         done = 0
         with closing(workers.in_order(tasks)) as results:

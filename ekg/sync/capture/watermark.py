@@ -67,21 +67,6 @@ class WatermarkCapture(ScanCapture):
         self._stage_ids(unsettled.union(missed))
         return True
 
-    def _unsettled(self) -> set[str | None] | None:
-        """The ids in doubt or rejected, which every run reads again. None if they are too many."""
-        ledger, owner = self._context.ledger, self._owner
-        ids = set(ledger.rejected_ids(owner.key, MOST_IDS + 1))
-        if owner.applied and owner.applied.has_doubts:
-            ids.update(ledger.doubts(owner.key, MOST_IDS + 1))
-        return None if len(ids) > MOST_IDS else ids
-
-    def _stage_ids(self, ids: Collection[str | None]) -> None:
-        """None stands for the rows that give no id."""
-        if ids:
-            self._staging.ask(self._owner.key, ids)
-            named = {element_id for element_id in ids if element_id is not None}
-            self._stage(self.reader.rows_of(named, idless=len(named) < len(ids)))
-
     def _warn(self, seen: HighWater) -> None:
         name, column = self._owner.name, self.reader.mapping.watermark_column
         if seen.future:

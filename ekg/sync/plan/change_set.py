@@ -133,6 +133,11 @@ class ChangeSet:
         count = self.counts[owner.key].rejected + self.counts[owner.key].rejected_conflicts
         return self._rows("plan.rejects", size, count, key=owner.key, run_id=run_id)
 
+    def reread_ids(self, owner: Owner, size: int) -> Iterable[pa.Table] | None:
+        """The ids whose stored rejects the plan's replace. None for all."""
+        capture = self.captures.by_key.get(owner.key)
+        return self._tables.stream("plan.asked", size, key=owner.key) if capture and capture.keeps_rejects else None
+
     def checkpoint(self, owner: Owner) -> tuple[Checkpoint, Iterable[bytes] | None]:
         """What to store of a mapping's read, and its sums by bucket. Those are None if the stored ones stand."""
         capture = self.captures.by_key[owner.key]

@@ -32,7 +32,7 @@ class KeyTables:
         for entries in listed:
             run("keys.add_listed", entries)
         for ids, hashes in current:
-            run("keys.add_current", id_table(ids).append_column("hash", pa.array(hashes, pa.int32())))
+            run("keys.add_current", id_table(ids).append_column("hash", pa.array(hashes, pa.int64())))
         return [row["id"] for row in run("keys.missed", key=self._key, limit=limit)]
 
     def unlisted(self, start: str | None, limit: int) -> list[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import pyarrow as pa
@@ -50,6 +50,11 @@ class Staging:
         self._begun.add(key)
         self._scratch.run("plan.unstage_ids", table := id_table(ids), key=key)
         self._scratch.run("plan.ask", table, key=key)
+
+    def settle(self, key: int, gone: Iterable[str]) -> None:
+        """Note that each staged id has all its rows staged, and that each of the others that has none is `gone`."""
+        self._begun.add(key)
+        self._scratch.run("plan.ask_staged", id_table(gone), key=key)
 
     def buckets(self, key: int) -> BucketTable:
         return BucketTable(self._scratch, key)

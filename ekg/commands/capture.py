@@ -1,0 +1,100 @@
+"""Sets up, shows and removes what a source needs so that its log can be read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from ekg.errors import MappingError, SettingsError, did_you_mean
+from ekg.model.mapping import DataSource, Mapping
+from ekg.settings import Settings
+from ekg.sources.log import ChangeLog
+from ekg.store.connect import is_unmade
+from ekg.store.log_status import FollowedLogs
+from ekg.workspace import Workspace
+
+Action = Literal["enable", "status", "disable"]
+
+
+@dataclass(frozen=True)
+class SourceCapture:
+    source: str
+    name: str
+    """That of the slot and of the publication, where the server has such."""
+    statements: list[str] = field(default_factory=list)
+    """What was run, or in a dry run would be."""
+    followed: list[str] = field(default_factory=list)
+    """The mappings that the log covers."""
+    scanned: dict[str, str] = field(default_factory=dict)
+    """The other mappings in log mode, each with the reason."""
+    lag_bytes: int | None = None
+    held_bytes: int | None = None
+    error: str | None = None
+
+
+def manage_capture(
+    settings: Settings, action: Action, *, source: str | None = None, dry_run: bool = False
+) -> list[SourceCapture]:
+    """Do it for each source that has a mapping in log mode, or whose log was read before. Or just for one `source`."""
+    with Workspace(settings, read_only=dry_run or action != "disable") as workspace:
+        return [_manage(workspace, action, *item, dry_run) for item in _sources(workspace, source, action)]
+
+
+def _sources(workspace: Workspace, chosen: str | None, action: Action) -> Iterator[tuple[DataSource, list[Mapping]]]:
+    mappings = workspace.definitions.mappings
+    sources = {mapping.table.source.name: mapping.table.source for mapping in mappings}
+    if chosen and chosen not in sources:
+        raise SettingsError(f'No mapping reads a source "{chosen}".{did_you_mean(chosen, sources)}')
+    logged = [mapping for mapping in mappings if mapping.change_mode == "log"]
+    names = {chosen} if chosen else {m.table.source.name for m in logged} | (sources.keys() & _followed(workspace))
+    if not names and action == "enable":
+        raise SettingsError("No mapping has `change_mode: log`. Set that in the mapping file, and apply it first.")
+    for name in sorted(names):
+        yield sources[name], [mapping for mapping in logged if mapping.table.source.name == name]
+
+
+def _followed(workspace: Workspace) -> dict[str, str]:
+    """Each source's position."""
+    if is_unmade("run", workspace.settings):
+        return {}
+    return {
+        name: log.position for name, log in FollowedLogs(workspace.run_database, workspace.graph_name).all().items()
+    }
+
+
+def _manage(
+    workspace: Workspace, action: Action, source: DataSource, mappings: list[Mapping], dry_run: bool
+) -> SourceCapture:
+    done = SourceCapture(source.name, workspace.log_name(source.name))
+    try:
+        if action != "status":
+            # The SQL for an administrator must be printable without the administrator's login.
+            login = source if dry_run else replace(source, secret_ref=source.admin_secret_ref or source.secret_ref)
+            with closing(log := workspace.sources.open_log(login, done.name)):
+                statements, refused = log.to_enable(mappings) if action == "enable" else (log.to_disable(), {})
+                done = _with_mappings(done, mappings if action == "enable" else [], refused)
+                for statement in statements:
+                    if not dry_run:
+                        log.execute(statement)
+                    done = replace(done, statements=[*done.statements, statement])
+        if action == "disable" and not dry_run:
+            FollowedLogs(workspace.run_database, workspace.graph_name).forget(source.name)
+        elif not dry_run:
+            done = _with_status(done, workspace.change_log(source), mappings, _followed(workspace).get(source.name))
+    except MappingError as error:
+        return replace(done, error=str(error))
+    return done
+
+
+def _with_status(done: SourceCapture, log: ChangeLog, mappings: list[Mapping], position: str | None) -> SourceCapture:
+    reasons = {key: table for key, table in log.tables(mappings).items() if isinstance(table, str)}
+    status = log.status(position)
+    done = replace(done, lag_bytes=status.lag_bytes, held_bytes=status.held_bytes, error=status.problem)
+    return _with_mappings(done, mappings, reasons)
+
+
+def _with_mappings(done: SourceCapture, mappings: list[Mapping], reasons: dict[str, str]) -> SourceCapture:
+    scanned = {mapping.name: reasons[mapping.mapping_id] for mapping in mappings if mapping.mapping_id in reasons}
+    return replace(done, scanned=scanned, followed=sorted(m.name for m in mappings if m.name not in scanned))

@@ -1,0 +1,137 @@
+"""Repeats the cycle for as long as the process lives: for every mapping now and then, and for the logs as they move."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack, closing, suppress
+
+from ekg.authoring.last_applied import require_applied
+from ekg.errors import EkgError, LockHeld, MappingError, SettingsError
+from ekg.model.mapping import Definitions
+from ekg.model.results import RunResult
+from ekg.pipeline import run_cycle
+from ekg.settings import Settings
+from ekg.sources.log import ChangeLog
+from ekg.store.connect import open_database
+from ekg.store.follower_mark import following_file
+from ekg.sync.connections import Connections
+from ekg.sync.context import CycleOptions, Progress
+from ekg.sync.delete_window import DeleteWindow
+from ekg.workspace import Workspace
+from graph.errors import GraphBusy, GraphConfigError, GraphError
+
+POLL_SECONDS = 0.02
+FIRST_WAIT, LONGEST_WAIT = 1, 60
+
+log = logging.getLogger(__name__)
+
+
+def follow(
+    settings: Settings,
+    *,
+    only: Iterable[str] = (),
+    workers: int | None = None,
+    progress: Progress | None = None,
+    sleep: Callable[[float], None] = time.sleep,
+) -> Generator[RunResult, None, None]:
+    """Give the result of each cycle, without end. Close the generator to stop.
+
+    Wrong settings raise in the first cycle. Any other failure is logged, and tried again after a growing wait.
+    """
+    require_applied(settings)
+    options = CycleOptions(
+        tuple(only), progress or CycleOptions.progress, workers=workers, delete_window=DeleteWindow()
+    )
+    with ExitStack() as marks, Connections() as connections:
+        for path in filter(None, (settings.meta_db_path, settings.run_db_path)):
+            marks.enter_context(following_file(path))
+        follower, wait, has_run = _Follower(settings, options, connections, sleep), FIRST_WAIT, False
+        while True:
+            try:
+                yield follower.next_cycle()
+                wait, has_run = FIRST_WAIT, True
+            except (LockHeld, GraphBusy):
+                sleep(0.25)
+            except (EkgError, GraphError) as error:
+                if isinstance(error, SettingsError | GraphConfigError) and not has_run:
+                    raise
+                log.error("%s Trying again in %d s.", error, wait)
+                follower.disconnect()
+                sleep(wait)
+                wait = min(2 * wait, LONGEST_WAIT)
+
+
+class _Follower:
+    """A *quick* cycle reads only the log mappings. A full one reads all, as a run does."""
+
+    def __init__(
+        self, settings: Settings, options: CycleOptions, connections: Connections, sleep: Callable[[float], None]
+    ) -> None:
+        self._settings = settings
+        self._options = options
+        self._connections = connections
+        self._sleep = sleep
+        self._definitions: Definitions | None = None
+        self._full_at = 0.0
+        self._logs: list[ChangeLog] = []
+        self._quick_ids: list[str] = []
+        self._idle_runs: dict[bool, int] = {}
+
+    def disconnect(self) -> None:
+        self._logs, self._full_at = [], 0.0
+        with suppress(EkgError, GraphError):
+            self._connections.close()
+
+    def next_cycle(self) -> RunResult:
+        self._wait_for_work()
+        with Workspace(self._settings, read_only=False, connections=self._connections) as session:
+            if not self._settings.run_db_path:
+                self._connections.get("mark", lambda: self._mark(session))
+            # An edit of a source may need new connections.
+            if self._definitions not in (None, session.definitions):
+                self._definitions = None
+                self.disconnect()
+                return self.next_cycle()
+            self._definitions, is_quick = session.definitions, time.monotonic() < self._full_at
+            options = self._options.quick(self._quick_ids) if is_quick else self._options
+            result = run_cycle(session, "incremental", options)
+            self._forget_idle_run(session, result, is_quick)
+            self._logs = session.sources.followed_logs()
+        in_log_mode = {m.mapping_id for m in self._definitions.mappings if m.change_mode == "log"}
+        self._quick_ids = [m.mapping_id for m in result.mappings if m.status == "done" and m.mapping_id in in_log_mode]
+        if not is_quick:
+            self._full_at = time.monotonic() + self._settings.ekg_follow_interval
+        elif result.reloaded:
+            self._full_at = 0.0
+        return result
+
+    def _wait_for_work(self) -> None:
+        """The pause after each cycle is also when other commands get their turn."""
+        pause = POLL_SECONDS
+        while True:
+            self._sleep(pause)
+            if (asked_at := time.monotonic()) >= self._full_at:
+                return
+            try:
+                if self._quick_ids and any(change_log.has_news() for change_log in self._logs):
+                    return
+            except MappingError as error:
+                log.debug("A log could not be polled, so a cycle reads it: %s", error)
+                return
+            # A log that is slow to decode is asked less often, to spare its server.
+            pause = min(max(POLL_SECONDS, 2 * (time.monotonic() - asked_at)), self._full_at - asked_at)
+
+    def _mark(self, session: Workspace) -> object:
+        with ExitStack() as stack:
+            database = stack.enter_context(closing(open_database("run", self._settings, session.credentials, True)))
+            database.try_lock(session.runs.follower_lock)
+            return stack.pop_all()
+
+    def _forget_idle_run(self, session: Workspace, result: RunResult, is_quick: bool) -> None:
+        """An idle cycle's record shows that the follower is alive. It goes when the next of its kind has ended."""
+        if earlier := self._idle_runs.pop(is_quick, None):
+            session.runs.forget(earlier)
+        if result.is_idle and result.run_id:
+            self._idle_runs[is_quick] = result.run_id

@@ -1,0 +1,28 @@
+-- DuckDB cannot change a constraint, so the table is made again for the change mode `log`.
+CREATE TABLE meta.old_entity_mapping AS SELECT * FROM meta.entity_mapping;
+DROP TABLE meta.entity_mapping;
+CREATE TABLE meta.entity_mapping (
+    mapping_id           UUID PRIMARY KEY DEFAULT gen_random_uuid(),
+    gsr_client_id        UUID NOT NULL,
+    gsr_inst_id          UUID NOT NULL,
+    table_id             UUID NOT NULL,
+    entity_id            UUID NOT NULL,
+    id_column_expr       VARCHAR NOT NULL,
+    from_id_column_expr  VARCHAR,
+    to_id_column_expr    VARCHAR,
+    row_filter           TEXT,
+    change_mode          VARCHAR NOT NULL DEFAULT 'hash' CHECK (change_mode IN ('timestamp', 'hash', 'full', 'log')),
+    watermark_column     VARCHAR,
+    delete_flag_column   VARCHAR,
+    hash_columns         TEXT[],
+    load_order           INTEGER NOT NULL DEFAULT 100,
+    is_active            BOOLEAN NOT NULL DEFAULT TRUE,
+    mapping_name         VARCHAR,
+    enrich_only          BOOLEAN NOT NULL DEFAULT FALSE,
+    detect_deletes       BOOLEAN DEFAULT TRUE,
+    duplicates           VARCHAR DEFAULT 'reject',
+    UNIQUE (mapping_id, gsr_client_id, gsr_inst_id),
+    CONSTRAINT timestamp_mode_has_a_watermark_column CHECK (change_mode <> 'timestamp' OR watermark_column IS NOT NULL)
+);
+INSERT INTO meta.entity_mapping BY NAME SELECT * FROM meta.old_entity_mapping;
+DROP TABLE meta.old_entity_mapping;

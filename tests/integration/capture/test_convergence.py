@@ -1,0 +1,16 @@
+"""The promise in log mode, with the stores on the source's server and an embedded graph."""
+
+from tests.conftest import running
+from tests.convergence.machine import LOG_EVENTS, converge
+from tests.integration.capture.logged import LOGICAL
+from tests.kit import Site
+from tests.servers.postgres import PostgresServer
+
+
+def test_the_graph_converges_in_log_mode(tmp_path):
+    def make_site(folder):
+        server.drop_slots()
+        return Site(folder, server)
+
+    with running(PostgresServer, settings=LOGICAL | {"max_replication_slots": 30}) as server:
+        assert converge(tmp_path, 1, make_site, with_log=True).keys() >= {*LOG_EVENTS}
