@@ -19,7 +19,7 @@ from ekg.authoring.inference.inheritance import resolve_inheritance
 from ekg.authoring.inference.keys import choose_keys
 from ekg.authoring.inference.probe import Probe
 from ekg.authoring.inference.schema import Name, Notes
-from ekg.authoring.inference.screening import Screening
+from ekg.authoring.inference.screening import Screening, follow_references
 from ekg.authoring.writer import write_document
 from ekg.db.registry import SqlRegistry
 from ekg.errors import SettingsError, did_you_mean
@@ -110,6 +110,7 @@ def draft_mappings(
                 del tables[table.name]
         screening.mark_copies(tables)
         choose_keys(tables, probe, notes, is_files=bool(chosen))
+        follow_references(tables)
         source = with_date_keys_declared(chosen, tables.values()) if chosen else source
         drafter = Drafter(source, tables, probe, notes, has_tenant)
     for listed in (notes.skipped, notes.guessed, notes.remarks):

@@ -20,6 +20,7 @@ from graph.records import TAG_LABEL, TAGGED_AS
 
 _SEPARATOR = ":"
 _GUESS = "a guess"
+_STEM_CHARS = 12
 
 
 class Drafter:
@@ -46,6 +47,9 @@ class Drafter:
         for table in nodes:
             is_shared = uses[naming.node_label(table.name, False).casefold()] > 1
             self._labels[table.name] = self._prefixes.new(names.new(naming.node_label(table.name, is_shared)))
+        # Lineage relates columns by name, so one alias for the keys of two tables would pass a class between them.
+        stems = naming.Names()
+        self._stems = {name: stems.new(label[:_STEM_CHARS].lower()) for name, label in self._labels.items()}
         for table in nodes:
             self._add_node(table)
 
@@ -75,9 +79,9 @@ class Drafter:
         remarks = ["the key is a guess"] if table.key_is_guess else []
         if self._length_prefixed[table]:
             remarks.append(f"the length keeps apart keys that hold a '{_SEPARATOR}'")
-        if private := [name for name in table.key if table.columns[name].privacy_class == "PII"]:
-            remarks.append("may be personal data, and ids show in logs")
-            self._notes.remark(table.name.of(private), "may be personal data. As the key it is in ids, and so in logs")
+        if private := [name for name in table.key if table.columns[name].is_private]:
+            remarks.append(f"token() keeps {', '.join(private)} out of ids, which show in logs")
+            self._notes.remark(table.name.of(private), "ids show in logs, so they hold a token of this key")
         if remarks:
             self.comments[label, "id"] = "; ".join(remarks)
 
@@ -113,13 +117,15 @@ class Drafter:
             if self._has_parent_key(table, reference, parent):
                 found = dict(zip(reference.referred, reference.columns, strict=True))
                 names = tuple(found[column] for column in parent.key)
+                held_by: Table | None = table
             else:
-                names = tuple(f"ekg_{side}_{at}" for at in range(1, len(parent.key) + 1))
+                names = tuple(f"ekg_{side}_{self._stems[parent.name]}_key{at}" for at in range(1, len(parent.key) + 1))
+                held_by = None
                 lookups.append((reference, parent, names))
                 self.comments[name, "override_query"] = "looks up the key that the node's id is made of"
             if reference.is_guess:
                 self.comments[name, f"{side}_id"] = _GUESS
-            ends.append((self._labels[parent.name], self._id(self._labels[parent.name], parent, names)))
+            ends.append((self._labels[parent.name], self._id(self._labels[parent.name], parent, names, held_by)))
         (fields["from_label"], fields["from_id_column_expr"]), (fields["to_label"], fields["to_id_column_expr"]) = ends
         self._add(table, name, label, edge_id, origin, lookups, is_edge=True, **fields)
 
@@ -203,20 +209,28 @@ class Drafter:
             return False
         return self._probe.spell_alike(table, reference, parent)
 
-    def _id(self, prefix: str, table: Table, names: Columns = ()) -> str:
-        """An expression over `names`, which hold the table's key. A part that may hold the separator has its length."""
+    def _id(self, prefix: str, table: Table, names: Columns = (), held_by: Table | None = None) -> str:
+        """An expression over `names`, which hold the table's key, and may be the columns of another table.
+
+        A private part is a token. Any other that may hold the separator has its length.
+        """
         if table not in self._length_prefixed:
-            free = [name for name in table.key if table.columns[name].data_type == "String"]
+            key = (table.columns[name] for name in table.key)
+            free = [column.name for column in key if column.data_type == "String" and not column.is_private]
             self._length_prefixed[table] = {name for name in free[:-1] if self._probe.holds(table, name, _SEPARATOR)}
         names = names or table.key
         is_plain = all(map(_is_variable, names))
         parts = []
         for column, name in zip(table.key, names, strict=True):
             value = name if _is_variable(name) else f"row[{name!r}]"
+            if table.columns[column].is_private:
+                # The ends were matched by str(), and token() alone spells some types otherwise.
+                types = {table.columns[column].data_type, held_by.columns[name].data_type if held_by else "String"}
+                value = f"token({value})" if types <= {"String", "Long", "Date"} else f"token(str({value}))"
             parts += [f"len(str({value}))", value] if column in self._length_prefixed[table] else [value]
         if is_plain:
             return "f'" + _SEPARATOR.join([prefix, *(f"{{{part}}}" for part in parts)]) + "'"
-        return f"{prefix + _SEPARATOR!r} + " + f" + {_SEPARATOR!r} + ".join(f"str({part})" for part in parts)
+        return f"{prefix + _SEPARATOR!r} + " + f" + {_SEPARATOR!r} + ".join(map(_as_text, parts))
 
 
 def _is_join(table: Table) -> bool:
@@ -232,6 +246,10 @@ def _is_join(table: Table) -> bool:
     is_complete = not any(table.columns[name].nullable for name in first | second)
     is_bare = all("".join(naming.words(column.name)) in ("createdat", "updatedat") for column in others)
     return is_complete and is_bare and len(table.key) == 1 and table.key[0] not in first | second
+
+
+def _as_text(part: str) -> str:
+    return part if part.startswith("token(") else f"str({part})"
 
 
 def _is_variable(name: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from ekg.authoring.inference.columns import is_binary
 from ekg.authoring.inference.naming import KEY_WORDS, entity, words
@@ -23,7 +23,7 @@ _COUNTER = re.compile(
 
 
 class KeySearch:
-    """Chooses a key that is unique across the whole table and holds no secret."""
+    """Chooses a key that is unique across the whole table. One that holds a secret is the last resort."""
 
     def __init__(self, table: Table, entities: set[str], probe: Probe, notes: Notes, is_files: bool) -> None:
         self._table, self._probe, self._notes = table, probe, notes
@@ -43,7 +43,7 @@ class KeySearch:
     def choose(self) -> str | None:
         """Set the table's key, or give the reason why it has none."""
         table = self._table
-        if (found := next(self._keys(), None)) is None:
+        if (found := next(chain(self._keys(), self._secret_keys()), None)) is None:
             return self._reason()
         table.key, guess = found
         if guess:
@@ -79,6 +79,14 @@ class KeySearch:
                 if self._is_unique((*key, column)):
                     yield (*key, column), f"the table's key. Without {column}, {self._repeats(key)}"
 
+    def _secret_keys(self) -> Iterator[tuple[Columns, str | None]]:
+        """An id holds a token of these, and so changes whenever the secret does."""
+        table = self._table
+        for key in [table.key, *table.unique, *self._named, *self._leading[:1]]:
+            is_secret = key and set(key) <= table.columns.keys() and not self._is_safe(key)
+            if is_secret and (self._is_enforced(key) or self._is_unique(key)):
+                yield key, None if key == table.key else "the table's key, since it is unique"
+
     def _repeated(self) -> Iterator[Columns]:
         """The likeliest keys that turned out not to be unique."""
         likely = dict.fromkeys([self._table.key, *self._named, *self._ends, *self._leading[:1]])
@@ -87,10 +95,6 @@ class KeySearch:
                 yield key
 
     def _reason(self) -> str:
-        table = self._table
-        for key in [table.key, *table.unique, *self._named, *self._leading[:1]]:
-            for column in (table.columns[name] for name in key if table.columns[name].secret):
-                return f"its key, {column.name}, would show in the ids, and {column.secret}"
         for key in self._repeated():
             return f"it has no unique key, so rows would be lost: {self._repeats(key)}"
         return "it has no primary key, and no column that looks like one is unique"
@@ -102,7 +106,7 @@ class KeySearch:
         """Columns that may tell apart the rows of one key: times, counters, short texts, then other numbers."""
         counts = self._counts[key]
         columns = [self._table.columns[name] for name in self._usable if name not in key]
-        fit = [item for item in columns if not (item.secret or item.privacy_class or is_binary(item))]
+        fit = [item for item in columns if not (item.is_private or is_binary(item))]
         fit.sort(
             key=lambda item: (
                 item.data_type not in ("Date", "DateTime"),

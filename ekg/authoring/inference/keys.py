@@ -84,7 +84,9 @@ def _guess_references(tables: dict[Name, Table], probe: Probe, notes: Notes) -> 
             parent = next(filter(None, choices), table if whole in _OWN_TABLE and len(table.key) == 1 else None)
             if parent is None and (other := by_repeated_id.get((schema, whole), table)) is not table:
                 notes.skip(table.name.of([column.name]), f"no edge, since {other.name.of(other.key[:1])} is not unique")
-            if parent is None or column.secret or (parent is table and (column.name,) == table.key):
+            if parent is None or (parent is table and (column.name,) == table.key):
+                continue
+            if column.secret and not parent.columns[parent.key[0]].secret:
                 continue
             as_text = is_text(column) != is_text(parent.columns[parent.key[0]])
             if (counts := probe.matches(table, column.name, parent, as_text)) is None:

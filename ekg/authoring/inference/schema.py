@@ -39,6 +39,11 @@ class Column:
     longest: int = 0
     """The length of its longest sampled value, as text."""
 
+    @property
+    def is_private(self) -> bool:
+        """Whether an id may hold only a token of it."""
+        return bool(self.secret or self.privacy_class)
+
 
 @dataclass(frozen=True)
 class Reference:

@@ -16,6 +16,7 @@ _SWITCH = re.compile(r"[01ynft]|yes|no|true|false|pass(ed)?|fail(ed)?", re.IGNOR
 _SHORTEST_CARD = 12
 _SHORTEST_TOKEN = 16
 _KEPT_VALUES = 50
+_UNSAMPLED = (None, "Bool", "Date", "DateTime")
 
 
 class Screening:
@@ -30,7 +31,7 @@ class Screening:
         sampled = [
             column.name
             for column in table.columns.values()
-            if column.data_type not in (None, "Bool", "Date", "DateTime") and not is_binary(column)
+            if column.data_type not in _UNSAMPLED and not is_binary(column)
         ]
         sample = self._probe.texts(table, sampled) if sampled else {}
         for column in table.columns.values():
@@ -48,19 +49,36 @@ class Screening:
         _screen_key_value_table(table, sample)
 
     def mark_copies(self, tables: dict[Name, Table]) -> None:
-        """A column with the values of a secret one is secret too, and so is the other end of its foreign key."""
+        """A column with the values of a secret one is secret too. Declared foreign keys are followed."""
         for column, tokens in self._others:
             copied = sorted(self._secrets[token] for token in tokens if token in self._secrets)
             if 2 * len(copied) > len(tokens):
                 column.secret = column.secret or f"it holds values of {copied[0]}, which is a secret"
-        links = list(_links(tables))
-        while open_ends := [(other, name) for name, column, other in links if column.secret and not other.secret]:
-            for column, name in open_ends:
-                column.secret = f"it holds values of {name}, which is a secret"
+        follow_references(tables)
 
 
-def _links(tables: dict[Name, Table]) -> Iterator[tuple[str, Column, Column]]:
-    """Both ways along each foreign key: a column's full name, the column, and the one at the other end."""
+def follow_references(tables: dict[Name, Table]) -> None:
+    """The two ends of a foreign key hold the same values, so they share a secret or a class."""
+    links = list(_links(tables))
+    while open_ends := [(other, name) for name, column, other, _ in links if column.secret and not other.secret]:
+        for column, name in open_ends:
+            column.secret = f"it holds values of {name}, which is a secret"
+    sharing = [(column, other) for _, column, other, passes_class in links if passes_class]
+    while unclassed := [(column, other) for column, other in sharing if column.privacy_class and not other.is_private]:
+        for column, other in unclassed:
+            other.privacy_class = column.privacy_class
+
+
+def looks_private(table_name: str, column_name: str, data_type: str, texts: Sequence[str]) -> bool:
+    """Whether `init` would class such a column or leave it out, by its name or by these values."""
+    table, column = Table(Name(None, table_name)), Column(column_name, "", data_type=data_type)
+    if _secret_by_name(table, column, texts) or _class_by_name(table, column):
+        return True
+    return data_type not in _UNSAMPLED and bool(private_values.secret_in(texts) or private_values.class_of(texts))
+
+
+def _links(tables: dict[Name, Table]) -> Iterator[tuple[str, Column, Column, bool]]:
+    """Both ways along each foreign key: a column's full name, the column, the other end, and whether a class passes."""
     # SQLite keeps the names as they were typed.
     by_lower = {str(name).lower(): table for name, table in tables.items()}
     for table in tables.values():
@@ -75,8 +93,10 @@ def _links(tables: dict[Name, Table]) -> Iterator[tuple[str, Column, Column]]:
                         # Of a table that is not drafted, only the names are known.
                         theirs.data_type = ours.data_type
                         theirs.secret = _secret_by_name(parent, theirs, ["x" * ours.longest] * bool(ours.longest))
-                    yield table.name.of([ours.name]), ours, theirs
-                    yield parent.name.of([theirs.name]), theirs, ours
+                        theirs.privacy_class = _class_by_name(parent, theirs)
+                    # A column that only becomes an edge, such as users.nationality, does not make countries personal.
+                    yield table.name.of([ours.name]), ours, theirs, reference.is_guess or ours.name in table.key
+                    yield parent.name.of([theirs.name]), theirs, ours, True
 
 
 def _column(table: Table, name: str) -> Column | None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import re
 import sqlite3
 from contextlib import closing
 
@@ -201,11 +202,18 @@ def test_no_secret_reaches_the_graph_as_a_property_an_id_or_an_end(me, kind, req
     report = me.loads(source)
     held = json.dumps([report, me.query("MATCH (n) RETURN n"), me.query("MATCH ()-[r]->() RETURN r")])
     assert [secret for secret in (*CARDS, TOKEN, BCRYPT, "hunter2") if secret in held] == []
-    assert me.edges() == {("Sale:5", "PAID_WITH", "Card:7"), ("Sale:5", "VIA", "Grant:3")}
+    (wallet,) = (node for node in me.ids() if re.fullmatch("Wallet:[0-9a-f]{32}", node))
+    assert me.edges() == {
+        ("Sale:5", "PAID_WITH", "Card:7"),
+        ("Sale:5", "VIA", "Grant:3"),
+        (wallet, "HAS_PERSON", "Person:1"),
+        ("Person:1", "HOLDERS", wallet),
+    }
+    assert not any(card.encode() in (me.folder / "run.duckdb").read_bytes() for card in CARDS)
     assert me.query("MATCH (p:Person) RETURN p.contact__privacy_class") == [("PII",)]
     skipped = notes(report, "skipped")
-    assert skipped["wallets"] == "its key, code, would show in the ids, and it holds card numbers"
-    assert {"holders", "sales.unused", "sales.copy", "options.option_value"} <= skipped.keys()
+    assert skipped["wallets.code"] == "it holds card numbers"
+    assert {"holders.wallet", "sales.unused", "sales.copy", "options.option_value"} <= skipped.keys()
     assert "via" not in me.draft(source, "--table", "sales")["nodes"]["Sale"]["properties"]
 
 
@@ -216,10 +224,10 @@ def test_a_column_that_is_empty_in_the_first_rows(me, postgres):
     assert notes(me.draft(on_postgres(postgres, script)), "skipped") == {"things.late": "it holds signed tokens"}
 
 
-def test_files_take_no_card_number_for_a_key(me):
+def test_a_card_number_that_is_a_files_key_becomes_a_token(me):
     (folder := me.folder / "exports").mkdir()
     (folder / "accounts.csv").write_text("account_no,kind\n" + "".join(f"{card},gold\n" for card in CARDS))
     (folder / "sales.csv").write_text("id,account_no\n" + "".join(f"{n},{card}\n" for n, card in enumerate(CARDS)))
-    assert notes(me.loads("exports"), "skipped").keys() == {"accounts", "sales.account_no"}
-    assert me.query("MATCH (n) RETURN n._ekg_id ORDER BY n.id") == [("Sale:0",), ("Sale:1",), ("Sale:2",)]
+    assert notes(me.loads("exports"), "skipped").keys() == {"accounts.account_no", "sales.account_no"}
+    assert me.query("MATCH (n)-->(:Account) RETURN n._ekg_id ORDER BY n.id") == [("Sale:0",), ("Sale:1",), ("Sale:2",)]
     assert not any(card in json.dumps(me.query("MATCH (n) RETURN n")) for card in CARDS)

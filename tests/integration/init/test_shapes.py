@@ -273,7 +273,8 @@ def test_guesses_and_hints_are_marked_and_secrets_left_out(me):
     assert classes == {"name": "PII", "EMail": "PII", "zip": "QUASI_PII", "salary": "SENSITIVE"}
     assert all(line.endswith("# the class is a guess") for line in lines if "privacy_class" in line)
     assert draft["nodes"]["Product"]["properties"]["name"] == "String"
-    assert notes(draft, "skipped").keys() == {"users.password_hash", "sessions"}
+    assert notes(draft, "skipped").keys() == {"users.password_hash", "sessions.token"}
+    assert draft["nodes"]["Session"]["id"] == "f'Session:{token(token)}'"
     assert "password_hash" not in users["properties"]
     assert [line for line in lines if "change_mode" in line] == [
         "    change_mode: hash  # or timestamp, with watermark_column: updated_at, which is indexed"
