@@ -10,6 +10,7 @@ from ekg.commands.check.embeddings import check_embeddings
 from ekg.commands.check.findings import Findings, Problem
 from ekg.commands.check.mapping_file import check_mapping_file
 from ekg.commands.check.mappings import MappingCheck
+from ekg.commands.check.privacy import check_privacy
 from ekg.commands.check.tls import check_tls
 from ekg.model.file_terms import in_file_terms
 from ekg.settings import Settings
@@ -39,13 +40,15 @@ def check_setup(settings: Settings) -> Findings:
         check_metrics_file(settings, findings)
         definitions = check_meta(workspace, findings)
         check_run_database(workspace, findings)
-        if has_target:
-            check_graph(workspace, findings)
+        stamps = check_graph(workspace, findings) if has_target else []
         if definitions is None:
             findings.unchecked.append("the mappings, until they can be read")
         else:
-            samples = MappingCheck(workspace, findings).check_all()
-            check_consistency(definitions.mappings, samples, findings)
+            # The ledger is found by the graph's address.
+            has_ledger = has_target and not any(item.subject in ("run database", "graph") for item in findings.errors)
+            key = check_privacy(workspace, stamps, has_ledger, findings)
+            samples = MappingCheck(workspace, key, findings).check_all()
+            check_consistency(workspace.definitions.mappings, samples, findings)
             check_mapping_file(settings, findings)
             check_embeddings(workspace, findings)
         check_tls(workspace, definitions, findings)

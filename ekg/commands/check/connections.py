@@ -10,9 +10,12 @@ from pathlib import Path
 from ekg.commands.check.findings import Findings
 from ekg.errors import SettingsError
 from ekg.model.mapping import Definitions
+from ekg.model.stamp import Stamp
 from ekg.settings import Settings
 from ekg.store.connect import open_database
 from ekg.store.database import Database
+from ekg.store.meta import MetaRepository
+from ekg.sync.identity import read_stamps
 from ekg.workspace import Workspace
 from graph.records import TAG_LABEL
 
@@ -24,19 +27,23 @@ def check_metrics_file(settings: Settings, findings: Findings) -> None:
 
 
 def check_meta(workspace: Workspace, findings: Findings) -> Definitions | None:
+    """It gives the workspace its definitions without EKG_POLICY, so that a bad policy hides no other problem."""
     has_model = not workspace.settings.is_vedana
     if not has_model:
         with findings.about("Grist data model"):
             findings.checked.append(f"the Grist data model ({len(workspace.metadata.mappings)} tables)")
             has_model = True
     with findings.about("meta database"):
-        if not workspace.settings.meta_db_path:
-            with closing(open_database("meta", workspace.settings, workspace.credentials, read_only=True)) as database:
-                _require_grants(database, ["SELECT"])
-        if has_model:
-            definitions = workspace.definitions
-            findings.checked.append("the meta database")
-            return definitions
+        settings = workspace.settings
+        if has_model or not settings.meta_db_path:
+            with closing(open_database("meta", settings, workspace.credentials, read_only=True)) as database:
+                if not settings.meta_db_path:
+                    _require_grants(database, ["SELECT"])
+                if has_model:
+                    meta = MetaRepository(database, settings.gsr_client_id, settings.gsr_inst_id)
+                    workspace.definitions = workspace.metadata.definitions(meta)
+                    findings.checked.append("the meta database")
+                    return workspace.definitions
     return None
 
 
@@ -51,7 +58,9 @@ def check_run_database(workspace: Workspace, findings: Findings) -> None:
         findings.checked.append("the run database")
 
 
-def check_graph(workspace: Workspace, findings: Findings) -> None:
+def check_graph(workspace: Workspace, findings: Findings) -> list[Stamp]:
+    """Give the stamps that the graph holds."""
+    stamps = []
     with findings.about("graph"):
         config, kind = workspace.target_config, workspace.target_class
         if kind.is_file and config.endpoint:
@@ -62,7 +71,9 @@ def check_graph(workspace: Workspace, findings: Findings) -> None:
             with closing(kind(config)) as target:
                 if kind.reads_back:
                     target.is_empty(TAG_LABEL, edges=False)
+                    stamps = read_stamps(target)
         findings.checked.append("the graph")
+    return stamps
 
 
 def _require_grants(database: Database, privileges: list[str]) -> None:

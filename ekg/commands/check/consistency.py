@@ -9,6 +9,7 @@ from ekg.commands.check.findings import Findings
 from ekg.commands.check.sample import Sample
 from ekg.errors import did_you_mean
 from ekg.model.expressions import Expression
+from ekg.model.id_groups import IdUse, has_token_ids, id_uses, own_ids
 from ekg.model.mapping import Mapping
 
 
@@ -50,17 +51,22 @@ def _check_end(
         nodes = f'"{label}" nodes' if label else "nodes"
         findings.add(subject, f"no mapping makes {nodes}, so all its rows would wait.{hint}")
         return
-    found = (
-        samples[producer.mapping_id].has_any(ids) if producer.mapping_id in samples else None for producer in candidates
-    )
-    if ids and all(answer is False for answer in found):
-        model = f": {candidates[0].id_column_expr}" if len(candidates) == 1 else "."
+    text = getattr(mapping, setting)
+    found = [_has_any(producer, samples.get(producer.mapping_id), text, ids) for producer in candidates if ids]
+    model = f": {candidates[0].id_column_expr}" if len(candidates) == 1 else "."
+    if not any(found) and (other := _with_other_tokens(mapping, setting, candidates)):
+        findings.warn(
+            subject,
+            f"{setting} and the id of {other.name} do not use token() alike, so its rows would wait. "
+            f"Make them as the nodes' mapping does: {other.id_column_expr}",
+        )
+    elif ids and all(answer is False for answer in found):
         findings.add(
             subject,
             f"{setting} gives ids that no {label or 'node'} has (all {len(ids)} tried), so its rows would wait. "
             f"Make them as the nodes' mapping does{model}",
             # An id of the right form may only wait for a node that is yet to come.
-            is_error=all(_differ(getattr(mapping, setting), producer.id_column_expr) for producer in candidates),
+            is_error=all(_differ(text, producer.id_column_expr) for producer in candidates),
         )
     if label and mapping.is_edge and (later := [m for m in candidates if m.load_order > mapping.load_order]):
         findings.warn(
@@ -70,12 +76,42 @@ def _check_end(
         )
 
 
-def _differ(*expressions: str) -> bool:
-    """Whether two id expressions certainly have different constant text around their columns."""
-    ours, theirs = (Expression(text).template for text in expressions)
-    if ours is None or theirs is None:
+def _has_any(producer: Mapping, sample: Sample | None, expression: str, ids: list[str]) -> bool | None:
+    if sample is None:
+        return None
+    found = sample.has_any(ids)
+    # A token cannot be looked up in the source, so beyond the sample only the ids' form can tell.
+    if found is None and has_token_ids(producer) and _differ(expression, producer.id_column_expr):
         return False
-    return [part for part in ours if isinstance(part, str)] != [part for part in theirs if isinstance(part, str)]
+    return found
+
+
+def _with_other_tokens(mapping: Mapping, setting: str, producers: list[Mapping]) -> Mapping | None:
+    """A mapping whose ids these would be but for token(), unless another's are made alike."""
+    for use in (use for use in id_uses(mapping) if use.setting == setting):
+        meant = [other for other in own_ids(producers) if other.texts == use.texts]
+        if meant and all(_tokens(other) != _tokens(use) for other in meant):
+            return meant[0].mapping
+    return None
+
+
+def _tokens(use: IdUse) -> list[bool]:
+    return [part.columns != part.clear_columns for part in use.parts]
+
+
+def _differ(*expressions: str) -> bool:
+    """Whether two id expressions certainly have different constant text around their columns and tokens."""
+    ours, theirs = (_constant_texts(Expression(text)) for text in expressions)
+    return ours is not None and theirs is not None and ours != theirs
+
+
+def _constant_texts(expression: Expression) -> list[str] | None:
+    """None if a computed part may add text of its own."""
+    outline = expression.outline
+    is_all_tokens = expression.has_token and all(isinstance(piece, str) or piece.is_token for piece in outline)
+    if expression.clear_template is None and not is_all_tokens:
+        return None
+    return [piece for piece in outline if piece and isinstance(piece, str)]
 
 
 def _check_sharing(first: Mapping, second: Mapping, findings: Findings) -> None:

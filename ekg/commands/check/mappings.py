@@ -7,11 +7,13 @@ from dataclasses import replace
 from functools import partial
 
 from ekg.commands.check.findings import Findings
+from ekg.commands.check.personal_data import PersonalData
 from ekg.commands.check.sample import Sample, take_sample
 from ekg.commands.check.watermarks import watermark_warnings
 from ekg.errors import MappingError, SourceUnavailable
 from ekg.model.faults import CONSTANT_ID, find_faults, table_only, without_faults
 from ekg.model.mapping import Mapping
+from ekg.model.tenant_key import TenantKey
 from ekg.shape.shaper import Shaper
 from ekg.sources.coverage import list_policies
 from ekg.sync.reader import Reader
@@ -19,8 +21,11 @@ from ekg.workspace import Workspace
 
 
 class MappingCheck:
-    def __init__(self, workspace: Workspace, findings: Findings) -> None:
+    def __init__(self, workspace: Workspace, key: TenantKey, findings: Findings) -> None:
         self._workspace = workspace
+        self._key = key
+        self._personal_data = PersonalData(workspace.definitions.mappings)
+        self._from_model = {mapping.mapping_id for mapping in workspace.metadata.mappings}
         self._findings = findings
         self._unreachable: dict[str, str] = {}
         self._without_table: dict[str, list[str]] = {}
@@ -57,7 +62,7 @@ class MappingCheck:
         faulty = {fault.field for fault in faults}
         if not has_table or None in faulty:
             return None
-        sound = without_faults(mapping, faults) if faults else mapping
+        sound = replace(without_faults(mapping, faults), masked_ids=mapping.masked_ids) if faults else mapping
         sample = take_sample(self._reader(sound))
         for (column, reason), count in self._rejects(sound, sample).items():
             place = f'"{column}" is rejected in' if column else "it rejects"
@@ -74,6 +79,9 @@ class MappingCheck:
             )
         if not sample.rows:
             self._findings.warn(subject, "it reads no row. If it should, check its table, its filter and its scope.")
+        # A Grist data model has no place to state a class.
+        if mapping.mapping_id not in self._from_model and (message := self._personal_data.warning(mapping, sample)):
+            self._findings.warn(subject, message)
         if "id_column_expr" in faulty:
             return None
         if sample.conflicts and not mapping.watermark_column and mapping.duplicates == "reject":
@@ -83,9 +91,9 @@ class MappingCheck:
                 "it. Make the id from a whole key, set watermark_column so that the latest wins, or accept either "
                 "with `duplicates: any`.",
             )
-        return replace(
-            sample, ends={end: ids for end, ids in sample.ends.items() if f"{end}_id_column_expr" not in faulty}
-        )
+        ends = {end: ids for end, ids in sample.ends.items() if f"{end}_id_column_expr" not in faulty}
+        # The values of a large schema would not all fit in memory.
+        return replace(sample, ends=ends, columns={}, properties={})
 
     def _has_table(self, mapping: Mapping) -> bool:
         """Whether the table can be read. An unreachable source is tried and reported only once."""
@@ -111,9 +119,8 @@ class MappingCheck:
 
     def _reader(self, mapping: Mapping) -> Reader:
         workspace = self._workspace
-        return Reader(
-            mapping, workspace.sources.relation(mapping, workspace.definitions.scope), workspace.settings.ekg_id_prefix
-        )
+        relation = workspace.sources.relation(mapping, workspace.definitions.scope)
+        return Reader(mapping, relation, workspace.settings.ekg_id_prefix, key=self._key)
 
 
 def _list_mappings(names: list[str]) -> str:

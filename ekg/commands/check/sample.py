@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
-from ekg.model.chunk import KEYS, Outcome
+from ekg.model.chunk import Outcome
+from ekg.model.raw_batch import Columns
 from ekg.model.watermark import HighWater
 from ekg.sources.batches import CHUNK_ROWS
 from ekg.sync.reader import Reader
@@ -24,6 +26,10 @@ class Sample:
     conflicts: int
     """Rows that differ from another with the same id."""
     watermarks: HighWater
+    columns: Columns
+    """The rows as they were read."""
+    properties: dict[tuple[str, str | None], list[Any]]
+    """The values that they give, by source_column and transform_expr."""
 
     def has_any(self, ids: list[str]) -> bool | None:
         """Whether the mapping gives one of the ids. None if only a scan of its table could tell."""
@@ -40,8 +46,10 @@ class Sample:
 def take_sample(reader: Reader) -> Sample:
     watermarks = HighWater(reader.clock, reader.clock.now)
     with closing(reader.read([[]], watermarks)) as batches:
-        keys = next((reader.shaper.shape(batch).keys for batch in batches), KEYS.empty_table())
-    rows = keys.to_pylist()
+        batch = next(batches, None)
+    chunk = reader.shaper.shape(batch) if batch else None
+    rows = chunk.keys.to_pylist() if chunk else []
+    unmasked = [item for item in reader.mapping.attributes if not item.mask]
     good = [row for row in rows if row["outcome"] == Outcome.OK]
     ids = {row["id"] for row in good}
     spread = good[:: len(good) // 100 + 1]
@@ -53,4 +61,6 @@ def take_sample(reader: Reader) -> Sample:
         rejects=Counter((row["column_name"], row["reason"]) for row in rows if row["outcome"] == Outcome.REJECTED),
         conflicts=len({(row["id"], row["fingerprint"]) for row in good}) - len(ids),
         watermarks=watermarks,
+        columns=batch.columns if batch else {},
+        properties={(a.source_column, a.transform_expr): chunk.columns[a.target_property] for a in unmasked if chunk},
     )

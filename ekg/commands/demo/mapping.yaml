@@ -16,7 +16,7 @@ nodes:
     id: f'Cust_{id}'  # a Python expression over the row's columns
     tags: [PII]
     properties:
-      name: String
+      name: {type: String, privacy_class: NON_PII}  # these customers are firms
       city: String
       email: {type: String, privacy_class: PII}
 

@@ -47,6 +47,7 @@ def test_five_mistakes_in_five_mappings(stores):
         'error: mapping Twin: table "poeple" .* Did you mean "people"',
         "error: mapping Named: id_column_expr: .* not valid Python",
         'error: mapping Aged: "name" is rejected in 3 of the 3 rows',
+        'warning: mapping Aged: "name" looks personal',
         'error: mapping KNOWS: no mapping makes "Persn" nodes.* Did you mean "Person"',
     )
     assert findings.exit_code == 1
@@ -68,6 +69,7 @@ def test_every_mistake_of_one_mapping(stores):
         stores,
         *(f'column "{name}" is not in' for name in ("nmae", "key", "part", "titel", "cty", "sen", "gone")),
         '"name" is rejected in 3 of',
+        '"name" looks personal',
         '"city" is rejected in 2 of',
         'transform_expr of "boss"',
         '"_ekg_id" is reserved',
@@ -106,6 +108,7 @@ def test_mappings_that_do_not_fit_together(people):
     findings = assert_found(
         people,
         'warning: mappings Person, Again: both give "name"',
+        *(f'warning: mapping {name}: "name" looks personal' for name in ("Person", "Again", "City")),
         "warning: mapping City: 1 of the 2 rows tried differ",
         "error: mappings City, Town: they give the same ids",
         'error: mapping Pet: no mapping makes "Pet" nodes',

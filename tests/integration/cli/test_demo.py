@@ -54,6 +54,11 @@ def test_the_graph_has_tags_and_a_privacy_class(copy):
     assert rows == [("Tartu", "PII", "PII")]
 
 
+def test_check_has_no_word_on_personal_data(copy):
+    problems = document(fresh("check", "--json", cwd=copy))["problems"]
+    assert [item for item in problems if "personal" in item["message"]] == []
+
+
 def test_the_shop_is_the_same_each_time(tmp_path):
     for name in "ab":
         create_shop(tmp_path / name)

@@ -39,6 +39,7 @@ def in_camel_case(question):
 def assert_all_is_there(me, source, readme, totals):
     """A row is a node or an edge. A foreign key is an edge of its own, or an end of its row's edge."""
     drafted = me.loads(source)["mappings"]
+    assert [item for item in me.json("check")["problems"] if "personal" in item["message"]] == []
     checked = me.json("verify")
     assert not checked["drift"]
     in_graph = {item["name"]: item["checked"] for item in checked["mappings"]}
