@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from ekg.commands.report.graphs import Graph, load_graphs
 from ekg.commands.status import Status, status_of
 from ekg.model.mapping import Definitions, Mapping
 from ekg.store.applied import AppliedState
+from ekg.store.connect import is_unmade
 from ekg.workspace import Workspace
 
 MAX_RUNS = 60
@@ -38,6 +40,8 @@ class ReportData:
     edges: dict[Link, int]
     rejects: list[dict[str, Any]]
     """The commonest reasons, each with its mapping, column and count."""
+    graphs: list[Graph]
+    """All of the tenant's that the run database knows, this one first."""
 
 
 def load_report_data(workspace: Workspace) -> ReportData:
@@ -61,4 +65,8 @@ def load_report_data(workspace: Workspace) -> ReportData:
     for mapping in definitions.mappings:
         if mapping.is_edge and not any(link.is_made_by(mapping) for link in edges):
             edges[Link(mapping.from_label, mapping.label, mapping.to_label)] = 0
-    return ReportData(definitions, status, nodes, edges, rejects)
+    graphs = []
+    if not is_unmade("run", workspace.settings):
+        with workspace.run_database.transaction(snapshot=True):
+            graphs = load_graphs(workspace.run_database, status.graph, definitions)
+    return ReportData(definitions, status, nodes, edges, rejects, graphs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,7 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ekg.commands.report import chart
 from ekg.commands.report.data import Link, ReportData
 from ekg.commands.report.diagram import MAX_LINKS, draw
-from ekg.commands.report.privacy import exposures
+from ekg.commands.report.graphs import erased_ids
+from ekg.commands.report.privacy import CLEAR, exposures, shown_filters, table_rows
+from ekg.model.classification import is_protected
 from ekg.model.mapping import Mapping
 
 
@@ -23,12 +24,13 @@ def render(data: ReportData) -> str:
         lstrip_blocks=True,
     )
     environment.filters["number"] = lambda value: f"{value:,.1f}".removesuffix(".0")
+    environment.tests["protected"] = is_protected
     environment.filters["utc"] = lambda moment: f"{moment:%Y-%m-%d %H:%M}"
     mappings = sorted(data.definitions.mappings, key=lambda item: (item.is_edge, item.label.casefold(), item.name))
-    classified = list(exposures(mappings))
-    by_mapping = defaultdict(list)
-    for exposure in classified:
-        by_mapping[exposure.mapping.mapping_id].append(exposure)
+    classified = exposures(mappings, data.graphs)
+    by_id = {mapping.mapping_id: mapping for mapping in mappings}
+    personal = [(by_id[e.mapping_id], e.place) for e in classified if e.is_personal and e.mapping_id in by_id]
+    written = {key: versions[-1].mapping_name for graph in data.graphs for key, versions in graph.written.items()}
     runs = data.status.runs[::-1]
     return environment.get_template("page.html").render(
         data=data,
@@ -39,9 +41,13 @@ def render(data: ReportData) -> str:
         anchor=partial(_anchor, mappings),
         diagram=draw(data.nodes, data.edges),
         max_links=MAX_LINKS,
-        classified=by_mapping,
-        personal={(item.mapping.label, item.mapping.is_edge) for item in classified if item.is_personal},
-        personal_places=len({(item.mapping.label, item.place) for item in classified if item.is_personal}),
+        classified=table_rows(classified, data.graphs),
+        removed={key: name for key, name in written.items() if key not in by_id},
+        clear=CLEAR,
+        erased=len(erased_ids(data.definitions)),
+        filters=shown_filters(mappings),
+        personal={(mapping.label, mapping.is_edge) for mapping, _ in personal},
+        personal_places=len({(mapping.label, place) for mapping, place in personal}),
         runs=runs,
         durations=chart.linear(max((run.seconds or 0 for run in runs), default=0)),
         changes=chart.logarithmic(max((run.counts[n] for run in runs for n in ("written", "deleted")), default=0)),

@@ -53,7 +53,7 @@ def test_counts_rejects_personal_data_and_lineage(stores):
     stores.node("Person", "people", "f'P{id}'", {"email": email, "id": {"privacy_class": "NON_PII"}})
     stores.node("Person", "people", "f'P{id}'", mapping_name="Again")
     domain = {"source_column": "email", "transform_expr": "value.upper()"}
-    stores.node("Login", "people", "email", {"age": "Int", "shout": domain})
+    stores.node("Login", "people", "f'L{email}'", {"age": "Int", "shout": domain})
     stores.edge("REPORTS_TO", "people", "f'R{id}'", "f'P{id}'", "f'P{boss}'")
     stores.edge("OWNS", "people", "f'O{id}'", "f'P{id}'", "f'X{id}'", ends=("Person", "Pet"), is_active=False)
     assert "|any node → REPORTS_TO → any node: 0|" in Page(stores).text["model"]
@@ -68,7 +68,7 @@ def test_counts_rejects_personal_data_and_lineage(stores):
     for drawn in ("|Person|4|", "|Login|3|", "|Person → REPORTS_TO → Person: 1|", "|Pet|not mapped|"):
         assert drawn in page.text["model"]
     assert "|Login|age|1|" in page.text["rejects"]
-    assert "|PII · SECRET|the id|(unmarked, but made from|email|)|,|shout|(unmarked" in page.text["privacy"]
+    assert "|PII · SECRET|the id|(made from|email|)|,|shout|(made from|email|)|in the clear|" in page.text["privacy"]
     assert "|email|, then|value.upper()|shout|String|" in page.text["lineage"]
     assert "succeeded: 12 written|" in page.text["runs"]
     assert not re.search("@x|ancient|Stranger", page.source)
