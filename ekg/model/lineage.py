@@ -7,8 +7,9 @@ name too many columns, which errs on the side of privacy.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from unicodedata import normalize
@@ -47,6 +48,8 @@ class Origin:
     is_known: bool = True
     """If not, it may be made from any column of the tables."""
     query: str = ""
+    places: Mapping[str, set[str]] = field(default_factory=dict)
+    """For the names of which the query says where they come from, those tables."""
 
     @property
     def columns(self) -> list[Column]:
@@ -56,9 +59,8 @@ class Origin:
             names |= _names(self.sql)
         if self.query and not self.is_known:
             names |= _names(self.query) - _from_words(self.query)
-        return [
-            Column(self.database, self.schema, table, name) for table in sorted(self.tables) for name in sorted(names)
-        ]
+        pairs = ((table, name) for name in sorted(names) for table in sorted(self.places.get(name, self.tables)))
+        return [Column(self.database, self.schema, table, name) for table, name in pairs]
 
     @property
     def is_untraced(self) -> bool:
@@ -71,6 +73,7 @@ class Origin:
     def may_read(self, column: Column) -> bool:
         """Ask it of a column whose table `may_read_table`."""
         is_elsewhere = column.database != self.database or (self.schema and column.schema not in (None, self.schema))
+        is_elsewhere = is_elsewhere or column.table not in self.places.get(column.name, [column.table])
         return not is_elsewhere and (not self.is_known or _mentions(self.sql, column.name))
 
 
@@ -104,9 +107,34 @@ def origin(table: SourceTable, sql: str) -> Origin:
         return Origin(database, None, tables, sql, False, query)
     rows = {own, *_from_words(query), *_from_words(sql)}
     is_known = not any(_reads_whole_row(text, rows) for text in (sql, *used)) and rows.isdisjoint(map(_key, used))
+    defined = {name for name, _ in _select_list(query) or ()}
     # DuckDB and SQLite number the second of two columns with one name: `email_1`, `email:1`.
-    used += re.findall(r"(\w+)[_:]\d+\b", " ".join([sql, *used]))
-    return Origin(database, None, tables, ", ".join([sql, *used]), is_known, query)
+    numbered = re.finditer(r"(\w+)[_:]\d+\b", " ".join([sql, *used]))
+    used += [found[1] for found in numbered if _key(found[0]) not in defined]
+    places = _places(query, sql, used) if is_known and _select_list(query) is not None and not _tables(sql) else {}
+    return Origin(database, None, tables, ", ".join([sql, *used]), is_known, query, places)
+
+
+def _places(query: str, sql: str, used: list[str]) -> dict[str, set[str]]:
+    """In a plain SELECT, the tables that each name may come from. A name that may come from any is left out."""
+    tables: dict[str, set[str]] = defaultdict(set)
+    table = ""
+    for name, is_table in _from_clauses(query):
+        table = name if is_table else table
+        tables[name].add(table)
+    every = {name for names in tables.values() for name in names}
+
+    def named_before(tokens: list[str], at: int) -> set[str]:
+        return (tables.get(_key(tokens[at - 2])) if tokens[at - 1 : at] == ["."] else None) or every
+
+    tokens = _tokens(query)
+    stars = (at for at, token in enumerate(tokens) if token == "*" and tokens[at + 1 : at + 2] in ([","], ["from"]))
+    starred = {table for at in stars for table in named_before(tokens, at)}
+    places = defaultdict(set, {name: {*starred} for name in {_key(sql), *_names(sql)}})
+    for tokens in map(_tokens, used):
+        for at, token in enumerate(tokens):
+            places[_key(token)] |= named_before(tokens, at)
+    return {name: found | {_key(query)} for name, found in places.items() if found != every}
 
 
 def _definitions_used(query: str, sql: str) -> list[str] | None:

@@ -31,6 +31,10 @@ def classes(table, column, classified=(CUSTOMERS, "email")):
         (query("SELECT * FROM crm.customers"), "email"),
         (query("SELECT lower(email) FROM customers"), "lower"),
         (query("SELECT email x FROM customers"), "x"),
+        (query("SELECT s.id, c.* FROM shops s JOIN crm.customers AS c ON c.shop = s.id"), "email"),
+        (query("SELECT s.email || customers.email AS x FROM shops s, crm.customers"), "x"),
+        (query("SELECT email FROM shops s JOIN customers c USING (email)"), "email"),
+        (query("SELECT (c.home).email AS x, c.email.first AS y FROM shops s, customers c"), "y"),
         (query("SELECT x = email FROM customers"), "x"),
         (query('SELECT c.email AS "The x" FROM orders o, "customers" c'), 'upper("The x")'),
         (query("SELECT to_json(c) AS x FROM customers AS c"), "x"),
@@ -57,6 +61,10 @@ def test_these_may_be_made_from_the_email(table, column):
         (SourceTable(SHOP, "crm", "shops"), "email"),
         (SourceTable(DataSource("erp", "psycopg2"), "crm", "customers"), "email"),
         (query("SELECT * FROM customers"), "city"),
+        (query("SELECT s.email FROM shops s JOIN customers c ON c.shop = s.id"), "email"),
+        (query("SELECT s.*, c.email AS x FROM shops s JOIN customers c ON c.shop = s.id"), "email"),
+        (query("SELECT city AS email FROM customers"), "email"),
+        (query("SELECT email, city AS email_2 FROM customers"), "email_2"),
         (query("SELECT c.email, o.note AS x FROM orders o JOIN customers c ON (c.id = o.buyer) WHERE f(email)"), "x"),
         (query("WITH s AS (SELECT * FROM shops) SELECT * FROM s"), "email"),
     ],
@@ -71,5 +79,9 @@ def test_a_class_on_a_query_or_an_expression_reaches_the_columns_behind_it():
     assert classes(CUSTOMERS, "Full_name", (CUSTOMERS, "Full name")) == PII
     assert classes(CUSTOMERS, "last", (CUSTOMERS, "upper(first || last)")) == PII
     assert not classes(CUSTOMERS, "upper(city)", (CUSTOMERS, "upper(first || last)"))
+    joined = query("SELECT s.email AS x, c.city FROM shops s JOIN customers c ON c.shop = s.id"), "x"
+    assert classes(SourceTable(SHOP, None, "shops"), "email", joined) == PII
+    assert not classes(CUSTOMERS, "email", joined)
+    assert not classes(query("SELECT city AS x FROM customers"), "x", joined)
     opaque = query("SELECT * FROM people()")
     assert classes(opaque, "title", (opaque, "email")) == PII
