@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ekg.cli.arguments import named_values
+from ekg.cli.capture import print_capture
 from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.next_steps import print_commands
 from ekg.cli.output import counted, echo, print_bytes, print_json, print_table, printable
@@ -52,6 +53,7 @@ def init(
         str | None, typer.Option("--name", metavar="NAME", help="The source's name, and the ref of its secret.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the draft, and write nothing.")] = False,
+    capture: Annotated[bool, typer.Option("--capture", help="Use log mode, and run `capture enable`.")] = False,
     grist: Annotated[
         bool, typer.Option("--grist", help="Set up for Grist. In place of SOURCE, name no file or: MODEL DATA GOLDEN.")
     ] = False,
@@ -76,7 +78,7 @@ def init(
     if not env_path.parent.is_dir():
         raise SettingsError(f"There is no folder {env_path.parent}. Make it first.")
     if grist:
-        if schemas or tables or excluded or options or name or dry_run or env_path.name != ENV_FILE:
+        if schemas or tables or excluded or options or name or dry_run or capture or env_path.name != ENV_FILE:
             raise SettingsError(
                 f"--grist takes only its files, and an --env-file named {ENV_FILE}. Leave the rest out."
             )
@@ -88,22 +90,31 @@ def init(
     from ekg.authoring.inference.address import parse_address
     from ekg.authoring.initializer import DRY_RUN_HINT, Initializer
     from ekg.authoring.workspace_setup import refuse_existing
+    from ekg.commands.capture import manage_capture
+    from ekg.sources.drivers import session_class
 
     address = parse_address(sources[0], env_path.parent, name, named_values(options, "--option", "encoding=cp1252"))
+    if capture and not session_class(address.source).log_class:
+        raise SettingsError("--capture needs PostgreSQL, MySQL or MariaDB, whose logs can be read. Leave it out.")
     if not dry_run:
         refuse_existing(env_path.with_name(MAPPING_FILE), advice=DRY_RUN_HINT)
     initializer = Initializer(address, env_path, _ask_password if sys.stdin and sys.stdin.isatty() else None)
-    draft = initializer.draft(Choice(schemas or (), tables or (), excluded or ()))
+    draft = initializer.draft(Choice(schemas or (), tables or (), excluded or (), capture))
     made = None if dry_run else initializer.set_up(draft)
+    logs = manage_capture(made.settings, "enable") if made and capture else []
     if invocation.as_json:
         mappings = [_describe_mapping(mapping, draft) for mapping in draft.document.mappings]
-        print_json({"mappings": mappings, **asdict(draft.notes), **(_files(made) if made else {"text": draft.text})})
+        outcome = _files(made) if made else {"text": draft.text}
+        print_json({"mappings": mappings, **asdict(draft.notes), **outcome, "capture": list(map(asdict, logs))})
     elif made:
         _print_draft(draft)
         _print_workspace(made)
+        print_capture(logs, as_script=False)
         _print_next(made, draft, invocation.env_file)
     else:
         print_bytes(draft.text.encode())
+    if any(log.error for log in logs):
+        raise typer.Exit(1)
 
 
 def _init_grist(invocation: Invocation, files: list[str], folder: Path) -> None:

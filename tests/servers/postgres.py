@@ -5,8 +5,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 import uuid
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from unittest.mock import patch
@@ -112,6 +113,22 @@ class PostgresServer:
 
     def __exit__(self, *_):
         self._stack.close()
+
+    @contextmanager
+    def in_background(self, dbname, statement):
+        """Run a statement until the block ends."""
+
+        def run():
+            with suppress(psycopg2.errors.QueryCanceled):
+                connection.cursor().execute(statement)
+
+        with closing(self.connect(dbname)) as connection:
+            (thread := threading.Thread(target=run)).start()
+            try:
+                yield
+            finally:
+                connection.cancel()
+                thread.join()
 
     def drop_slots(self):
         with closing(self.connect()) as connection:

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import cast
 
@@ -56,6 +56,8 @@ class Choice:
     schemas: Sequence[str] = ()
     tables: Sequence[str] = ()
     excluded: Sequence[str] = ()
+    capture: bool = False
+    """Whether the mappings are to be in log mode."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,12 @@ def draft_mappings(
     if not drafter.mappings:
         reasons = [f"Skipped {note}." for note in notes.skipped] or ["It has no table. Check that it is the right one."]
         raise SettingsError("\n".join([f"Nothing in {source.database_name} can be mapped.", *reasons]))
-    document = Document((source,), tuple(drafter.mappings))
+    mappings = (
+        replace(m, change_mode="log") if choice.capture and not m.table.override_query else m for m in drafter.mappings
+    )
+    document = Document((source,), tuple(mappings))
+    if choice.capture:
+        drafter.comments = {place: text for place, text in drafter.comments.items() if place[1:] != ("change_mode",)}
     header = _HEADER + _ON_TIMESTAMPS * any(place[1:] == ("change_mode",) for place in drafter.comments)
     footer = ["Skipped", *(f"  {note}" for note in notes.skipped)] if notes.skipped else []
     remarks = chosen.remarks if chosen else {}

@@ -8,6 +8,7 @@ from ekg.commands.check.connections import check_graph, check_meta, check_metric
 from ekg.commands.check.consistency import check_consistency
 from ekg.commands.check.embeddings import check_embeddings
 from ekg.commands.check.findings import Findings, Problem
+from ekg.commands.check.logs import check_logs
 from ekg.commands.check.mapping_file import check_mapping_file
 from ekg.commands.check.mappings import MappingCheck
 from ekg.commands.check.privacy import check_privacy
@@ -49,6 +50,8 @@ def check_setup(settings: Settings) -> Findings:
             key = check_privacy(workspace, stamps, has_ledger, findings)
             samples = MappingCheck(workspace, key, findings).check_all()
             check_consistency(workspace.definitions.mappings, samples, findings)
+            if has_ledger:
+                check_logs(workspace, findings)
             check_mapping_file(settings, findings)
             check_embeddings(workspace, findings)
         check_tls(workspace, definitions, findings)
