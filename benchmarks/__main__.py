@@ -30,6 +30,9 @@ _RIVALS_BY_SCENARIO = {
     "timestamp": ["script"],
     "large-text": [],
     "masked": [],
+    "log": [],
+    "follow": ["script"],
+    "cycles": [],
 }
 
 
@@ -42,11 +45,12 @@ def _arguments() -> argparse.Namespace:
         "--rows",
         type=int,
         default=1_000_000,
-        help="customers; memory and timestamp also load ten times as many, and masked a fifth",
+        help="customers; memory, timestamp and log also load ten times as many, and masked and follow a fifth",
     )
     add("--cocoindex-rows", type=int, default=30_000, help="customers on both sides of that scenario (%(default)s)")
     add("--repeats", type=int, default=3, help="runs behind each median (%(default)s)")
     add("--long-repeats", type=int, default=1, help="the same for the loads of cocoindex and memory (%(default)s)")
+    add("--cycles", type=int, default=20_000, help="a follower's cycles in that scenario (%(default)s)")
     add("--results", type=Path, default=_HERE / "results.json", help="a run replaces only its own scenarios here")
     add("--chart", type=Path, default=_HERE.parent / "docs" / "performance.svg", help="the SVG that report writes")
     arguments = parser.parse_args()
@@ -63,15 +67,19 @@ def _run(arguments: argparse.Namespace, results: Results) -> None:
     logging.getLogger("benchmarks").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # The servers are stopped, as on Ctrl-C.
     arguments.results.parent.mkdir(parents=True, exist_ok=True)
-    with PostgresServer(durable=True) as postgres, tempfile.TemporaryDirectory(prefix="ekg-bench-") as scratch:
+    settings = {"wal_level": "logical"} if {"log", "follow", "cycles"} & {*arguments.only} else {}
+    with (
+        PostgresServer(durable=True, settings=settings) as postgres,
+        tempfile.TemporaryDirectory(prefix="ekg-bench-") as scratch,
+    ):
         logging.getLogger("benchmarks").info("preparing the rivals' environments")
         versions = {name: machine.versions(postgres, set(_RIVALS_BY_SCENARIO[name])) for name in arguments.only}
-        sizes = arguments.rows, arguments.cocoindex_rows, arguments.repeats, arguments.long_repeats
+        sizes = arguments.rows, arguments.cocoindex_rows, arguments.repeats, arguments.long_repeats, arguments.cycles
         for name, record in Bench(postgres, Path(scratch), arguments.only, *sizes).run():
             results[name] = record | {"date": str(date.today()), "hardware": machine.hardware()}
             results[name]["versions"] = versions[name]
             arguments.results.write_text(json.dumps(results, indent=1) + "\n")
-            if "cases" in record:
+            if record.get("cases"):
                 print(runs_table({name: record}), end="\n\n", flush=True)
     print(f"Saved in {arguments.results}. For the goals and the chart: python -m benchmarks report")
 

@@ -12,7 +12,7 @@ from .source import Counts, Source
 from .stopwatch import BenchmarkFailed, Sample, measure
 
 PROGRAM = Path(__file__).parent.parent / "ekg_etl.py"
-_RIVALS = Path(__file__).parent / "rivals"
+RIVALS = Path(__file__).parent / "rivals"
 _PROPERTIES = {
     "name": "String",
     "email": "String",
@@ -38,6 +38,11 @@ class Ours:
         if source.has_edges:
             ids = "'R' + str(id)", "'C' + str(from_id)", "'C' + str(to_id)"
             site.edge("REFERRED", "referrals", *ids, {"weight": "Int"}, ends=("Customer", "Customer"))
+        if columns.get("change_mode") == "log":
+            self._measure("capture", "enable")
+
+    def variables(self) -> dict[str, str]:
+        return dict(self._site.environment())
 
     def load(self) -> Sample:
         sample = self._run("full", self.source.everything(), {})
@@ -46,8 +51,8 @@ class Ours:
         self._site.store("run", "CHECKPOINT")
         return sample
 
-    def update(self, expected: Counts, *, checksums: bool = True) -> Sample:
-        return self._run("incremental", expected, {"EKG_SOURCE_CHECKSUMS": str(checksums).lower()})
+    def update(self, expected: Counts, *, checksums: bool = True, reads: int | None = None) -> Sample:
+        return self._run("incremental", expected, {"EKG_SOURCE_CHECKSUMS": str(checksums).lower()}, reads)
 
     def redefine(self, **columns: object) -> None:
         """Change the customers' mapping, and let an untimed run take in the new definition."""
@@ -59,7 +64,7 @@ class Ours:
     def check(self) -> None:
         require_equal(self.source, self.neo4j, "ekg-etl", "substring({}._ekg_id, 1)")
 
-    def _run(self, mode: str, expected: Counts, variables: dict[str, str]) -> Sample:
+    def _run(self, mode: str, expected: Counts, variables: dict[str, str], reads: int | None = None) -> Sample:
         sample, output = self._measure("--mode", mode, **variables)
         result = json.loads(output)
         for mapping in result["mappings"]:
@@ -70,13 +75,15 @@ class Ours:
                     f"ekg-etl counts {found} written, deleted, waiting and rejected for {mapping['name']}, "
                     f"but the edit implies {wanted}."
                 )
+        if reads not in (None, result["totals"]["read"]):
+            raise BenchmarkFailed(f"ekg-etl read {result['totals']['read']} rows, and should have read {reads}.")
         if result["reloaded"]:
             raise BenchmarkFailed("ekg-etl reloaded a graph that nothing else had changed.")
         return sample
 
     def _measure(self, *arguments: str, **variables: str) -> tuple[Sample, str]:
         command = [python_of("ekg-etl"), str(PROGRAM), *arguments, "--json"]
-        return measure(command, self._site.environment() | variables, self._site.folder)
+        return measure(command, self.variables() | variables, self._site.folder)
 
 
 class Rival:
@@ -85,10 +92,10 @@ class Rival:
     def __init__(self, name: str, source: Source, neo4j: Neo4jServer, folder: Path, *arguments: str) -> None:
         self.source, self.neo4j = source, neo4j
         self._name, self._folder = name, folder
-        self._command = [python_of(name), str(_RIVALS / f"with_{name}.py"), *arguments]
+        self._command = [python_of(name), str(RIVALS / f"with_{name}.py"), *arguments]
 
-    def load(self) -> Sample:
-        variables = {
+    def variables(self) -> dict[str, str]:
+        return {
             "SOURCE_URL": self.source.url,
             "NEO4J_URI": self.neo4j.uri,
             "NEO4J_USER": self.neo4j.user,
@@ -96,14 +103,16 @@ class Rival:
             "COCOINDEX_DB": str(self._folder / "cocoindex"),
             "COCOINDEX_DISABLE_USAGE_TRACKING": "1",
         }
-        return measure(self._command, variables, self._folder)[0]
+
+    def load(self) -> Sample:
+        return measure(self._command, self.variables(), self._folder)[0]
 
     def check(self) -> None:
         require_equal(self.source, self.neo4j, self._name, "{}.id")
 
 
 def bare_fetch(source: Source, folder: Path) -> Sample:
-    command = [python_of("script"), str(_RIVALS / "bare_fetch.py"), *source.tables]
+    command = [python_of("script"), str(RIVALS / "bare_fetch.py"), *source.tables]
     sample, output = measure(command, {"SOURCE_URL": source.url}, folder)
     if int(output) != sum(rows for rows, _ in source.everything().values()):
         raise BenchmarkFailed(f"The bare fetch read {int(output)} rows, which is not the whole source.")

@@ -68,6 +68,7 @@ def goals(results: Results) -> Iterator[Goal]:
             for variant, masked in seconds.items():
                 work = f"First load into {graph}, {variant} ({record['rows']:,} customers and their edges)"
                 yield Goal(work, "no policy", masked, clear, 1.2)
+    yield from _capture_goals(results)
     if record := results.get("large-text"):
         for shape, samples in record["cases"].items():
             for load, peak in _medians(samples, "peak_mb").items():
@@ -80,6 +81,30 @@ def goals(results: Results) -> Iterator[Goal]:
             yield Goal(f"Memory: {work}", "1 GB", peaks["large"], _MEMORY_LIMIT_MB, 1, unit="MB")
             yield Goal(f"Memory: {work}", small, peaks["large"], peaks["small"], 1.5, unit="MB")
             yield Goal(f"Time: {work}", small, seconds["large"], seconds["small"], 12)
+
+
+def _capture_goals(results: Results) -> Iterator[Goal]:
+    if record := results.get("log"):
+        cases, work = record["cases"], f"Log mode, {10 * record['rows']:,} rows"
+        quiet, edited = _medians(cases["nothing changed"]), _medians(cases["1,000 edited"])
+        yield Goal(f"{work}, nothing changed", f"{record['rows'] // 10:,} rows", quiet["large"], quiet["tiny"], 1.2)
+        yield Goal(f"{work}, 1,000 edited", "hash mode", edited["log"], edited["hash"], 5, "at least")
+        peak = _medians(cases["one transaction"], "peak_mb")["large"]
+        work = f"Memory: log mode, one transaction of {5 * record['rows']:,} rows"
+        yield Goal(work, "1 GB", peak, _MEMORY_LIMIT_MB, 1, unit="MB")
+    if record := results.get("follow"):
+        backlog, rivals = _medians(record["cases"]["backlog"]), {"loop": "stateless loop", "Debezium": "Debezium"}
+        for figure, title in ("median", "median"), ("p99", "99th percentile"):
+            ms = {name: 1000 * delays[figure] for name, delays in record["delays"].items()}
+            for name, rival in rivals.items():
+                limit = 4 if (figure, name) == ("median", "loop") else None
+                yield Goal(f"Commit to visible, {title}", rival, ms["ekg-etl"], ms[name], limit, unit="ms")
+        for (name, rival), limit in zip(rivals.items(), (1.5, 1), strict=True):
+            yield Goal(f"A backlog of {record['rows']:,} changes", rival, backlog["ekg-etl"], backlog[name], limit)
+    if record := results.get("cycles"):
+        first, *_, last = (size["memory"] for size in record["sizes"])
+        work = f"Memory: a follower after {record['cycles']:,} cycles"
+        yield Goal(work, f"after {record['cycles'] // 10:,}", last, first, 1.05, unit="MB")
 
 
 def _medians(samples: dict[str, list[dict[str, float]]], measure: str = "seconds") -> dict[str, float]:

@@ -48,6 +48,7 @@ def _run_rows(results: Results) -> Iterator[tuple[str, ...]]:
     for scenario, record in results.items():
         for case, samples in record.get("cases", {}).items():
             sizes = {"small": f"ekg-etl, {record['rows']:,} rows", "large": f"ekg-etl, {10 * record['rows']:,} rows"}
+            sizes["tiny"] = f"ekg-etl, {record['rows'] // 10:,} rows"
             for name, runs in samples.items():
                 seconds, cpu, peaks = ([run[key] for run in runs] for key in ("seconds", "cpu_seconds", "peak_mb"))
                 times = f"{median(seconds):.2f} s", f"{min(seconds):.2f} to {max(seconds):.2f}", f"{median(cpu):.2f} s"

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median, quantiles
 from typing import Any, TypeVar
 
 from tests.servers.neo4j import Neo4jServer
@@ -17,6 +18,7 @@ from tests.servers.postgres import PostgresServer
 
 from . import large_text
 from .contestants import PROGRAM, Ours, Rival, bare_fetch
+from .followers import following
 from .masked import VARIANTS, Masked
 from .source import Source
 from .stopwatch import Sample
@@ -62,6 +64,7 @@ class Bench:
     cocoindex_rows: int
     repeats: int
     long_repeats: int
+    cycles: int
 
     def run(self) -> Measurements:
         """The name and the measurements of each chosen scenario, as soon as it ends."""
@@ -81,6 +84,12 @@ class Bench:
             yield "large-text", self._large_text()
         if "masked" in self.only:
             yield "masked", self._masked()
+        if "log" in self.only:
+            yield "log", self._log()
+        if "follow" in self.only:
+            yield "follow", self._follow()
+        if "cycles" in self.only:
+            yield "cycles", self._cycles()
 
     def _first_load(self) -> dict[str, Any]:
         trial = self._batch_trial()
@@ -218,6 +227,63 @@ class Bench:
                     if turn == 0:
                         _check(embedded, on_server)
         return self._record(source.rows, cases)
+
+    def _log(self) -> dict[str, Any]:
+        cases = Cases()
+        with ExitStack() as servers:
+            loaded = {}
+            for size, rows in ("large", 10 * self.rows), ("tiny", self.rows // 10):
+                source, enter = self._source(rows, has_edges=False), partial(Ours, change_mode="log")
+                loaded[size] = servers.enter_context(self._warmed(enter, source, rows))
+                log.info("loading the %s table", size)
+                loaded[size].load()
+            for ours in loaded.values():
+                ours.update({})
+            for turn in range(self.repeats):
+                for size, ours in _rotated(list(loaded.items()), turn):
+                    cases.time("nothing changed", size, partial(ours.update, {}, reads=0))
+            _check(loaded["tiny"])
+            large = loaded["large"]
+            for mode in "log", "hash":
+                large.redefine(change_mode=mode)
+                for _ in range(self.repeats):
+                    cases.time("1,000 edited", mode, partial(large.update, large.source.touch(TOUCHED_ROWS)))
+            large.redefine(change_mode="log")
+            cases.time("one transaction", "large", partial(large.update, large.source.touch(5 * self.rows)))
+            _check(large)
+        self.postgres.drop_slots()
+        return self._record(self.rows, cases) | {"page_cache": page_cache(10 * self.rows)}
+
+    def _follow(self) -> dict[str, Any]:
+        cases, delays, rows = Cases(), {}, self.rows // 5
+        for name in "ekg-etl", "loop", "Debezium":
+            source = self._source(rows, has_edges=False)
+            with (
+                Neo4jServer(optimise=True, heap=HEAP, page_cache=page_cache(rows)) as neo4j,
+                following(name, source, neo4j, self._folder()) as follower,
+            ):
+                log.info("warming %s", name)
+                follower.backlog(rows // 10)
+                follower.delays(200, 20)
+                log.info("10 changes a second: %s", name)
+                seconds = follower.delays(600, 10)
+                delays[name] = {"median": round(median(seconds), 4), "p99": round(quantiles(seconds, n=100)[-1], 4)}
+                for _ in range(self.repeats):
+                    cases.time("backlog", name, partial(follower.backlog, rows))
+        return self._record(rows, cases) | {"delays": delays}
+
+    def _cycles(self) -> dict[str, Any]:
+        source, sizes = self._source(self.rows // 10, has_edges=False), []
+        with (
+            Neo4jServer(optimise=True, heap=HEAP, page_cache=page_cache(source.rows)) as neo4j,
+            following("ekg-etl", source, neo4j, self._folder()) as follower,
+        ):
+            for _ in range(10):
+                for _ in range(self.cycles // 10):
+                    follower.cycle()
+                sizes.append(follower.size())
+                log.info("after %d tenths of the cycles: %s", len(sizes), sizes[-1])
+        return self._record(source.rows, Cases()) | {"cycles": self.cycles, "sizes": sizes}
 
     def _two_sizes(self) -> dict[str, Source]:
         """Customers alone. Each table gets a server of its own, so that their runs can alternate."""

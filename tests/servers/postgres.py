@@ -130,6 +130,11 @@ class PostgresServer:
                 connection.cancel()
                 thread.join()
 
+    def pgbench(self, dbname, *args, **options):
+        """The process of pgbench with these arguments."""
+        command = [self._binaries / "pgbench", "-h", self.host, "-p", str(self.port), "-U", self.user, *args, dbname]
+        return subprocess.Popen(command, env={**os.environ, "PGPASSWORD": self.password}, **options)
+
     def drop_slots(self):
         with closing(self.connect()) as connection:
             connection.cursor().execute(
