@@ -20,6 +20,7 @@ from graph.errors import GraphConfigError, GraphError, GraphUnavailable
 from graph.ladybug import cypher, recovery
 from graph.ladybug.access import LockedFile, busy, private_files, sync_folder
 from graph.ladybug.errors import StorageError, disk_full, statement_error, storage_error
+from graph.ladybug.heap import cleared_allocations
 from graph.ladybug.memory import MemorySizes
 from graph.ladybug.read_only import require_read_only
 from graph.records import Page
@@ -260,7 +261,7 @@ class LadybugFile:
         connection = self._connect()
         prepared: ladybug.PreparedStatement | None
         try:
-            with private_files():
+            with private_files(), cleared_allocations():
                 # LadybugDB caches the plan of an unprepared statement for ever. That keeps every batch in memory, and
                 # reusing a COPY's plan crashes the process. Preparing also refuses a second statement in the text.
                 prepared = ladybug.PreparedStatement(connection, statement, parameters)
@@ -283,7 +284,7 @@ class LadybugFile:
             raise GraphError(f"The graph {self.path} was closed. Open the target again.")
         try:
             # A killed writer leaves half a record at the end of the log. It was never confirmed, so it may go.
-            with private_files():
+            with private_files(), cleared_allocations():
                 self._database = ladybug.Database(
                     self._opened_path,
                     read_only=self._opened_read_only,
@@ -313,7 +314,7 @@ class LadybugFile:
             result.close()
         if connection := self._connection:
             self._connection = None
-            with private_files():
+            with private_files(), cleared_allocations():
                 connection.close()
                 self._database.close()
 

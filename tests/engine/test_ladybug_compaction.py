@@ -281,3 +281,19 @@ print(os.fstat(file._file.fileno()).st_ino)
         target.upsert_node("b", "A", {})
         assert waiter.poll() is None
     assert int(waiter.communicate()[0]) == path.stat().st_ino != old
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs glibc.")
+def test_what_the_process_held_in_memory_does_not_reach_the_file(path):
+    script = """
+import sys
+from tests.engine.test_ladybug_compaction import A, A_TO_A, Batch, open_graph
+with open_graph(sys.argv[1]) as target:
+    target.write_batch(Batch(A, ["a1", "a2"], columns={"name": ["Ann", "Bo"]}))
+    target.compact()
+    target.write_batch(Batch(A_TO_A, ["r"], from_ids=["a1"], to_ids=["a2"]))
+"""
+    # With this, glibc fills each block with Z before it hands it out.
+    variables = os.environ | {"MALLOC_PERTURB_": str(ord("Z") ^ 0xFF)}
+    subprocess.run([sys.executable, "-c", script, path], cwd=ROOT, env=variables, check=True)
+    assert (b"Ann" in path.read_bytes(), path.read_bytes().count(b"Z" * 16)) == (True, 0)
