@@ -155,7 +155,7 @@ CREATE TABLE IF NOT EXISTS meta.erasure (
     erased_at      TIMESTAMP NOT NULL,
     undone_at      TIMESTAMP,
     -- The mappings that gave the id, with their id expressions, as JSON. A run stops if those have changed.
-    made_by        TEXT NOT NULL,
+    origins        TEXT NOT NULL,
     PRIMARY KEY (gsr_client_id, gsr_inst_id, id_hash)
 );
 

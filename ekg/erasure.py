@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ekg.commands.id_forms import clear_ids
 from ekg.errors import EkgError, SettingsError
-from ekg.model.id_groups import own_ids
+from ekg.model.erasures import origins_of
 from ekg.model.results import RunResult
 from ekg.settings import Settings
 from ekg.store.connect import open_database
@@ -30,13 +30,15 @@ class Receipt:
     """It holds no id and no value."""
 
     action: str
-    """`erase` or `undo`."""
+    """`erase`, `undo` or `drop-outdated`."""
     dry_run: bool
     at: datetime
     references: list[str]
     """The keyed hashes under which the erase list has the ids."""
     nodes: int = 0
     edges: int = 0
+    waiting: int = 0
+    """The edges and enrichments that were waiting for a node."""
     rejects: int = 0
     run_id: int | None = None
     rewritten: list[str] = field(default_factory=list)
@@ -68,18 +70,24 @@ def erase(settings: Settings, ids: str | Sequence[str], *, dry_run: bool = False
                     "`ekg-etl explain`. If its row was deleted before, or is only in another graph, add --force."
                 )
             hashes |= known or _likeliest(possible)
-        receipt = _receipt(session, "erase", dry_run, hashes)
-        are_edges = [owner.is_edge for owner in traces.elements(cycle.owners).values()]
-        receipt = replace(receipt, nodes=are_edges.count(False), edges=sum(are_edges), rejects=len(traces.rejects))
+        origins = {
+            h: origins_of(text, session.definitions.mappings, traces.hashes.get(h)) for h, text in hashes.items()
+        }
+        for place, possible in enumerate(readings, 1):
+            if force and not any(origins.get(id_hash) or id_hash in traces.hashes for id_hash in possible):
+                which = _which(place, readings)
+                raise EkgError(f"No mapping's ids begin as {which} does, so nothing was erased. Check its spelling.")
+        elements = traces.elements(cycle.owners)
+        edges = sum(owner.is_edge for owner in elements.values())
+        waiting = len({entry["id"] for entry in traces.entries} - elements.keys())
+        counts = len(elements) - edges, edges, waiting, len(traces.rejects)
+        receipt = _receipt(session, "erase", dry_run, hashes, *counts)
         if dry_run:
             return receipt
         # Asked first, since the erasure moves the stamp.
         is_out_of_step = cycle.is_out_of_step
-        new = [
-            {"id_hash": id_hash, "made_by": _made_by(session, text, traces.hashes.get(id_hash))}
-            for id_hash, text in hashes.items()
-            if force or id_hash not in session.erased
-        ]
+        listed = (id_hash for id_hash in hashes if force or id_hash not in session.erased)
+        new = [{"id_hash": id_hash, "origins": orjson.dumps(origins[id_hash]).decode()} for id_hash in listed]
         _record(session, "erasure.add", pa.Table.from_pylist(new), key_id=session.key.id)
         with cycle.recording(result := RunResult("repair", None, [])):
             assert result.run_id is not None
@@ -107,6 +115,17 @@ def undo_erasure(settings: Settings, ids: str | Sequence[str], *, dry_run: bool 
     return receipt
 
 
+def drop_outdated_erasures(settings: Settings, *, dry_run: bool = False) -> Receipt:
+    """Take off the erase list what a run can no longer recognise. Erase those ids again first, or their rows return."""
+    with Workspace(settings, read_only=True) as session:
+        outdated = Cycle(
+            session, session.open_listener, [], lambda *progress: None, False, is_erasure=True
+        ).outdated_erasures
+        if not dry_run:
+            _record(session, "erasure.undo", hash_table(outdated))
+        return _receipt(session, "drop-outdated", dry_run, outdated)
+
+
 def _checked(ids: str | Sequence[str]) -> Sequence[str]:
     typed = [ids] if isinstance(ids, str) else ids
     if not (typed and all(text.strip() for text in typed)):
@@ -124,24 +143,16 @@ def _likeliest(readings: dict[str, str]) -> dict[str, str]:
     return {h: text for h, text in readings.items() if _TOKEN.search(text)} or dict([next(iter(readings.items()))])
 
 
-def _made_by(session: Workspace, element_id: str, mapping_ids: Collection[str] | None) -> str:
-    """Without `mapping_ids`, it names every mapping whose ids begin as this one does."""
-    uses = [
-        use
-        for use in own_ids(session.definitions.mappings)
-        if (use.mapping.mapping_id in mapping_ids if mapping_ids else element_id.startswith(use.texts[0]))
-    ]
-    return orjson.dumps([[use.mapping.mapping_id, use.label, use.pattern] for use in uses]).decode()
-
-
 def _which(place: int, ids: Collection[object]) -> str:
     """An error never quotes an id, since errors go to the log."""
     return f"id number {place}" if len(ids) > 1 else "that id"
 
 
-def _receipt(session: Workspace, action: str, dry_run: bool, hashes: Collection[str]) -> Receipt:
+def _receipt(session: Workspace, action: str, dry_run: bool, hashes: Collection[str], *counts: int) -> Receipt:
     others = PrivacyState(session.run_database, session.graph_name).graphs().keys() - {session.graph_name}
-    return Receipt(action, dry_run, utc_now().replace(microsecond=0), sorted(hashes), other_graphs=sorted(others))
+    nodes, edges, waiting, rejects = counts or (0, 0, 0, 0)
+    at = utc_now().replace(microsecond=0)
+    return Receipt(action, dry_run, at, sorted(hashes), nodes, edges, waiting, rejects, other_graphs=sorted(others))
 
 
 def _record(session: Workspace, statement: str, rows: pa.Table, **values: object) -> None:

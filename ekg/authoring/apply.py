@@ -13,7 +13,8 @@ from ekg.authoring.document import Document
 from ekg.authoring.meta_reader import stored_document
 from ekg.authoring.meta_writer import write_rows
 from ekg.authoring.passwords import hide_passwords, restore_passwords
-from ekg.errors import EkgError, MassDeleteError
+from ekg.errors import EkgError, MassDeleteError, SettingsError
+from ekg.model.classification import losing_classes
 from ekg.settings import Settings
 from ekg.settings.credentials import Credentials
 from ekg.store.connect import is_unmade, open_database
@@ -79,6 +80,11 @@ class _Plan:
             if (change.action, change.kind) == ("change", "source") and rows[change.name]["is_shared"]
         ]:
             raise EkgError("\n".join(refusals))
+        if self.new.policies and (exposed := list(losing_classes(self.old.mappings, self.new.mappings))):
+            raise SettingsError(
+                f"These would lose a class that they inherit, and a policy would no longer mask them: "
+                f"{', '.join(exposed)}. Give their column a class again, or NON_PII if it needs none."
+            )
         for source in document.sources:
             if hide_passwords(source) != source:
                 log.warning("source %s seems to hold a password. Put it in the secret of its secret_ref.", source.name)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from ekg.authoring.document import FORMAT_VERSION
-from ekg.authoring.section import Column, Place, Required, Section
+from ekg.authoring.section import Column, Otherwise, Place, Required, Section
 from ekg.model.mapping import ChangeMode
 from ekg.model.policy import Action
 from ekg.model.values import DATA_TYPES
@@ -96,7 +96,9 @@ class RuleSection(Section):
     noun = "class"
     short_form_key = "action"
 
-    action: Action | None = Field(None, description="`keep`, `hash`, `redact` or `drop`. It may stand alone")
+    action: Annotated[Action | None, Otherwise(' For an expression, write {transform: "value[:2]"}.')] = Field(
+        None, description="`keep`, `hash`, `redact` or `drop`. It may stand alone"
+    )
     transform_expr: str | None = Field(
         None, alias="transform", description="An expression over `value`, in place of an action"
     )

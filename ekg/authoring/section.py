@@ -51,6 +51,10 @@ class Required:
     may_be_blank: bool = False
 
 
+class Otherwise(str):
+    """Marks a key with fixed choices, and says what to write if none of them is meant."""
+
+
 @dataclass
 class Place:
     """Where a section is in the file. It gives each of the section's mistakes a line number and the section's name."""
@@ -250,7 +254,8 @@ def _value_advice(field: FieldInfo, text: str) -> str:
     if kind is datetime:
         return "Write a time as 2026-01-31 or 2026-01-31 23:00:00."
     if get_origin(kind) is Literal:
-        return f"Use one of {', '.join(get_args(kind))}.{did_you_mean(text, get_args(kind))}"
+        other = find_marker(field, Otherwise)
+        return f"Use one of {', '.join(get_args(kind))}.{did_you_mean(text, get_args(kind)) or (other or '')}"
     bounds = [getattr(item, name) for name in ("ge", "le") for item in field.metadata if hasattr(item, name)]
     return f"Use a {'whole ' if kind is int else ''}number from {' to '.join(map(str, bounds))}."
 

@@ -10,6 +10,7 @@ import typer
 from ekg.cli.arguments import require_text
 from ekg.cli.invocation import Invocation, shared_options
 from ekg.cli.output import counted, echo, print_json, printable
+from ekg.errors import SettingsError
 
 if TYPE_CHECKING:
     from ekg.erasure import Receipt
@@ -18,12 +19,17 @@ if TYPE_CHECKING:
 @shared_options()
 def erase(
     invocation: Invocation,
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="A node's or an edge's id, clear or as stored.")],
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID...", help="A node's or an edge's id, clear or as stored.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what would go, and change nothing.")] = False,
     undo: Annotated[
         bool, typer.Option("--undo", help="Take ids, or receipts' references, off the erase list.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="List an id although this graph does not have it.")] = False,
+    drop_outdated: Annotated[
+        bool, typer.Option("--drop-outdated", help="Forget the erasures that a run can no longer recognise.")
+    ] = False,
 ) -> None:
     """Remove an element now, and keep it out of later runs.
 
@@ -35,12 +41,16 @@ def erase(
       ekg-etl erase Customer:7 Customer:9
       ekg-etl erase --undo Customer:7
     """
-    for element_id in ids:
+    if drop_outdated == bool(ids) or drop_outdated + undo + force > 1:
+        raise SettingsError("Give ids, with at most one of --undo and --force. Or give --drop-outdated alone.")
+    for element_id in ids or ():
         require_text(element_id, "An id")
     settings = invocation.start()
     from ekg import erasure
 
-    if undo:
+    if not ids:
+        receipt = erasure.drop_outdated_erasures(settings, dry_run=dry_run)
+    elif undo:
         receipt = erasure.undo_erasure(settings, ids, dry_run=dry_run)
     else:
         receipt = erasure.erase(settings, ids, dry_run=dry_run, force=force)
@@ -51,24 +61,18 @@ def erase(
 
 
 def _print_receipt(receipt: Receipt) -> None:
-    removed = (
-        f"{counted(receipt.nodes, 'node')}, {counted(receipt.edges, 'edge')} and {counted(receipt.rejects, 'reject')}"
-    )
-    if receipt.dry_run:
-        echo(
-            f"Dry run: would {'lift the erasure' if receipt.action == 'undo' else f'erase {removed}'}. Nothing changed."
-        )
-    elif receipt.action == "undo":
-        echo("The erasure is lifted. The next run of each graph loads what the source still has.")
+    if receipt.action == "erase":
+        counts = {"node": receipt.nodes, "edge": receipt.edges}
+        counts |= {noun: n for noun, n in (("waiting element", receipt.waiting), ("reject", receipt.rejects)) if n}
+        what = ", ".join(counted(count, noun) for noun, count in counts.items())
+        done = f"Erased {what}. The tenant's other graphs follow at their next run."
     else:
-        echo(f"Erased {removed}.")
-    lines = {
-        "time": "" if receipt.dry_run else f"{receipt.at} UTC",
-        "reference": ", ".join(receipt.references),
-        "run": receipt.run_id,
-        "rewritten": ", ".join(receipt.rewritten),
-        "to follow": ", ".join(receipt.other_graphs),
-    }
-    for name, value in lines.items():
+        what = f"{counted(len(receipt.references), 'erasure')} off the list"
+        done = f"Took {what}. The next run of each graph loads what the source still has."
+    verb = "erase" if receipt.action == "erase" else "take"
+    echo(f"Dry run: would {verb} {what}. Nothing changed." if receipt.dry_run else done)
+    lines = [("time", "" if receipt.dry_run else f"{receipt.at} UTC"), *(("reference", r) for r in receipt.references)]
+    lines += [("run", f"{receipt.run_id or ''}"), ("rewritten", ", ".join(receipt.rewritten))]
+    for name, value in (*lines, *(("to follow", graph) for graph in receipt.other_graphs)):
         if value:
             echo(printable(f"  {name:<12}{value}"))

@@ -57,7 +57,7 @@ class Searcher:
     def __init__(self, session: SyncSession, only: Collection[str] = ()) -> None:
         self._session = session
         self._settings = session.settings
-        require_masked(session)
+        require_masked(session, lambda: session.target_as_found)
         self._attributes = _embeddable(session, only)
         if self._settings.embedder == "none":
             raise SettingsError("EKG_EMBEDDER is none, so there are no vectors. Unset it, and run again.")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 
-from ekg.model.id_groups import IdUse, id_groups
+from ekg.model.id_groups import IdUse, id_groups, id_uses
 from ekg.model.lineage import Column, Origin, origin, origins
 from ekg.model.mapping import Attribute, Mapping, SourceTable
 
@@ -135,6 +135,21 @@ def stating(mapping: Mapping, column: str) -> Attribute | None:
     """A property that holds just this column, and states a class for it."""
     plain = (item for item in mapping.attributes if item.source_column.lower() == column.lower())
     return next((a for a in plain if not a.transform_expr and (a.privacy_class or a.security_class)), None)
+
+
+def losing_classes(old: Sequence[Mapping], new: Sequence[Mapping]) -> Iterator[str]:
+    """The properties and ids that inherited a protected class, and are now left with no class of any kind."""
+    before, after = Classification(old), Classification(new, also=UNPROTECTED)
+    earlier = {mapping.mapping_id: mapping for mapping in old}
+    for mapping in (mapping for mapping in new if mapping.mapping_id in earlier):
+        was = earlier[mapping.mapping_id]
+        for item in mapping.attributes:
+            is_kept = item in was.attributes and before.inherited(was.table, item)
+            if is_kept and not after.of_attribute(mapping.table, item):
+                yield f"{mapping.name}.{item.target_property}"
+        columns = {name for use in id_uses(mapping) for part in use.parts for name in part.clear_columns}
+        if any(before.of_column(was, name) and not after.of_column(mapping, name) for name in columns):
+            yield f"the ids of {mapping.name}"
 
 
 def protected_embeddable(mappings: Iterable[Mapping]) -> set[tuple[str, str]]:

@@ -69,6 +69,7 @@ class Masking:
             name = rule.class_name
             if class_key(name) not in known:
                 advice = did_you_mean(name, known) or " Take it out, or give it to a property."
+                advice = " Put a space after its colon." if ":" in name else advice
                 yield name, f'no property has the class "{name}".{advice}'
             elif self._rules[class_key(name)] is not rule:
                 yield name, f'the class "{name}" is named twice. Take one out.'
@@ -141,7 +142,7 @@ def _rule_problem(rule: Rule) -> str | None:
     if rule.action not in _BY_STRICTNESS:
         return f'there is no action "{rule.action}". Use one of {", ".join(get_args(Action))}, or a transform.'
     if (rule.action == TRANSFORM) != bool(rule.transform_expr):
-        return "it needs either an action or a transform. Write it as hash, or as {transform: value[:2]}."
+        return 'it needs an action or a transform, and not both. Write it as hash, or as {transform: "value[:2]"}.'
     try:
         read = Expression(rule.transform_expr).columns if rule.transform_expr else ()
     except MappingError as error:

@@ -26,11 +26,22 @@ class Policy:
 
 
 @dataclass(frozen=True)
+class IdOrigin:
+    """A mapping that gave an erased id, or could have, as it was then."""
+
+    mapping_id: str
+    label: str
+    pattern: str
+    table: str
+    table_patterns: tuple[str, ...]
+    """The id patterns of all the mappings of that table."""
+
+
+@dataclass(frozen=True)
 class Erasure:
     id_hash: str
     key_id: str
     """The key that made the hash."""
     erased_at: datetime
     undone_at: datetime | None
-    made_by: list[list[str]]
-    """The id, the label and the id pattern of each mapping that gave the erased id, or could have."""
+    origins: tuple[IdOrigin, ...]

@@ -37,8 +37,15 @@ class TenantKey:
         digest.update(value.encode() if type(value) is str and value.isascii() else to_string(value).encode())
         return digest.hexdigest()
 
-    def masked_id(self, clear_id: str) -> str:
-        return f"{MASKED_ID}{self.token(clear_id)}"
+    def masked_ids(self, clear_ids: list[str | None]) -> list[str | None]:
+        """Each is MASKED_ID and its `token`. An id that comes again, as an edge's end does, is hashed once."""
+        masked = {text: text for text in clear_ids}
+        begin = self._tokens.copy
+        for text in filter(None, masked):
+            digest = begin()
+            digest.update(text.encode())
+            masked[text] = MASKED_ID + digest.hexdigest()
+        return list(map(masked.__getitem__, clear_ids))
 
     def erasure_hash(self, element_id: str) -> str:
         """What the erase list holds for an id without its prefix. An id and its masked form give the same."""

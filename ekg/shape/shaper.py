@@ -152,7 +152,7 @@ class Shaper:
 
     def _as_stored(self, ids: list[str | None], setting: str) -> list[str | None]:
         if setting in self._mapping.masked_ids:
-            ids = [text and self._key.masked_id(text) for text in ids]
+            ids = self._key.masked_ids(ids)
         return [text and self._prefix + text for text in ids] if self._prefix else ids
 
     def _are_erased(self, ids: list[str | None]) -> list[bool]:

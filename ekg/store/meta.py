@@ -6,13 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import fields, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import orjson
 
 from ekg.errors import EkgError
 from ekg.model.mapping import Attribute, DataSource, Definitions, Mapping, Scope, SourceTable, Tag
-from ekg.model.policy import Erasure, Policy, Rule
+from ekg.model.policy import Erasure, IdOrigin, Policy, Rule
 from ekg.store.database import Database
 
 Model = TypeVar("Model", Attribute, DataSource, Mapping, Rule, SourceTable)
@@ -35,7 +36,7 @@ class MetaRepository:
                 self.load_mappings(),
                 self.load_tags(),
                 self.load_policies(),
-                tuple(Erasure(made_by=orjson.loads(row.pop("made_by")), **row) for row in erasures),
+                tuple(Erasure(origins=_origins(row.pop("origins")), **row) for row in erasures),
                 next((row["secret"] for row in self._database.run("store.secret")), None),
             )
 
@@ -90,6 +91,11 @@ def data_source(row: dict[str, Any]) -> DataSource:
     return _build(
         DataSource, row, name=row["source_name"], is_active=row["source_is_active"], extra_params=extra_params
     )
+
+
+@lru_cache(maxsize=256)
+def _origins(text: str) -> tuple[IdOrigin, ...]:
+    return tuple(IdOrigin(**item | {"table_patterns": tuple(item["table_patterns"])}) for item in orjson.loads(text))
 
 
 def _build(model: type[Model], row: dict[str, Any], **given: Any) -> Model:

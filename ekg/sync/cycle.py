@@ -30,7 +30,7 @@ from ekg.sync.capture_result import Captures
 from ekg.sync.context import Progress, RunContext
 from ekg.sync.identity import identify, open_ledger
 from ekg.sync.listener import WriteListener
-from ekg.sync.owners import Owners, Role, forgotten_mappings
+from ekg.sync.owners import Owner, Owners, Role, forgotten_mappings
 from ekg.sync.plan.change_set import ChangeSet
 from ekg.sync.plan.drift import Repair
 from ekg.sync.plan.planner import Planner, RowsNeeded
@@ -96,11 +96,18 @@ class Cycle:
         self._must_compact = not session.read_only and (
             is_erasure
             or bool(privacy.exposed or (privacy.pending and known) or (privacy.stored and privacy.stored.must_compact))
+            or any(
+                owner.successor and _gains_tokens(owner, self._owners[owner.successor]) for owner in self._owners.ours
+            )
             # An older copy of the graph may have brought back what was erased or masked.
             or (bool(session.erased or definitions.policy) and self.is_out_of_step)
         )
         self._listener = open_listener(self._context, self._owners, self._must_compact)
         self._erased: Counter[str] = Counter()
+
+    @property
+    def outdated_erasures(self) -> frozenset[str]:
+        return self._privacy.lost | self._privacy.renamed
 
     @property
     def owners(self) -> Owners:
@@ -246,3 +253,7 @@ class Cycle:
     @cached_property
     def _comparison(self) -> Comparison:
         return Comparison(self._context, self._planner, self._session.target_of_run, self._tags, self._listener)
+
+
+def _gains_tokens(earlier: Owner, later: Owner) -> bool:
+    return bool(later.output_schema.key_id and not earlier.output_schema.key_id)

@@ -66,6 +66,11 @@ class Owner:
         return self.applied is not None and self.applied.is_suspect
 
     @property
+    def shows_ids(self) -> bool:
+        """Whether examples of its ids may be printed. An exposed one's may still be clear."""
+        return not self.is_exposed
+
+    @property
     def rank(self) -> tuple[bool, int, str, int]:
         return self.is_edge, self.output_schema.load_order, self.mapping_id, self.key
 

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ekg.errors import SettingsError
-from ekg.model.id_groups import own_ids
+from ekg.model.erasures import with_other_ids
 from ekg.model.mapping import Definitions
 from ekg.model.output_schema import OutputSchema
-from ekg.model.policy import NO_POLICY, Erasure
+from ekg.model.policy import NO_POLICY
 from ekg.model.stamp import Stamp, StampedMapping
 from ekg.store.applied import AppliedMapping
 from ekg.store.privacy import GraphPrivacy, PrivacyState
+from ekg.sync.identity import read_stamps
 from ekg.sync.owners import Owners, Role
 from ekg.sync.session import SyncSession
+from graph.base import GraphTarget
 
 log = logging.getLogger(__name__)
 
@@ -30,37 +31,32 @@ class PrivacyChanges:
     """The erasures that this graph has yet to follow."""
     lifted: frozenset[str]
     """Those that it has followed, and that no longer hold."""
-    lost: int
-    """How many erasures can no longer be checked, since their key or their record is gone."""
+    lost: frozenset[str]
+    """Those that can no longer be checked, since their key or their record is gone."""
+    renamed: frozenset[str]
+    """Those whose rows now get other ids."""
     exposed: frozenset[str]
     """The ids of the mappings whose elements may hold what the policy keeps out."""
 
 
 def privacy_changes(session: SyncSession, stamp: Stamp | None) -> PrivacyChanges:
     """Raises SettingsError if the graph was written under a policy, and EKG_POLICY is not set."""
-    state, definitions, key_id = (
-        PrivacyState(session.run_database, session.graph_name),
-        session.definitions,
-        session.key.id,
-    )
+    state, definitions = PrivacyState(session.run_database, session.graph_name), session.definitions
     stored = state.graphs().get(session.graph_name)
     if (last := (stamp and stamp.policy) or (stored and stored.policy)) and not session.settings.ekg_policy:
         raise SettingsError(
-            f'This graph is masked by the policy "{last}", and EKG_POLICY is not set, so nothing was written. '
+            f'This graph was last run under the policy "{last}", and EKG_POLICY is not set, so nothing was written. '
             f"Set EKG_POLICY={last}. To give the graph the clear values on purpose, set EKG_POLICY={NO_POLICY}."
         )
-    applied = state.erasures()
-    recorded = {item.id_hash for item in definitions.erasures if item.key_id == key_id}
+    applied = {item.id_hash: item.is_done for item in state.erasures()}
     undone = {item.id_hash for item in definitions.erasures if item.undone_at}
-    keys = {item.id_hash: item.key_id for item in applied} | {e.id_hash: e.key_id for e in definitions.erasures}
-    unchecked = Counter(keys[id_hash] for id_hash in keys.keys() - recorded - undone)
-    # Hashes of two keys cannot be matched, so it must do that as many ids were erased again.
-    lost = max([0, *(count if key == key_id else count - len(recorded) for key, count in unchecked.items())])
+    listed = {item.id_hash for item in definitions.erasures} | applied.keys()
     return PrivacyChanges(
         stored,
-        pending=session.erased - {item.id_hash for item in applied if item.is_done},
-        lifted=frozenset(item.id_hash for item in applied) - session.erased,
-        lost=lost,
+        pending=frozenset(id_hash for id_hash in session.erased if not applied.get(id_hash)),
+        lifted=frozenset(undone & applied.keys()),
+        lost=frozenset(listed - undone - session.erased),
+        renamed=frozenset(item.id_hash for item in with_other_ids(definitions.erasures, definitions.mappings)),
         exposed=exposed_mappings(definitions, [*session.loaded_mappings, *(stamp.mappings if stamp else ())]),
     )
 
@@ -74,17 +70,15 @@ def exposed_mappings(definitions: Definitions, written: Iterable[AppliedMapping 
 
 def check_can_load(changes: PrivacyChanges, owners: Owners, definitions: Definitions) -> None:
     """Stop a run that would bring erased rows back, or end with clear values in a masked graph."""
-    again = "or list all those ids again with: ekg-etl erase --force ID ..."
-    if changes.lost:
+    if outdated := changes.lost | changes.renamed:
+        labels = {origin.label for e in definitions.erasures if e.id_hash in changes.renamed for origin in e.origins}
+        cause = f"The id of {', '.join(sorted(labels))} has changed"
+        if changes.lost:
+            cause = "The key has changed, or the meta database was restored or replaced"
         raise SettingsError(
-            f"{changes.lost:,} of the tenant's erasures cannot be checked, so their rows would be loaded again. "
-            f"The key has changed, or the meta database was restored or replaced. Go back to the earlier one, {again}"
-        )
-    if outdated := _with_other_ids(definitions):
-        labels = ", ".join(sorted({label for item in outdated for _, label, _ in item.made_by}))
-        raise SettingsError(
-            f"The id of {labels} has changed since {len(outdated):,} of the tenant's erasures, so their rows would be "
-            f"loaded again under new ids. Change it back, {again}"
+            f"{cause}, so the rows of {len(outdated):,} of the tenant's erasures would be loaded again. Go back to how "
+            "it was. Or give each of those ids, as the mappings now make it, to `ekg-etl erase --force`, and then run "
+            "`ekg-etl erase --drop-outdated`."
         )
     for owner in owners.having(Role.FROZEN):
         if owner.mapping_id in changes.exposed:
@@ -93,23 +87,6 @@ def check_can_load(changes: PrivacyChanges, owners: Owners, definitions: Definit
                 f"mapping {owner.name}: its elements may hold values that the policy protects, and it is "
                 f"{owner.status}, so nothing was written. {advice}"
             )
-
-
-def _with_other_ids(definitions: Definitions) -> list[Erasure]:
-    """The erasures whose mappings now make other ids, unless as many ids have been erased since."""
-    patterns: dict[str, set[str]] = defaultdict(set)
-    for use in own_ids(definitions.mappings) if definitions.erasures else ():
-        for name in (use.mapping.mapping_id, use.mapping.label):
-            patterns[name].add(use.pattern)
-    # A mapping that is gone may have been replaced by another of its label.
-    outdated = [
-        item
-        for item in definitions.erasures
-        if not item.undone_at
-        and any(pattern not in (patterns[key] or patterns[label] or [pattern]) for key, label, pattern in item.made_by)
-    ]
-    last = max((item.erased_at for item in outdated), default=None)
-    return outdated if last and sum(item.erased_at > last for item in definitions.erasures) < len(outdated) else []
 
 
 def record_changes(session: SyncSession, changes: PrivacyChanges, owners: Owners, must_compact: bool) -> None:
@@ -121,8 +98,7 @@ def record_changes(session: SyncSession, changes: PrivacyChanges, owners: Owners
     if now != stored:
         state.save(now)
     state.set_erasures(changes.pending, key_id, is_done=False)
-    if not changes.lost:
-        state.lift(changes.lifted, [owner.key for owner in owners.ours])
+    state.lift(changes.lifted, [owner.key for owner in owners.ours])
 
 
 def record_compacted(session: SyncSession) -> None:
@@ -130,10 +106,19 @@ def record_compacted(session: SyncSession) -> None:
     state.save(replace(state.graphs()[session.graph_name], must_compact=False))
 
 
-def require_masked(session: SyncSession) -> None:
-    """For a command that shows what the graph holds: refuse while that is not what EKG_POLICY allows."""
-    if session.settings.ekg_policy and exposed_mappings(session.definitions, session.loaded_mappings):
+def require_masked(session: SyncSession, target: Callable[[], GraphTarget] | None = None) -> None:
+    """Refuse to show what the ledger holds, or the `target`, while that is not what EKG_POLICY allows."""
+    if not (session.settings.ekg_policy and (policy := session.definitions.policy)):
+        return
+    written: list[AppliedMapping | StampedMapping] = [*session.loaded_mappings]
+    is_under_policy = True
+    if target and session.target_class.reads_back:
+        tenant = f"{session.settings.gsr_client_id}:{session.settings.gsr_inst_id}"
+        stamp = next((item for item in read_stamps(target()) if item.tenant == tenant), None)
+        written += stamp.mappings if stamp else ()
+        is_under_policy = bool(stamp and stamp.policy)
+    if not is_under_policy or exposed_mappings(session.definitions, written):
         raise SettingsError(
-            f'The graph is not yet masked as the policy "{session.definitions.policy}" says. '
-            "Bring it up to date with: ekg-etl --mode incremental"
+            f'The graph {session.graph_address} is not yet masked as the policy "{policy}" says. If it is the right '
+            "one, make a run with the same settings first."
         )

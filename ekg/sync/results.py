@@ -50,5 +50,6 @@ def counted(
 def previewed(changes: ChangeSet, repair: Repair | None, seconds: Mapping[str, float]) -> list[MappingResult]:
     results = {result.mapping_id: result for result in counted(changes, [Attempt(changes.counts)], repair, seconds)}
     for key, fate, ids in changes.examples():
-        results[changes.owners[key].mapping_id].samples.setdefault(fate, ids)
+        if changes.owners[key].shows_ids:
+            results[changes.owners[key].mapping_id].samples.setdefault(fate, ids)
     return list(results.values())

@@ -59,8 +59,8 @@ class SyncSession(ExitStack):
             secret, fact = self.definitions.secret, "The meta database's table key_secret has no secret"
         if len(str(secret or "")) < MIN_SECRET_CHARS:
             raise SettingsError(
-                f"{fact} of at least {MIN_SECRET_CHARS} characters, so the tenant has no key. Put the earlier one "
-                "back, or make a new one with: openssl rand -hex 32"
+                f"{fact} of at least {MIN_SECRET_CHARS} characters, so the tenant has no key. Put the key there, or "
+                "name its secret in EKG_KEY_SECRET_REF. A new one, as from `openssl rand -hex 32`, changes every token."
             )
         return TenantKey(str(secret), f"{self.settings.gsr_client_id}:{self.settings.gsr_inst_id}")
 

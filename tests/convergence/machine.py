@@ -190,7 +190,7 @@ class Convergence(RuleBasedStateMachine):
         try:
             return self.site.pipeline().run(mode, **self.options)
         except SettingsError as error:
-            if "has changed since" not in str(error):
+            if "would be loaded again" not in str(error):
                 raise
         self._undo(sorted(self.privacy.erased))
         return self.site.pipeline().run(mode, **self.options)
@@ -264,7 +264,7 @@ class Convergence(RuleBasedStateMachine):
         self.drawn[event] += 1
 
     def _erase(self, dice, may_crash=True):
-        clear_id = f"{dice.choice('PPTTOK')}{dice.choice(KEYS)}"
+        clear_id = f"{self.specs[dice.choice(sorted(self.specs))].prefix}{dice.choice(KEYS)}"
         token, graph = self.privacy.token(clear_id), target_class(self.site.fields["ekg_graph_target"])
         crash = failing(graph, dice.randrange(10), "after") if may_crash and dice.random() < 0.3 else nullcontext()
         try:

@@ -156,7 +156,7 @@ def log_and_fail(number):
 
 def test_workers_log_through_the_run(tmp_path, capsys):
     configure_logging("console", debug=True, ekg_log_format="json")
-    with Workers(WorkerContext(Site(tmp_path).settings(), None), 2) as workers, log_context(run_id=7, tenant="a/b"):
+    with Workers(WorkerContext(Site(tmp_path).settings(), None, ""), 2) as workers, log_context(run_id=7, tenant="a/b"):
         with log_context(mapping="Person"), pytest.raises(EkgError, match="task 1 failed"):
             list(workers.in_order(partial(log_and_fail, number) for number in range(3)))
         with log_context(mapping="LIKES"):

@@ -48,7 +48,7 @@ def export_graph(settings: Settings, path: Path, file_format: str | None = None)
             )
         workspace.runs.lock()
         identify(workspace)
-        require_masked(workspace)
+        require_masked(workspace, lambda: workspace.target_as_found)
         graph = TenantGraph(workspace)
         with atomic_write(path, workspace, _EXPORT) as stream:
             _WRITERS[name](graph, stream)

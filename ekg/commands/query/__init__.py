@@ -43,9 +43,9 @@ def query_pages(settings: Settings, text: str, parameters: Mapping[str, Any] | N
                 f"The target {settings.ekg_graph_target} takes no query from ekg-etl. "
                 "Ask it with its own client, or write the graph to a file with: ekg-etl export FILE"
             )
-        require_masked(workspace)
         target: Any = workspace.target_class(replace(workspace.target_config, read_only=True))
         with closing(target):
+            require_masked(workspace, lambda: target)
             is_paged = hasattr(target, "query_pages")
             for columns, rows in target.query_pages(text, parameters) if is_paged else [target.query(text, parameters)]:
                 yield Answer(columns, list(map(typed_row, rows)))

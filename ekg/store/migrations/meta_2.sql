@@ -25,6 +25,6 @@ CREATE TABLE meta.erasure (
     key_id         VARCHAR NOT NULL,
     erased_at      TIMESTAMP NOT NULL,
     undone_at      TIMESTAMP,
-    made_by        TEXT NOT NULL,
+    origins        TEXT NOT NULL,
     PRIMARY KEY (gsr_client_id, gsr_inst_id, id_hash)
 );

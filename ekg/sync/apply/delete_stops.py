@@ -18,7 +18,7 @@ Stops = Iterator[tuple[str, str]]
 
 def check_deletes(context: RunContext, changes: ChangeSet, repair: Repair | None, has_written: bool) -> None:
     """One flag confirms all the stops, and every cut or missing file too. So the error names them all."""
-    if context.allow_mass_delete or not (stops := list(_stops(context, changes, repair))):
+    if context.allow_mass_delete or not (stops := list(dict.fromkeys(_stops(context, changes, repair)))):
         return
     (fact, advice), *others = stops
     lines = [f"  {fact}. {advice}" for fact, advice in others]

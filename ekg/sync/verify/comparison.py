@@ -156,8 +156,8 @@ class Comparison:
                 drift.paused += kept.get(owner.key, 0)
                 drift.until_read += repair.strays.get(owner.key, 0)
         for row in self._tables.summary():
-            drift = drift_of(expected.owners[row["key"]])
-            drift.add(row["fault"], row["count"], row["ids"])
+            drift = drift_of(owner := expected.owners[row["key"]])
+            drift.add(row["fault"], row["count"], row["ids"] if owner.shows_ids else [])
             drift.until_sweep += row["until_sweep"]
         tags = MappingDrift("", TAG_LABEL, checked=len(self._context.definitions.tags))
         for tag_id, fault in repair.tag_faults.items():

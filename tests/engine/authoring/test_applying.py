@@ -39,7 +39,9 @@ def test_the_graph_follows_the_file(shop):
     assert ({key for key in nodes if "_" in key}, edges) == ({"Customer_1", "Customer_2", "Order_6"}, {})
 
     apply(shop, "version: 1", allow_mass_delete=True)
-    assert {table for table, rows in shop.meta_rows().items() if rows} == {"schema_version", "control_sdts"}
+    assert {table for table, rows in shop.meta_rows().items() if rows} == {
+        *("schema_version", "control_sdts", "key_secret")
+    }
 
 
 def test_a_dry_run_and_a_failure_change_nothing(shop, monkeypatch):
@@ -90,15 +92,22 @@ def test_a_file_that_lacks_most_mappings_is_stopped(embedded_shop):
     assert embedded_shop.meta_rows() == before
 
 
-def test_a_lost_meta_database_is_made_again_from_the_file(embedded_shop):
+@pytest.mark.parametrize("key_is_elsewhere", [True, False])
+def test_a_lost_meta_database_is_made_again_from_the_file(embedded_shop, key_is_elsewhere):
     shop = embedded_shop
+    if key_is_elsewhere:
+        with (shop.folder / "credentials.ini").open("a") as file:
+            file.write(f"[key]\npassword = {'k' * 32}\n")
+        shop.fields["ekg_key_secret_ref"] = "key"
     apply(shop, shop.text)
     assert writes(shop) == 6
     shop.fields["meta_db_path"].unlink()
     assert len(apply(shop, shop.text, dry_run=True)) == 6
     assert not shop.fields["meta_db_path"].exists()
+    graph = shop.graph()
     apply(shop, shop.text)
-    assert writes(shop) == 0
+    # A new key costs one rewrite.
+    assert [writes(shop), writes(shop), shop.graph()] == [0 if key_is_elsewhere else 6, 0, graph]
 
 
 def test_a_new_mapping_may_take_the_name_of_a_renamed_one(embedded_shop):

@@ -6,11 +6,13 @@ import pytest
 
 from ekg.authoring.apply import apply_document
 from ekg.authoring.reader import MappingFileError, read_document
+from ekg.errors import SettingsError
 from ekg.root import root_file
 from tests.engine.authoring.shop import dump, edited
 
 EXAMPLE = re.search(r"(?s)```yaml\n(.*?)```", root_file("docs/privacy.md").read_text())[1]
-POLICY = "  analytics: {PII: hash, QUASI_PII: {transform: value.year}}\n"
+DUMPED = "  analytics: {BIRTH_DATE: {transform: value.year}, PII: hash, QUASI_PII: redact}\n"
+POLICY = re.search(r"  analytics: .*\n", EXAMPLE)[0]
 
 
 def apply(shop, text):
@@ -24,12 +26,20 @@ def policies(changes):
 def test_policies_are_stored_dumped_changed_and_removed(shop):
     text = edited(EXAMPLE, POLICY, f"{POLICY}  bare: {{}}\n  blank:\n")
     assert policies(apply(shop, text)) == [("add", "analytics"), ("add", "bare"), ("add", "blank")]
-    assert POLICY in dump(shop)
+    assert DUMPED in dump(shop)
     assert apply(shop, dump(shop)) == apply(shop, text) == []
     changes = apply(shop, edited(EXAMPLE, "PII: hash", "PII: Redact"))
     assert policies(changes) == [("change", "analytics"), ("remove", "bare"), ("remove", "blank")]
     assert [(edit.key, edit.old, edit.new) for edit in changes[0].edits] == [("PII", "hash", "redact")]
     assert [policy.name for policy in read_document(dump(shop)).policies] == ["analytics"]
+
+
+def test_an_inherited_class_is_not_lost_in_silence(embedded_shop):
+    contact = "  Contact:\n    table: customers\n    id: f'Contact:{email}'\n    properties: {mail: {column: email}}\n"
+    apply(embedded_shop, EXAMPLE + contact)
+    with pytest.raises(SettingsError, match=r"Contact\.mail, the ids of Contact"):
+        apply(embedded_shop, edited(EXAMPLE, "      email: {privacy_class: PII}\n", "") + contact)
+    assert apply(embedded_shop, edited(EXAMPLE, "{privacy_class: PII}", "{privacy_class: NON_PII}") + contact)
 
 
 @pytest.mark.parametrize(
@@ -41,10 +51,11 @@ def test_policies_are_stored_dumped_changed_and_removed(shop):
             'class PII: action cannot be "hsah". Use one of keep, hash, redact, drop. Did you',
         ),
         ("  a:\n    PII: keep\n    PIII: hash\n", 7, 'no property has the class "PIII". Did you mean "PII"?'),
-        ("  a:\n    PII:\n", 6, "either an action or a transform"),
-        ("  a:\n    PII: {action: hash, transform: value}\n", 6, "either an action or a transform"),
+        ("  a:\n    PII:\n", 6, "an action or a transform"),
+        ("  a:\n    PII: {action: hash, transform: value}\n", 6, "an action or a transform"),
         ("  a:\n    PII: {transfrom: value}\n", 6, 'Did you mean "transform"?'),
-        ("  a:\n    PII: hash\n    QUASI_PII: {transform: value.upper()}\n", 7, 'mapping Customer: property "born"'),
+        ("  a:\n    PII: hash\n    BIRTH_DATE: {transform: value.upper()}\n", 7, 'mapping Customer: property "born"'),
+        ("  a: {PII: value.year}\n", 5, 'write {transform: "value[:2]"}'),
         ("  a: hash\n", 5, "must be keys with values"),
         ("  None: {}\n", 5, "Rename it"),
     ],

@@ -4,11 +4,12 @@ from dataclasses import MISSING, fields, replace
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from ekg.authoring import schema
 from ekg.authoring.document import Document
+from ekg.authoring.passwords import hide_passwords
 from ekg.authoring.reader import read_document
 from ekg.authoring.writer import write_document
 from ekg.model.mapping import Attribute, DataSource, Mapping, SourceTable
@@ -134,6 +135,7 @@ def test_northwind(shared_data, tmp_path):
 @given(TEXTS, TEXTS, TEXTS, st.dictionaries(TEXTS, JSON, max_size=3), TEXTS)
 def test_any_text_survives_the_file(name, column, sql, extra, comment):
     source = DataSource(name, "sqlite3", secret_ref=column, extra_params=extra)
+    assume(hide_passwords(source) == source)  # A dump leaves those out on purpose.
     table = SourceTable(source, name, column, sql)
     attributes = (Attribute(column, name, privacy_class=sql),)
     mapping = Mapping("", name.strip(), table, column, sql, hash_columns=(sql, name), attributes=attributes)
@@ -154,11 +156,11 @@ def test_a_table_of_files_is_not_taken_for_a_password():
     ("models", "sections", "only_stored", "only_in_file"),
     [
         ([DataSource], [schema.SourceSection], {"name"}, set()),
-        ([Attribute], [schema.PropertySection], {"target_property"}, set()),
+        ([Attribute], [schema.PropertySection], {"target_property", "mask", "mask_expr"}, set()),
         (
             [Mapping, SourceTable],
             [schema.NodeSection, schema.EdgeSection],
-            {"mapping_id", "name", "table", "is_edge", "attributes", "tag_ids", "is_from_file"},
+            {"mapping_id", "name", "table", "is_edge", "attributes", "tag_ids", "is_from_file", "masked_ids"},
             {"properties", "tags"},
         ),
     ],

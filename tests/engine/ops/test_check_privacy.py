@@ -79,7 +79,7 @@ def test_a_bad_policy_and_a_missing_key_hide_nothing_else(site, people):
 def test_a_masked_graph_without_its_policy(site, people):
     assert not site.pipeline(ekg_policy="analytics").run().errors
     for settings in ({}, {"run_db_path": "new.duckdb"}):
-        assert assert_found(site, 'error: settings: This graph is masked by the policy "analytics"', **settings)
+        assert assert_found(site, 'error: settings: This graph was last run under the policy "analytics"', **settings)
     assert_found(site, ekg_policy="analytics")
     assert_found(site, ekg_policy="none")
 
@@ -91,4 +91,6 @@ def test_what_would_bring_back_clear_values_or_erased_rows(site, people):
     erasing(site, "Sale:1")
     assert_found(site)
     site.store("meta", "DELETE FROM meta.erasure")
-    assert_found(site, "error: privacy: 1 of the tenant's erasures cannot be checked")
+    assert_found(
+        site, "error: privacy: The key has changed, or the meta database was restored or replaced, so the rows of 1"
+    )

@@ -7,6 +7,7 @@ import pytest
 
 from ekg.commands.explain import explain
 from ekg.commands.status import read_status
+from ekg.erasure import drop_outdated_erasures
 from ekg.errors import EkgError, SettingsError
 from graph.ladybug import LadybugTarget
 from tests.backups import back_up_graph
@@ -40,7 +41,7 @@ def test_an_erased_person_leaves_no_trace_until_the_undo(site, mode):
     preview = erasing(site, ANNS_ID, dry_run=True)
     assert site.graph() == before
     receipt = erasing(site, ANNS_ID)
-    assert [(item.nodes, item.edges, item.rejects) for item in (preview, receipt)] == [(1, 2, 1)] * 2
+    assert [(r.nodes, r.edges, r.waiting, r.rejects) for r in (preview, receipt)] == [(1, 2, 1, 1)] * 2
     assert ANN not in repr(asdict(receipt))
     assert (towns(site), holders(site, *ANNS_VALUES)) == (["York"], set())
 
@@ -112,26 +113,37 @@ def test_an_erasure_that_is_cut_short_is_finished_or_undone(loaded, is_undone):
     assert loaded.graph() == before if is_undone else holders(loaded, *ANNS_VALUES) == set()
 
 
-@pytest.mark.parametrize("change", ["key", "restore", "id"])
+@pytest.mark.parametrize("change", ["key", "restore", "id", "mapping"])
 def test_a_run_that_could_not_recognise_the_row_stops_until_it_is_erased_again(loaded, change):
     erasing(loaded, ANNS_ID)
     if change == "key":
         loaded.store("meta", "UPDATE meta.key_secret SET secret = secret || 'x'")
     elif change == "restore":
         loaded.store("meta", "DELETE FROM meta.erasure")
-    else:
+    elif change == "id":
         loaded.edit(loaded.ids["Person"], id_column_expr="f'Person:{token(email)}'")
         loaded.edit(loaded.ids["BOUGHT"], from_id_column_expr="f'Person:{token(buyer)}'")
-    with pytest.raises(SettingsError, match=r"would be loaded again.*erase --force"):
+    else:
+        loaded.remove(loaded.ids["Person"])
+        loaded.node("Client", "person", "f'Client:{email}'", {"town": "String"})
+        with pytest.raises(EkgError, match="No mapping's ids begin"):
+            erasing(loaded, ANNS_ID, force=True)
+        erasing(loaded, f"Client:{ANN}", force=True)
+    # An erasure of someone else does not stand in for it.
+    erasing(loaded, "Sale:999", force=True)
+    with pytest.raises(SettingsError, match=r"1 of the tenant's erasures would be loaded again.*--drop-outdated"):
         loaded.run()
+    if change == "mapping":
+        return
     erasing(loaded, ANNS_ID, force=True)
+    assert len(drop_outdated_erasures(loaded.settings()).references) == (change != "restore")
     loaded.run("full")
     assert (towns(loaded), holders(loaded, *ANNS_VALUES)) == (["York"], set())
 
 
 def test_the_command_prints_a_receipt(loaded):
     synced_at = read_status(loaded.settings()).last_success
-    assert "would erase 1 node, 2 edges and 0 rejects" in ekg(loaded, "erase", ANNS_ID, "--dry-run").stdout
+    assert "would erase 1 node, 2 edges." in ekg(loaded, "erase", ANNS_ID, "--dry-run").stdout
     done = ekg(loaded, "erase", ANNS_ID, "--json", "--debug")
     receipt = document(done)
     assert ANN not in done.stdout + done.stderr

@@ -83,3 +83,14 @@ def test_the_key_can_move_to_a_secret(tmp_path):
     with pytest.raises(SettingsError, match=r"'short' .* at least 32 characters"):
         site.pipeline(ekg_key_secret_ref="short").run()
     assert site.pipeline(ekg_key_secret_ref="key").run(sweep=True).totals["written"] == 0
+
+
+def test_an_id_that_gains_a_token_leaves_no_clear_one_in_the_run_database(tmp_path):
+    site = Site(tmp_path)
+    site.sql(f"CREATE TABLE p (email); INSERT INTO p VALUES ('{ANN}')")
+    mapping_id = site.node("P", "p", "f'P:{email}'")
+    site.run()
+    assert holders(site, ANN) == {"graph.lbug", "run_store.duckdb"}
+    site.edit(mapping_id, id_column_expr="f'P:{token(email)}'")
+    site.run()
+    assert holders(site, ANN) == set()

@@ -6,6 +6,7 @@ import pytest
 
 from ekg.commands.explain import explain
 from ekg.commands.export import export_graph
+from ekg.commands.query import query_graph
 from ekg.commands.rejects import list_rejects
 from ekg.errors import SettingsError
 from ekg.settings import load_settings
@@ -65,6 +66,7 @@ def test_a_new_policy_removes_the_clear_values_even_of_a_rejected_row(site, tmp_
     site.sql("UPDATE person SET age = 'old' WHERE town = 'Leeds'")
     with pytest.raises(SettingsError, match="not yet masked"):
         export_graph(masked(site).settings(), tmp_path / "graph.jsonl")
+    assert "example.org" not in repr((site.run(dry_run=True), site.verify()))
     result = site.run()
     assert (named(result, "Sale").written, named(result, "Person").written) == (0, 121)
     assert "Leeds" not in towns(site)
@@ -88,7 +90,7 @@ def test_a_masked_graph_refuses_a_run_without_a_policy_until_it_is_lifted(embedd
     graph, run_database = site.folder / "graph.lbug", site.fields["run_db_path"]
     for lost in (graph, run_database):
         lost.rename(kept := lost.with_name("kept"))
-        with pytest.raises(SettingsError, match=r"masked by the policy .analytics.*EKG_POLICY=none"):
+        with pytest.raises(SettingsError, match=r"under the policy .analytics.*EKG_POLICY=none"):
             masked(site, None).run()
         kept.replace(lost)
     masked(site, "None").run()
@@ -115,6 +117,8 @@ def test_a_restored_clear_graph_is_masked_again(embedded):
     masked(site).run()
     site.sql("UPDATE person SET age = 'old' WHERE town = 'Leeds'")
     restore()
+    with pytest.raises(SettingsError, match="not yet masked"):
+        query_graph(site.settings(), "MATCH (p:Person) RETURN p.email")
     assert site.run().reloaded
     assert (towns(site), holders(site, *PROTECTED)) == (["York"], set())
 
