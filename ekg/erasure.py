@@ -117,9 +117,7 @@ def undo_erasure(settings: Settings, ids: str | Sequence[str], *, dry_run: bool 
 def drop_outdated_erasures(settings: Settings, *, dry_run: bool = False) -> Receipt:
     """Take off the erase list what a run can no longer recognise. Erase those ids again first, or their rows return."""
     with Workspace(settings, read_only=True) as session:
-        outdated = Cycle(
-            session, session.open_listener, [], lambda *progress: None, False, is_erasure=True
-        ).outdated_erasures
+        outdated = Cycle(session, session.open_listener, CycleOptions(is_erasure=True)).outdated_erasures
         if not dry_run:
             _record(session, "erasure.undo", hash_table(outdated))
         return _receipt(session, "drop-outdated", dry_run, outdated)
