@@ -28,6 +28,8 @@ class ThreadedSession(Session):
 
     can_list_warnings = True
     """Whether the driver can run MySQL's SHOW WARNINGS."""
+    takes_scripts = False
+    """Whether the driver runs several statements in one call."""
     cursor_options: ClassVar[dict[str, Any]] = {}
     _timeout: int | None = None
     """The statement timeout in seconds, if one is set on the server."""
@@ -61,12 +63,17 @@ class ThreadedSession(Session):
             self._connection.rollback()
 
     def run_script(self, name: str, /, **pieces: object) -> None:
-        """Run a section's statements one by one, since few drivers take a script."""
-        with closing(self._connection.cursor()) as cursor:
-            for statement in filter(None, self.sql(name, **pieces).split(";")):
-                cursor.execute(statement.strip())
-                if cursor.description:
-                    cursor.fetchall()
+        script = self.sql(name, **pieces)
+
+        def run() -> None:
+            with closing(self._connection.cursor()) as cursor:
+                for statement in filter(None, [script] if self.takes_scripts else script.split(";")):
+                    cursor.execute(statement.strip())
+                    if cursor.description:
+                        cursor.fetchall()
+
+        if script:
+            self._thread.run(run)
 
     def query_before_snapshot(self, name: str, *values: Any) -> Rows:
         """The result of a statement that runs in a transaction of its own."""

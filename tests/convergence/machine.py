@@ -11,6 +11,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import count
+from unittest.mock import patch
 
 from hypothesis import HealthCheck, Phase, assume, note, seed, settings
 from hypothesis import strategies as st
@@ -19,6 +20,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from ekg.commands.capture import manage_capture
 from ekg.erasure import erase, undo_erasure
 from ekg.errors import EkgError, SettingsError
+from ekg.sync.plan import scratch
 from graph import target_class
 from graph.errors import GraphError
 from graph.records import Batch, Kind
@@ -64,11 +66,14 @@ def converge(folder, examples, make_site, events=EVENTS, with_log=False, **optio
     It gives how often each of EVENTS and PRIVACY_EVENTS, and a hard delete in timestamp mode, was drawn.
     `with_log` puts most mappings in log mode, and draws LOG_EVENTS too.
     """
-    numbers, drawn = count(), Counter()
+    numbers, drawn, few_rows = count(), Counter(), scratch.FEW_ROWS
 
     @seed(int(os.environ.get("CONVERGENCE_SEED", 0)))
     def machine():
-        return Convergence(make_site(folder / str(next(numbers))), options, events, drawn, with_log)
+        number = next(numbers)
+        # Every other history is planned as a large one is.
+        scratch.FEW_ROWS = few_rows * (number % 2)
+        return Convergence(make_site(folder / str(number)), options, events, drawn, with_log)
 
     limits = settings(
         max_examples=int(os.environ.get("CONVERGENCE_EXAMPLES", examples)),
@@ -76,7 +81,8 @@ def converge(folder, examples, make_site, events=EVENTS, with_log=False, **optio
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(machine, settings=limits, _min_steps=12)
+    with patch.object(scratch, "FEW_ROWS"):
+        run_state_machine_as_test(machine, settings=limits, _min_steps=12)
     return drawn
 
 

@@ -36,7 +36,7 @@ class PostgresSession(ServerSession):
     dialect = "postgres"
     errors: tuple[type[Exception], ...] = (psycopg2.Error, *VALUE_ERRORS)
     paramstyle = "format"
-    has_checksums = can_pause = True
+    has_checksums = can_pause = takes_scripts = True
     log_class = "ekg.sources.postgres.log:PostgresLog"
     _adapter: PostgresAdapter
 

@@ -19,6 +19,8 @@ from ekg.model.chunk import Outcome
 
 MEMORY_MB = 96
 MOST_MEMORY_MB = 8192
+FEW_ROWS = 1000
+"""Until it has been given more, DuckDB's optimizer and its second thread cost more time than they save."""
 # DuckDB raises this under several classes. Failing to "offload" a block means a full disk.
 _LACKS_MEMORY = re.compile(r"(allocate|pin) (block|data)|Out of Memory(?!.*offload)")
 
@@ -53,12 +55,13 @@ class Scratch:
                 "autoinstall_known_extensions": False,
                 "memory_limit": f"{MEMORY_MB}MB",
                 "preserve_insertion_order": False,
-                "threads": 2,
+                "threads": 1,
                 "temp_directory": self._spill.name,
             }
         )
         self.values = TemporaryFile()  # noqa: SIM115
         self._memory_mb = MEMORY_MB
+        self._rows_given = 0
         self.version = 0
         """Counts the plans, so that a change set can tell whether the tables are still its own."""
 
@@ -66,10 +69,15 @@ class Scratch:
         """Start with empty tables."""
         self.version += 1
         self.values.truncate(0)
+        self._rows_given = 0
+        self.run("plan.for_few_rows")
         self.run("plan.create")
 
     def run(self, name: str, batch: pa.Table | pa.RecordBatch | None = None, /, **params: Any) -> list[dict[str, Any]]:
         if batch is not None:
+            if self._rows_given <= FEW_ROWS < self._rows_given + len(batch):
+                self.run("plan.for_many_rows")
+            self._rows_given += len(batch)
             self._connection.register("batch", batch)
         *steps, last = self._connection.extract_statements(self._sql(name))
         for step in steps:
