@@ -24,8 +24,11 @@ class MariaDbServer:
         *("--debug-no-sync", "--innodb-flush-method=nosync", "--innodb-flush-log-at-trx-commit=0"),
     )
 
-    def __init__(self, tls=()):
-        """`tls` are the files of its certificate, its key and its clients' CA."""
+    binlog_options = ("--log-bin=binlog", "--binlog-format=ROW", "--binlog-row-metadata=FULL", "--log-slave-updates")
+
+    def __init__(self, tls=(), options=()):
+        """`tls` are the files of its certificate, its key and its clients' CA. `options` are further ones."""
+        self._further = options
         self._tls = [f"--ssl-{name}={file}" for name, file in zip(("cert", "key", "ca"), tls, strict=False)]
         path = f"{os.environ.get('PATH', '')}:/usr/sbin"
         self._install, self._server = (shutil.which(name, path=path) for name in ("mariadb-install-db", "mariadbd"))
@@ -39,7 +42,7 @@ class MariaDbServer:
             options = ["--no-defaults", f"--datadir={folder / 'data'}", *account, *self.options]
             self._make_data_folder(options)
             (folder / "init.sql").write_text(
-                f"SET NAMES utf8mb4;\nCREATE USER {self.user} IDENTIFIED BY '{self.password}';\n"
+                f"SET NAMES utf8mb4, sql_log_bin = 0;\nCREATE USER {self.user} IDENTIFIED BY '{self.password}';\n"
                 f"GRANT ALL ON *.* TO {self.user} WITH GRANT OPTION;\n",
                 encoding="utf-8",
             )
@@ -47,7 +50,7 @@ class MariaDbServer:
             options += [f"--bind-address={HOST}", f"--port={self.port}", f"--socket={folder / 'socket'}"]
             options += [f"--init-file={folder / 'init.sql'}", "--skip-name-resolve", "--character-set-server=utf8mb4"]
             process = ServerProcess(
-                [self._server, *options, *(self._tls or ["--skip-ssl"])],
+                [self._server, *options, *self._further, *(self._tls or ["--skip-ssl"])],
                 folder / "server.log",
                 lambda: self.connect().close(),
                 pymysql.OperationalError,
@@ -61,6 +64,18 @@ class MariaDbServer:
 
     def _make_data_folder(self, options):
         subprocess.run([self._install, *options, "--skip-test-db"], stdout=subprocess.DEVNULL, check=True)
+
+    def replicate(self, primary):
+        """Become its replica, from the start of its binary log."""
+        login = self._replication_login(primary, "MASTER")
+        self.run(None, f"CHANGE MASTER TO {login}, MASTER_USE_GTID = slave_pos; START REPLICA")
+
+    def promote(self):
+        self.run(None, "STOP REPLICA; RESET REPLICA ALL")
+
+    def _replication_login(self, primary, word):
+        primary.run(None, "SET sql_log_bin = 0; CREATE USER copier IDENTIFIED BY 'copy'; GRANT ALL ON *.* TO copier")
+        return f"{word}_HOST = '{HOST}', {word}_PORT = {primary.port}, {word}_USER = 'copier', {word}_PASSWORD = 'copy'"
 
     def create_database(self):
         """The name of a new, empty database."""

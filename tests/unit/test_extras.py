@@ -25,7 +25,7 @@ SERVED = {
     "gcp": ["graph.spanner*", "secrets.google", "logging_.google_logging"],
     "jdbc": ["ekg.sources.jdbc.dbapi", "ekg.sources.jdbc.session"],
     "mssql": ["ekg.sources.mssql.pymssql"],
-    "mysql": ["ekg.sources.mysql.drivers"],
+    "mysql": ["ekg.sources.mysql.drivers", "ekg.sources.mysql.binlog.stream"],
     "odbc": ["ekg.sources.odbc"],
     "onnx": ["ekg.embeddings.onnx"],
     "oracle": ["ekg.sources.oracle"],

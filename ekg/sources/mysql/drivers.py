@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from importlib import import_module
+from ssl import SSLSocket
 from typing import Any, ClassVar, NamedTuple
 
 from ekg.sources.fragments import without_line_comments
+from ekg.sources.mysql.login import pymysql_login
 from ekg.sources.paramstyles import as_typed
 from ekg.sources.server import ServerSession
 from ekg.sources.session import VALUE_ERRORS, Described, Field, Kind, Parser
@@ -34,7 +36,13 @@ class _Text(NamedTuple):
 class MySqlSession(ServerSession):
     dialect = "mysql"
     paramstyle = "format"
+    can_pause = True
+    log_class = "ekg.sources.mysql.binlog.log:BinaryLog"
     module: ClassVar[str]
+
+    def binlog_login(self) -> dict[str, Any]:
+        """PyMySQL's arguments for a connection with the same login, and with TLS that is at least as strict."""
+        return pymysql_login(self._given(self._secret), has_tls=bool(self.read_catalog("binlog_cipher")[0][1]))
 
     def kind(self, field: Field) -> Kind:
         return "text" if isinstance(field.driver_type, _Text) else super().kind(field)
@@ -60,13 +68,15 @@ class MySqlSession(ServerSession):
     def _connect(self, secret: dict[str, Any]) -> Any:
         driver = import_module(self.module)
         self.errors = (driver.Error, *VALUE_ERRORS)
-        arguments = {"connect_timeout": 10} | self._login(secret) | self.source.extra_params
         try:
-            return driver.connect(**self._arguments(arguments | {"autocommit": False}))
+            return driver.connect(**self._arguments(self._given(secret) | {"autocommit": False}))
         except AttributeError as error:  # How mysql.connector refuses an option.
             raise ValueError(str(error)) from None
         except SystemError as error:  # How mariadb refuses a character set that the server chose.
             raise ValueError(str(error.__cause__)) from None
+
+    def _given(self, secret: dict[str, Any]) -> dict[str, Any]:
+        return {"connect_timeout": 10} | self._login(secret) | self.source.extra_params
 
     def _arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         return given
@@ -90,6 +100,14 @@ class MySqlClientSession(MySqlSession):
 
 class PyMySqlSession(MySqlClientSession):
     module = "pymysql"
+
+    def binlog_login(self) -> dict[str, Any]:
+        """It shares this connection's TLS context."""
+        given = self._arguments(self._given(self._secret))
+        login = {name: value for name, value in given.items() if not name.startswith(("ssl", "cursorclass"))}
+        # A connection that is lost has no socket, and must not pass for one without TLS.
+        has_tls = self.connection.ssl and (not self.connection.open or isinstance(self.connection._sock, SSLSocket))
+        return login | ({"ssl": self.connection.ctx} if has_tls else {"ssl_disabled": True})
 
     def _arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         # Given a str, the driver would send the password in Latin-1.
