@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
+import pymysql
 import pytest
 
 from ekg.follow import follow
@@ -94,7 +95,9 @@ def product(request):
 @pytest.fixture(scope="module")
 def server(product):
     plugin = [] if product == "mariadb" else ["--plugin-load-add=semisync_source.so"]
-    with started(product, "--server-id=1", "--binlog-ignore-db=ignored", *plugin) as server:
+    with started(
+        product, "--server-id=1", "--binlog-ignore-db=ignored", "--innodb-file-per-table=1", *plugin
+    ) as server:
         yield server
 
 
@@ -200,6 +203,28 @@ def test_row_metadata_and_row_images(site):
             assert scanned(reader.next()) == {"Thing"}
 
 
+def test_a_log_without_checksums_is_read_and_a_change_of_that_is_a_gap(site):
+    with site.reader() as reader:
+        with site.setting("binlog_checksum", "NONE"):
+            site.sql("INSERT INTO customer VALUES (3, 'c')")
+            reader.next()
+            site.sql("DELETE FROM customer WHERE id = 1")
+            assert reader.next() == {"Customer": {"1"}}
+            site.sql("TRUNCATE customer")
+        assert scanned(reader.next()) == {"Customer"}
+
+
+def test_hidden_and_many_columns_do_not_shift_the_key(site):
+    many = ", ".join(f"c{number} TINYINT DEFAULT {number % 2 or 'NULL'}" for number in range(300))
+    index = "UNIQUE (email)" if site.is_mariadb else "INDEX ((c1 + 1)), INDEX ((CAST(j AS UNSIGNED ARRAY)))"
+    key = "id TEXT CHARSET ascii, PRIMARY KEY (id(2) DESC)"
+    site.sql(f"CREATE TABLE t (email TEXT, j JSON, unseen INT INVISIBLE, {many}, {key}, {index})")
+    site.logged_node("Thing", "t")
+    with site.reader() as reader:
+        site.sql("INSERT INTO t (id, email, j) VALUES ('abc', 'a', '[1, 2]'); UPDATE t SET id = 'abd'")
+        assert reader.next() == {"Thing": {"616263", "616264"}}
+
+
 @contextmanager
 def waiting_for_a_replica(site, statement):
     """The statement's commit is in the log, and is not visible until the block ends."""
@@ -233,12 +258,15 @@ def test_a_commit_that_is_logged_before_it_is_visible_is_read_again(site):
     assert site.emails()["C43"] == site.emails("New")["N43"] == "late"
 
 
-def test_a_first_position_is_not_beyond_a_commit_that_is_not_visible(site):
+@pytest.mark.parametrize("file_size", [2**30, 4096])
+def test_a_first_position_is_not_beyond_a_commit_that_is_not_visible(site, file_size):
+    insert = "INSERT INTO customer VALUES (42, REPEAT('x', 5000))"
     with site.reader() as reader:
-        with waiting_for_a_replica(site, "INSERT INTO customer VALUES (42, 'late')"):
+        with site.setting("max_binlog_size", file_size), waiting_for_a_replica(site, insert):
             reader.since = []
             reader.next()
-        assert reader.log.has_news() and "Customer" in reader.next()
+        wait_for(reader.log.has_news)
+        assert "Customer" in reader.next()
 
 
 def test_the_keys_of_an_xa_transaction_are_kept_until_it_commits(site):
@@ -318,7 +346,7 @@ def test_a_log_that_was_reset_and_has_grown_again_is_a_gap(site):
         assert scanned(reader.next()) == {"Customer"}
 
 
-def test_a_failover_to_a_replica_that_lacks_a_commit_is_noticed(tmp_path, product, server, caplog):
+def test_a_failover_to_a_replica_that_lacks_a_commit_is_noticed(tmp_path, product, server, caplog, monkeypatch):
     server.run(None, "RESET MASTER" if product == "mariadb" else "RESET BINARY LOGS AND GTIDS")
     with started(product, "--server-id=2") as replica:
         replica.replicate(server)
@@ -330,14 +358,12 @@ def test_a_failover_to_a_replica_that_lacks_a_commit_is_noticed(tmp_path, produc
         replica.promote()
         site.sql("INSERT INTO customer VALUES (3, 'lost')")
         assert site.reads() == 1
-        site.server = replica
+        connect = pymysql.connect  # The source's address now leads to the replica.
+        monkeypatch.setattr(pymysql, "connect", lambda **login: connect(**login | {"port": replica.port}))
         site.sql("INSERT INTO customer VALUES (4, 'new'); UPDATE customer SET email = 'newer' WHERE id = 4")
-        site.store("meta", "UPDATE meta.data_source SET port = %s", replica.port)
-        with site.reader() as reader:
-            reader.since = [site.store("run", "SELECT log_position FROM run.followed_log")[0][0]]
-            assert reader.next() == {"Customer": "the server has failed over, or was restored"}
         site.run()
         assert site.emails() == {"C1": "a", "C2": "b", "C4": "newer"}
+        assert scans(caplog) == ["the server has failed over, or was restored."]
 
 
 KEYS = {

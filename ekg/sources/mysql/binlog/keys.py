@@ -74,12 +74,17 @@ def key_fields(session: Session, table: LoggedTable) -> tuple[Field, ...]:
 
 def among(session: Session, table: LoggedTable, keys: Sequence[Key]) -> Iterator[Condition]:
     kinds, sql = key_types(table), session.sql
-    columns = _row([session.quote(name) for name, _ in table.key])
-    marks = _row([_placeholder(session, kind) for kind in kinds])
+    columns = [session.quote(name) for name, _ in table.key]
+    marks = [_placeholder(session, kind) for kind in kinds]
+    # A list of rows, as in (a, b) IN (...), would miss some: MySQL compares an ENUM in it as text.
+    one_row = " AND ".join(sql("among", column=name, values=mark) for name, mark in zip(columns, marks, strict=True))
     exact = sql("binlog_joined", columns=", ".join(field.sql for field in key_fields(session, table)))
     for start in range(0, len(keys), _KEYS_PER_STATEMENT):
         part = keys[start : start + _KEYS_PER_STATEMENT]
-        statement = sql("among", column=columns, values=", ".join([marks] * len(part)))
+        if len(columns) == 1:
+            statement = sql("among", column=columns[0], values=", ".join(marks * len(part)))
+        else:
+            statement = f"({' OR '.join([one_row] * len(part))})"
         values = [kind.value(text) for key in part for kind, text in zip(kinds, key, strict=True)]
         # A collation may take 'a' and 'A' for one key, and two statements would then select the same row.
         if len(keys) > len(part) and any(kind.collation not in (None, "binary") for kind in kinds):
@@ -87,10 +92,6 @@ def among(session: Session, table: LoggedTable, keys: Sequence[Key]) -> Iterator
             statement = sql("both", left=statement, right=same_bytes)
             values += map(",".join, part)
         yield Condition(statement, tuple(values))
-
-
-def _row(items: list[str]) -> str:
-    return items[0] if len(items) == 1 else f"({', '.join(items)})"
 
 
 def _placeholder(session: Session, kind: KeyType) -> str:

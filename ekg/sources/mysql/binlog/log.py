@@ -10,7 +10,7 @@ from ekg.errors import MappingError
 from ekg.model.mapping import Mapping
 from ekg.sources.log import ChangeLog, Key, LoggedTable, LogRead, LogStatus
 from ekg.sources.mysql.binlog.keys import among, key_fields
-from ekg.sources.mysql.binlog.position import Place, Position
+from ekg.sources.mysql.binlog.position import FIRST_OFFSET, Place, Position
 from ekg.sources.mysql.binlog.replay import RESTORED, Replay
 from ekg.sources.mysql.binlog.server import LogEnd, Server
 from ekg.sources.mysql.binlog.stream import LogUnreadable, StreamDenied, events
@@ -20,6 +20,7 @@ from ekg.sources.relation import Condition
 from ekg.sources.session import Field, StatementError
 
 _NO_POSITION = "none"
+_NEW_FILE_BYTES = 16_384
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,11 @@ class BinaryLog(ChangeLog):
             except LogUnreadable as reason:
                 gaps[text] = str(reason)
         else:
-            start = None
+            # Only the first events of a file can tell whether the last commit of the one before is visible.
+            is_new_file = server.is_mariadb and end.place.offset < _NEW_FILE_BYTES
+            start, first = None, end.place._replace(offset=FIRST_OFFSET) if is_new_file else end.place
             try:
-                replay, is_whole = self._replay(tables, Position(server.identity, "", end.place), end.place)
+                replay, is_whole = self._replay(tables, Position(server.identity, "", first), end.place, still_prepared)
             except LogUnreadable as reason:
                 return LogRead(dict.fromkeys(found, str(reason)))
         for text, position in positions.items():
@@ -148,7 +151,7 @@ def _usable(server: Server, since: Collection[str], end: Place) -> tuple[dict[st
     for text in since:
         position = Position.parse(text)
         if text == _NO_POSITION:
-            gaps[text] = "a commit was logged but not yet visible when it was last scanned"
+            gaps[text] = "its last scan may have missed a commit that was logged but not yet visible"
         elif (
             position and position.server == server.identity and position.place <= end and server.has_executed(position)
         ):

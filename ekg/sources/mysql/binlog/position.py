@@ -6,6 +6,9 @@ import json
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
+FIRST_OFFSET = 4
+"""Of the first event in a file."""
+
 
 class Place(NamedTuple):
     """Places compare in the order of the log."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from ekg.sources.coverage import digest
 from ekg.sources.mysql.binlog.changes import Changes
-from ekg.sources.mysql.binlog.position import Place, Position
+from ekg.sources.mysql.binlog.position import FIRST_OFFSET, Place, Position
 from ekg.sources.mysql.binlog.rows import DELETES, INSERTS, PARTIAL_UPDATE, UPDATES, inflated
 from ekg.sources.mysql.binlog.stream import Event, LogUnreadable
 from ekg.sources.mysql.binlog.tables import Table
@@ -40,7 +40,7 @@ class Replay:
         self._prepared = set(start.prepared)
         self._holds: dict[str, Position] = {}
         self._transaction, self._events_before, self._xid = start.place, 0, ""
-        self._settled_file = start.place.file
+        self._settled_file = start.place.file if start.place.offset > FIRST_OFFSET else None
 
     def run(self, events: Iterable[Event], end: Place) -> bool:
         """Whether it got as far as `end`."""

@@ -82,13 +82,18 @@ def events(session: MySqlSession, start: Place, tables: Collection[tuple[str, st
                 enable_logging=False,
             )
             for parsed in reader:
-                body = parsed.packet.packet.get_all_data()[_HEADER_BYTES : _HEADER_BYTES + parsed.event_size]
+                data = parsed.packet.packet.get_all_data()
+                body = data[_HEADER_BYTES : _HEADER_BYTES + parsed.event_size]
+                # The library cuts a checksum off each event by today's setting, and not by the file's own.
+                is_cut = _HEADER_BYTES + len(body) < len(data)
+                if isinstance(parsed, event.FormatDescriptionEvent) and bool(data[-5]) != is_cut:
+                    raise LogUnreadable("the server's binlog_checksum was changed")
                 yield Event(parsed.event_type, Place.at(reader.log_file, reader.log_pos), body, parsed)
                 # It would keep a definition for each id that a table has ever had.
                 if isinstance(parsed, event.GtidEvent | event.MariadbGtidEvent):
                     reader.table_map.clear()
             yield Event(0, Place.at(reader.log_file, reader.log_pos))
-    except EkgError:
+    except (EkgError, LogUnreadable):
         raise
     except pymysql.MySQLError as error:
         number = error.args[0] if error.args and isinstance(error.args[0], int) else 0
