@@ -276,7 +276,8 @@ def test_the_keys_of_an_xa_transaction_are_kept_until_it_commits(site):
         time.sleep(0.05)  # MariaDB lets another session finish it only once its own is gone.
 
     site.sql("CREATE TABLE other (id INT PRIMARY KEY)")
-    prepare("early", "INSERT INTO customer VALUES (3, 'c')")
+    # It is large, since a first read takes in all of a file that has just begun.
+    prepare("early", "INSERT INTO customer VALUES (3, REPEAT('c', 20000))")
     with site.reader() as reader:
         site.sql("XA COMMIT 'early', 'b'")
         assert "XA" in reader.next()["Customer"]
