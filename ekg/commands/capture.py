@@ -39,6 +39,12 @@ def manage_capture(
 ) -> list[SourceCapture]:
     """Do it for each source that has a mapping in log mode, or whose log was read before. Or just for one `source`."""
     with Workspace(settings, read_only=dry_run or action != "disable") as workspace:
+        if not workspace.read_only:
+            # A run would take the dropped slot for a lost one, and make another.
+            workspace.runs.lock()
+            in_use = {mapping.table.source.name for mapping in workspace.definitions.mappings}
+            if source and source not in in_use and source in _followed(workspace):
+                return [_forget(workspace, source)]
         return [_manage(workspace, action, *item, dry_run) for item in _sources(workspace, source, action)]
 
 
@@ -62,6 +68,12 @@ def _followed(workspace: Workspace) -> dict[str, str]:
     return {
         name: log.position for name, log in FollowedLogs(workspace.run_database, workspace.graph_name).all().items()
     }
+
+
+def _forget(workspace: Workspace, source: str) -> SourceCapture:
+    FollowedLogs(workspace.run_database, workspace.graph_name).forget(source)
+    error = "no mapping reads it, so it is only forgotten here. On PostgreSQL, drop its slot and publication yourself"
+    return SourceCapture(source, workspace.log_name(source), error=error)
 
 
 def _manage(

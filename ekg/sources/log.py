@@ -20,8 +20,8 @@ MOST_KEYS = 250_000
 _NOT_OF_THE_ROW = re.compile(
     r"""\b(select|table|over|current_\w+|local(time|timestamp)|(session|system)_user|utc_\w+|now|today|tomorrow|yesterday)\b
     | \b(age|cur(date|time)|sysdate|unix_timestamp|\w+_timestamp(?<!to_timestamp)|timeofday|user|rand(om)?\w*|\w*uuid\w*
-        |pg_\w+|txid\w+|\w+_to_xml\w*|(next|curr|last)val)\s*\(
-    | @\w""",
+        |pg_\w+|txid\w+|\w+_to_xml\w*|(next|curr|last)val|connection_id|last_insert_id|load_file)\s*\(
+    | \bvalue\s+for\b | @\w""",
     re.IGNORECASE | re.VERBOSE,
 )
 

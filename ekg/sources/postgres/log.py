@@ -125,8 +125,9 @@ class PostgresLog(ChangeLog):
         return statements, {key: reason for key, reason in found.items() if isinstance(reason, str)}
 
     def to_disable(self) -> list[str]:
+        """The publication goes first, since no run replaces a slot that has none."""
         state = self._state()
-        needed = {"log_drop_slot": state.has_slot, "log_drop_publication": state.has_publication}
+        needed = {"log_drop_publication": state.has_publication, "log_drop_slot": state.has_slot}
         return [self.session.sql(name, name=self.name) for name, is_needed in needed.items() if is_needed]
 
     def execute(self, statement: str) -> None:

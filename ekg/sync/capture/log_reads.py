@@ -51,8 +51,9 @@ class LogReads:
         for name in followed.keys() - sources.keys():
             log.warning(
                 "The log of data source %s is no longer read. On PostgreSQL, its slot %s keeps the server from "
-                "removing old WAL. Drop it there with pg_drop_replication_slot.",
-                *(name, self._session.log_name(name)),
+                "removing old WAL. Drop it there with pg_drop_replication_slot. Then run: "
+                "ekg-etl capture disable --source %s",
+                *(name, self._session.log_name(name), name),
             )
         for name, source in sources.items():
             own = [owner for owner in logged if mappings[owner.key].table.source.name == name]

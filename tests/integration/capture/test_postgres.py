@@ -324,3 +324,21 @@ def test_the_grants_of_the_guide_are_enough_also_behind_a_pooler(logged, caplog)
         logged.run()
         logged.sql("DELETE FROM customer WHERE id = 1")
         assert (logged.reads(), logged.emails()) == (0, {"C2": "b"})
+
+
+def test_the_slot_of_a_source_that_was_removed_is_named_until_it_is_given_up(logged, caplog):
+    slot = logged.capture("status").name
+    for table in ("attribute_mapping", "entity_mapping"):
+        logged.store("meta", f"DELETE FROM meta.{table}")
+    other = logged.insert(
+        "data_source", "source_id", source_name="other", driver_module="sqlite3", database_name="source.db"
+    )
+    logged.store("meta", "DELETE FROM meta.source_table")
+    logged.source_id = other
+    logged.node("One", {"override_query": "SELECT 1 AS id"}, "f'O{id}'")
+    logged.run(allow_mass_delete=True)
+    assert slot in caplog.text
+    assert "only forgotten here" in logged.capture("disable", source="shop").error
+    caplog.clear()
+    logged.run()
+    assert slot not in caplog.text
