@@ -33,8 +33,9 @@ class TenantKey:
         """The keyed hash of a value's text. NULL stays NULL."""
         if value is None:
             return None
+        is_plain = value.isascii() if type(value) is str else type(value) is int and value.bit_length() <= 64
         digest = self._tokens.copy()
-        digest.update(value.encode() if type(value) is str and value.isascii() else to_string(value).encode())
+        digest.update((str(value) if is_plain else to_string(value)).encode())
         return digest.hexdigest()
 
     def masked_ids(self, clear_ids: list[str | None]) -> list[str | None]:

@@ -64,7 +64,7 @@ def test_parts_that_may_run_together_share_no_node():
 def test_a_worker_stops_writing_once_the_run_has_lost_its_lock(hubs):
     with Workspace(hubs.settings(), read_only=False) as workspace:
         workspace.runs.lock()
-        worker_context = WorkerContext(hubs.settings(), workspace.runs.lock_holder())
+        worker_context = WorkerContext(hubs.settings(), workspace.runs.lock_holder(), workspace.key.id)
         worker_context.write(Batch(Kind("Person"), ["before"]))
     with pytest.raises(EkgError, match="lost its lock"):
         worker_context.write(Batch(Kind("Person"), ["after"]))
@@ -74,7 +74,7 @@ def test_a_worker_stops_writing_once_the_run_has_lost_its_lock(hubs):
 
 def test_a_task_carries_no_password(tmp_path, monkeypatch):
     monkeypatch.setenv("EKG_TARGET_PASSWORD", "planted-password")
-    assert b"planted-password" not in pickle.dumps(WorkerContext(Site(tmp_path).settings(), None))
+    assert b"planted-password" not in pickle.dumps(WorkerContext(Site(tmp_path).settings(), None, ""))
 
 
 def test_bad_worker_settings_are_refused(tmp_path):

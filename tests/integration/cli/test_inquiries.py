@@ -74,5 +74,5 @@ def test_explain_gives_the_origin_or_the_reason_to_wait(shop):
     assert [origin[key] for key in ("source", "table", "mapping", "run_id")] == ["shop", "customers", "Customer", 1]
     assert line_of(ekg(shop, "rejects", "--waiting"), "KNOWS") == ["K_2", "Cust_2", "Cust_9"]
     assert "waiting. No mapping makes node Cust_9." in ekg(shop, "explain", "K_2").stdout
-    assert 'the id "Cust_77"' in only_error(ekg(shop, "explain", "Cust_77"), 1)
+    assert "made or rejected that id" in only_error(ekg(shop, "explain", "Cust_77"), 1)
     assert "UTF-8" in only_error(ekg(shop, "explain", "\udcff"), 2)

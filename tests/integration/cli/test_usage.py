@@ -70,7 +70,7 @@ def test_shared_options_go_before_or_after_the_command(shop, is_before):
     (shop.folder / "other.env").write_text("".join(f"{name}={value}\n" for name, value in shop.environment().items()))
     options = ["--env-file", "other.env", "--debug", "--json"]
     done = program(*(*options, "explain", "X") if is_before else ("explain", "X", *options), cwd=shop.folder)
-    assert 'the id "X"' in document(done, 1)["error"]
+    assert "made or rejected that id" in document(done, 1)["error"]
     assert "Traceback" in done.stderr
 
 
