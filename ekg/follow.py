@@ -86,14 +86,21 @@ class _Follower:
 
     def next_cycle(self) -> RunResult:
         self._wait_for_work()
+        while (result := self._cycle()) is None:
+            # An edit of a source may need new connections.
+            self._definitions = None
+            self.disconnect()
+        return result
+
+    def _cycle(self) -> RunResult | None:
+        """None if the definitions have changed."""
         with Workspace(self._settings, read_only=False, connections=self._connections) as session:
+            # Definitions that were read before the lock could lack an erasure that has just been made.
+            session.runs.lock()
             if not self._settings.run_db_path:
                 self._connections.get("mark", lambda: self._mark(session))
-            # An edit of a source may need new connections.
             if self._definitions not in (None, session.definitions):
-                self._definitions = None
-                self.disconnect()
-                return self.next_cycle()
+                return None
             self._definitions, is_quick = session.definitions, time.monotonic() < self._full_at
             options = self._options.quick(self._quick_ids) if is_quick else self._options
             result = run_cycle(session, "incremental", options)
