@@ -92,7 +92,7 @@ def test_every_run_but_a_dry_one_writes_the_metrics_file(tmp_path, caplog):
     site.sql("WITH RECURSIVE n(i) AS (SELECT 10 UNION SELECT i + 1 FROM n WHERE i < 200) " + FILL)
     site.run()
     good = metrics(path.read_text())
-    assert {name for name, _, _ in good} == {f"ekg_{name}" for name in MEANINGS}
+    assert {name for name, _, _ in good} == {f"ekg_{name}" for name in MEANINGS if not name.startswith("log_")}
     assert good["ekg_last_run_success", None, None] == good["ekg_mapping_waiting", ODD_NAME, None] == 1
     assert good["ekg_mapping_last_run_rows", "Person", "written"] == good["ekg_mapping_elements", "Person", None] == 194
     assert good["ekg_mapping_watermark_timestamp_seconds", "Person", None] == 1577923200

@@ -219,7 +219,7 @@ def test_a_quiet_source_releases_its_log_even_when_no_mapping_follows_it(logged)
         logged.run()
         assert logged.capture("status").lag_bytes < 100_000
     metrics = ekg(logged, "status", "--prometheus").stdout
-    assert "ekg_log_held_bytes{" in metrics and "ekg_log_lag_bytes{" in metrics
+    assert all(f"ekg_log_{name}{{" in metrics for name in ("held_bytes", "lag_bytes", "read_timestamp_seconds"))
     assert len(logged.capture("disable").statements) == 2
     assert logged.sql(f"SELECT slot_name {SLOT} UNION SELECT pubname FROM pg_publication") == []
 
