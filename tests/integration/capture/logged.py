@@ -11,7 +11,9 @@ class Logged(Site):
     def __init__(self, folder, server, **settings):
         super().__init__(folder, **settings)
         self.server, self.source_database = server, server.create_database()
-        (folder / "credentials.ini").write_text(f"[db]\nusername = {server.user}\npassword = {server.password}\n")
+        if not self.postgres:
+            with (folder / "credentials.ini").open("a") as secrets:
+                secrets.write(f"[db]\nusername = {server.user}\npassword = {server.password}\n")
         self.store(
             "meta",
             "UPDATE meta.data_source SET driver_module = 'psycopg2', secret_ref = 'db', "
