@@ -6,7 +6,7 @@ from collections import defaultdict
 from datetime import datetime
 from unicodedata import normalize
 
-from tests.integration.datasets.willibald import EDGES, NODES, PERIODS, dangling
+from tests.integration.datasets.willibald import EDGES, NODES, PERIODS, dangling, edges_between
 from tests.unit.files.reading import file_site
 
 PARSERS = {
@@ -53,13 +53,7 @@ def last_graph(folder):
         for label, (table, key, _) in NODES.items()
         for row in tables[table]
     }
-    edges = {
-        id_of(label, NODES[child][1], row): (label, id_of(child, NODES[child][1], row), end, {})
-        for label, (child, columns, parent, _) in EDGES.items()
-        for row in tables[NODES[child][0]]
-        if (end := id_of(parent, columns, row)) in nodes
-    }
-    return nodes, edges
+    return nodes, edges_between(nodes, tables, id_of)
 
 
 def test_three_deliveries_load_as_they_are(shared_data, tmp_path):

@@ -152,12 +152,7 @@ def _expected_graph(shared_data, period, tag_ids):
         for label, (table, key, properties) in NODES.items()
         for row in tables[table]
     }
-    edges = {
-        id_of(label, NODES[child][1], row): (label, id_of(child, NODES[child][1], row), end, {})
-        for label, (child, columns, parent, _) in EDGES.items()
-        for row in tables[NODES[child][0]]
-        if (end := id_of(parent, columns, row)) in nodes
-    }
+    edges = edges_between(nodes, tables, id_of)
     for tag, labels in _TAGS.items():
         tagged = [key for key, (label, _) in nodes.items() if label in labels]
         edges |= {f"{key}|TAGGED_AS|{tag_ids[tag]}": ("TAGGED_AS", key, tag_ids[tag], {}) for key in tagged}
@@ -179,3 +174,13 @@ def _properties(properties, row):
                 case _:
                     yield name, text.strip() if "transform_expr" in columns else text
             yield from ((f"{name}__{key}", value) for key, value in columns.items() if key.endswith("_class"))
+
+
+def edges_between(nodes, tables, id_of):
+    """The edges that these rows give, but for those whose parent is no node."""
+    return {
+        id_of(label, NODES[child][1], row): (label, id_of(child, NODES[child][1], row), end, {})
+        for label, (child, columns, parent, _) in EDGES.items()
+        for row in tables[NODES[child][0]]
+        if (end := id_of(parent, columns, row)) in nodes
+    }

@@ -19,12 +19,6 @@ def neo4j_server():
         yield server
 
 
-@pytest.fixture
-def neo4j(neo4j_server):
-    neo4j_server.empty()
-    return neo4j_server
-
-
 class TestNeo4j2026(test_neo4j.TestNeo4j):
     pass
 
