@@ -2,6 +2,7 @@
 
 import pytest
 
+from ekg.db.registry import SqlRegistry
 from tests.checksums import portable_preview, run
 from tests.kit import Site
 
@@ -124,3 +125,12 @@ def test_rows_that_workers_read_are_found_in_their_buckets_later(tmp_path, postg
     totals, fetched = run(site)
     assert (totals["deleted"], totals["written"]) == (1, 0)
     assert fetched < 50
+
+
+def test_the_ledger_is_asked_for_buckets_with_a_list_of_their_own_type(shop):
+    """PostgreSQL hashes only such a list. With another, the time is the ledger's size times the change's."""
+    shop.run("full")
+    [(column_type,)] = shop.store("run", "SELECT DISTINCT pg_typeof(bucket)::text FROM run.row_hash")
+    statement = SqlRegistry(schema="run").get("ledger.in_buckets") % {"key": 1, "mask": 255, "buckets": "ARRAY[1, 2]"}
+    plan = str(shop.store("run", f"EXPLAIN {statement}"))
+    assert f"= ANY ('{{1,2}}'::{column_type}[])" in plan
