@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from graph.columns import ArrowColumn
 
-_NEEDS_ESCAPE = r'["\\\x00-\x1f]'
+_NEVER_ESCAPED = bytes(byte for byte in range(0x20, 0x100) if byte not in b'"\\')
 
 
 def json_rows(columns: Sequence[Sequence[Any]]) -> list[bytes]:
@@ -44,10 +44,17 @@ def _json(column: Sequence[Any]) -> pa.Array:
             return _between('"', array.cast(pa.string()), '"')
         if not pa.types.is_string(array.type):
             return array.cast(pa.string())
-        if not pc.any(pc.match_substring_regex(array, _NEEDS_ESCAPE)).as_py():
+        if not _needs_escapes(array):
             return _between('"', array, '"')
     # Each result of orjson holds on to a buffer of some kB, so it is decoded at once.
     return pa.array([orjson.dumps(value).decode() for value in column], pa.string())
+
+
+def _needs_escapes(texts: pa.StringArray) -> bool:
+    """One pass over all their bytes takes a tenth of the time of a search in each."""
+    _, offsets, data = texts.buffers()
+    ends = pa.Array.from_buffers(pa.int32(), len(texts) + 1, [None, offsets], offset=texts.offset)
+    return bool(data and data[ends[0].as_py() : ends[-1].as_py()].to_pybytes().translate(None, _NEVER_ESCAPED))
 
 
 def _between(first: str, texts: pa.Array, last: str) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, date, datetime
+from itertools import combinations
 from unittest.mock import patch
 
 import orjson
@@ -102,6 +103,13 @@ def test_the_json_of_a_fingerprint_is_that_of_orjson(name):
         columns = [values, [None] * len(values), [[1, "a"]] * len(values)]
         assert json_rows(list(map(in_arrow, columns))) == list(map(orjson.dumps, zip(*columns, strict=True)))
         assert isinstance(in_arrow(values), ArrowColumn) and repr(list(in_arrow(values))) == repr(values)
+
+
+@pytest.mark.parametrize("character", [*map(chr, range(0x21)), '"', "\\", "\x7f", "\x80", "\u2028"], ids=ascii)
+def test_a_slice_of_texts_is_escaped_for_its_own_rows(character):
+    values = ["plain", None, "", character, "plain"]
+    for start, end in combinations(range(len(values) + 1), 2):
+        assert json_rows([in_arrow(values)[start:end]]) == [orjson.dumps([value]) for value in values[start:end]]
 
 
 def test_joining_columns_changes_no_type():
