@@ -1,5 +1,6 @@
 """`--mode full|incremental`: a run. It is the program's own options, with no command name."""
 
+import gc
 import sys
 from enum import StrEnum
 from typing import Annotated, Any
@@ -105,6 +106,7 @@ def run_once(invocation: Invocation, mode: Mode, dry_run: bool = False, **option
     settings = invocation.start()
     from ekg.pipeline import EKGETLPipeline
 
+    gc.freeze()  # The collection after each write need not look at what the imports have made.
     with showing_progress(invocation.as_json) as progress:
         result = EKGETLPipeline(settings, progress).run(mode.value, dry_run=dry_run, **options)
     if invocation.as_json:

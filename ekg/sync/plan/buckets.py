@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
@@ -30,12 +31,13 @@ class BucketTable:
     def compare(self, stored: Iterable[bytes], current: Iterable[pa.RecordBatch] | None, salt: str = "") -> None:
         """Fill the table. `current` is None if the source's sums are known to be the stored ones. `salt` keys them."""
         run = self._scratch.run
-        run("buckets.forget", key=self._key)
-        run("buckets.start")
-        for part in stored:
-            run("buckets.add_old", pa.ipc.open_stream(part).read_all())
-        for sums in current or ():
-            run("buckets.add_new", sums, salt=salt)
+        # The stored sums are loaded while the source computes its own.
+        with ThreadPoolExecutor(1) as thread:
+            loaded = thread.submit(self._load, stored)
+            for sums in current or ():
+                loaded.result()
+                run("buckets.add_new", sums, salt=salt)
+            loaded.result()
         run("buckets.keep" if current is None else "buckets.compare", key=self._key)
         run("buckets.start")
 
@@ -59,6 +61,12 @@ class BucketTable:
         self._scratch.run("plan.count_buckets", key=self._key, mask=mask_of(total), has_items=has_items)
         parts = map(_packed, self._scratch.stream("buckets.counted", _BUCKETS_PER_PART))
         return replace(total, **self._scratch.run("buckets.totals")[0]), parts
+
+    def _load(self, stored: Iterable[bytes]) -> None:
+        self._scratch.run("buckets.forget", key=self._key)
+        self._scratch.run("buckets.start")
+        for part in stored:
+            self._scratch.run("buckets.add_old", pa.ipc.open_stream(part).read_all())
 
 
 def _packed(sums: pa.Table) -> bytes:
