@@ -29,7 +29,7 @@ class Dialect:
     """For each data type that is sent as ISO text: its Python class, and the Cypher function that parses it."""
 
     by_column: bool
-    """Whether each column is a parameter and `i` a position in them. Otherwise `i` is a map from `$rows`."""
+    """Whether `$batch` has each column, and `i` is a position in them. Otherwise `i` is a map from `$rows`."""
 
     own_id: str = "elementId"
     """The function that gives the server's own id of an element."""
@@ -48,18 +48,19 @@ class Dialect:
 
     @property
     def unwind(self) -> str:
-        return "UNWIND range(0, size($ids) - 1) AS i" if self.by_column else "UNWIND $rows AS i"
+        return "UNWIND range(0, size($batch.ids) - 1) AS i" if self.by_column else "UNWIND $rows AS i"
 
     @property
     def position(self) -> str:
         return "i" if self.by_column else "i.position"
 
     def cell(self, column: str) -> str:
-        return f"${column}[i]" if self.by_column else f"i.{column}"
+        return f"$batch.{column}[i]" if self.by_column else f"i.{column}"
 
     def parameters(self, columns: dict[str, list[Any]]) -> dict[str, Any]:
         if self.by_column:
-            return columns
+            # Neo4j plans a statement anew for each order of size of a list parameter, but not of a list in a map.
+            return {"batch": columns}
         rows = enumerate(zip(*columns.values(), strict=True))
         return {"rows": [dict(zip(columns, row, strict=True), position=position) for position, row in rows]}
 

@@ -48,7 +48,7 @@ def test_status_22nbh_is_one_reject(neo4j, tmp_path, message):
     """Case 64. The tested versions still answer with an internal error, and the manual has this status."""
 
     def refuse(text, parameters):
-        if "too long" in parameters.get("ids", ()) and ("CREATE (" in text or "MERGE (" in text):
+        if "too long" in parameters.get("batch", {}).get("ids", ()) and ("CREATE (" in text or "MERGE (" in text):
             return failure("ClientError.Statement.ArgumentError", message, "22NBH")
 
     with BoltFront(neo4j, refuse=refuse) as front:

@@ -1,5 +1,6 @@
 """Neo4j finds each element by an index or from its ends, however large the graph."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from neo4j import GraphDatabase
 from graph.bolt import adoption, cypher
 from graph.records import Batch, Kind
 from tests.integration.graph.bolt import A_TO_B, A, B, edge_counts, names, open_neo4j
+from tests.servers.neo4j import Neo4jServer
 
 
 def plan_steps(server, mode, statement):
@@ -64,3 +66,18 @@ def test_finding_an_edge_does_not_walk_a_hub(neo4j, target, spoke, from_hub):
     for statement in cypher.select(lone), cypher.detach(lone, 10), cypher.delete(lone):
         assert sum(step["dbHits"] for step in plan_steps(neo4j, "PROFILE", statement)) < 300, statement.text
     assert edge_counts(neo4j) == (3000, 3000)
+
+
+def test_batches_of_any_size_share_their_plans():
+    """On a server of its own, since the shared one is told to ignore the sizes of parameters."""
+
+    def plans_after(*sizes):
+        for size in sizes:
+            target.write_batch(nodes := Batch(A, names("a", size), columns={"v": list(range(size))}))
+            target.delete_batch(nodes)
+        [(message,)] = server.query("CALL db.clearQueryCaches()")
+        return int(re.search(r"\d+", message)[0])
+
+    with Neo4jServer(settings={"internal.cypher.use_parameter_size": "true"}) as server, open_neo4j(server) as target:
+        plans_after(1)
+        assert plans_after(1, 5, 50, 500) == plans_after(1) > 0
