@@ -102,6 +102,14 @@ def test_a_restored_graph_loses_the_element_again(loaded):
     assert (towns(loaded), holders(loaded, *ANNS_VALUES)) == (["York"], set())
 
 
+def test_an_export_of_a_restored_graph_leaves_the_element_out(loaded, tmp_path):
+    restore, file = back_up_graph(loaded), tmp_path / "graph.jsonl"
+    erasing(loaded, ANNS_ID)
+    restore()
+    export_graph(loaded.settings(), file)
+    assert BOB in file.read_text() and ANN not in file.read_text()
+
+
 def test_a_copy_from_before_an_erasure_is_not_exported_until_it_has_had_a_run(loaded, tmp_path):
     settings, file = loaded.settings(), tmp_path / "graph.jsonl"
     copies = {path: path.read_bytes() for path in (settings.run_db_path, tmp_path / settings.ekg_target_endpoint)}
