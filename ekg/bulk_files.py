@@ -6,6 +6,7 @@ that does not find it there compares the graph and loads it.
 
 from __future__ import annotations
 
+import logging
 import shlex
 from contextlib import closing
 from functools import cached_property
@@ -15,9 +16,10 @@ from typing import TYPE_CHECKING
 
 from ekg.errors import SettingsError
 from ekg.model.results import BulkFilesResult, RunResult
+from ekg.model.stages import Stages
 from ekg.settings import Settings
 from ekg.store.directory import LedgerDirectory
-from ekg.sync.context import RunContext
+from ekg.sync.context import CycleOptions, RunContext
 from ekg.sync.listener import WriteListener
 from ekg.sync.owners import Owners, Role
 from ekg.workspace import Workspace
@@ -25,6 +27,23 @@ from graph import target_class
 
 if TYPE_CHECKING:
     from graph.neo4j.import_files import Neo4jImportFiles
+
+log = logging.getLogger(__name__)
+
+
+def check_options(folder: str | Path, mode: str, dry_run: bool, options: CycleOptions, stages: Stages) -> None:
+    """An import replaces the whole database, so only a run that loads everything may write the files."""
+    if not folder:
+        raise SettingsError("--bulk-files needs a folder. Give it a new or empty one.")
+    if mode != "full":
+        raise SettingsError("--bulk-files writes the whole graph. Use it with --mode full.")
+    if dry_run:
+        raise SettingsError("A dry run writes no files. Leave out --dry-run or --bulk-files.")
+    if options.only or stages.source or not (stages.read and stages.load):
+        raise SettingsError(
+            "An import replaces the whole database, so --bulk-files must load every mapping. "
+            f"Leave out {'--only' if options.only else '--label'}."
+        )
 
 
 class BulkFilesWorkspace(Workspace):
@@ -71,5 +90,8 @@ class BulkFilesWorkspace(Workspace):
 
     def finish_run(self, result: RunResult) -> None:
         files = self.target
+        if result.errors:
+            log.error("The run failed, so its import files are removed. The graph was not changed.")
+            return
         command = shlex.join(files.finish())
         result.bulk_files = BulkFilesResult(str(files.folder), command, files.lists.total(), self._lacking_vectors)

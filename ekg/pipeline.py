@@ -30,6 +30,7 @@ _OUT_OF_STEP = (
     "The graph or the run database was emptied, restored or edited since the last run, "
     "so the graph is compared with the sources and reloaded."
 )
+_NOT_IMPORTED = " This also happens if the files of --bulk-files were never imported."
 
 log = logging.getLogger(__name__)
 
@@ -63,12 +64,9 @@ class EKGETLPipeline:
         stages = Stages.of(as_names(labels), has_model=self.settings.is_vedana)
         options = CycleOptions(as_names(only), self._progress, allow_mass_delete, stages.source, workers)
         if bulk_files is not None:
-            if mode != "full" or dry_run or not (stages.read and stages.load and bulk_files):
-                raise SettingsError(
-                    "--bulk-files needs a folder and --mode full, with no --dry-run and no stage left out."
-                )
-            from ekg.bulk_files import BulkFilesWorkspace
+            from ekg.bulk_files import BulkFilesWorkspace, check_options
 
+            check_options(bulk_files, mode, dry_run, options, stages)
             with BulkFilesWorkspace(self.settings, Path(bulk_files)) as files:
                 files.check()
                 return run_cycle(files, mode, options, stages)
@@ -139,7 +137,7 @@ def _load(
     with cycle.recording(result), own_stages:
         result.reloaded = cycle.is_out_of_step and not session.writes_files
         if result.reloaded:
-            log.warning(_OUT_OF_STEP)
+            log.warning("%s%s", _OUT_OF_STEP, _NOT_IMPORTED if session.target_class.import_files else "")
         # After a restore, an upgrade or another loader's work, the ledger alone cannot say what the graph has.
         must_compare = cycle.prepare_graph() or cycle.is_out_of_step or cycle.was_never_stamped
         cycle.follow_erasures(result.run_id)

@@ -29,6 +29,7 @@ from graph.records import STAMP_LABEL, Batch, BulkRecord, Kind
 _MOST_FILES_PER_KIND = 200
 _DEFAULT_BUFFER = 4 << 20
 _SCALAR_CHARS = 32
+_GIT_IGNORE = ".gitignore"
 
 
 class Neo4jImportFiles(BatchTarget):
@@ -60,7 +61,7 @@ class Neo4jImportFiles(BatchTarget):
             )
         with self._reporting(GraphConfigError):
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            if any(self.folder.iterdir()):
+            if any(path.name != _GIT_IGNORE for path in self.folder.iterdir()):
                 raise GraphConfigError(
                     f"{self.folder} is not empty, so nothing was written. Give --bulk-files a new or empty folder."
                 )
@@ -158,11 +159,16 @@ class Neo4jImportFiles(BatchTarget):
         # The importer takes a file's name for a regular expression.
         label = re.sub("[^A-Za-z0-9]", "_", kind.label[:60])
         path = self.folder / f"{sum(map(len, self._files.values())) + 1:03}-{label}.csv"
-        with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
-            self._unfinished.callback(path.unlink, missing_ok=True)
-            file.write(_as_csv([pa.array([name]) for name in header.names]))
+        if not (ignore := self.folder / _GIT_IGNORE).exists():
+            self._create(ignore, b"*\n")
+        self._create(path, _as_csv([pa.array([name]) for name in header.names]))
         files[path] = header
         return path, header
+
+    def _create(self, path: Path, content: bytes) -> None:
+        with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+            self._unfinished.callback(path.unlink, missing_ok=True)
+            file.write(content)
 
     @contextmanager
     def _reporting(self, error_class: type[Exception] = GraphUnavailable) -> Iterator[None]:

@@ -36,8 +36,8 @@ class Neo4jTarget(BoltTarget):
 
     def read_stamps(self) -> dict[str, str]:
         stamps = super().read_stamps()
-        self._left_by_import = stamps.pop(TO_DO_ID, None)
-        if self._left_by_import and self.config.read_only:
+        known, self._left_by_import = self._left_by_import, stamps.pop(TO_DO_ID, None)
+        if self._left_by_import and not known and self.config.read_only:
             log.warning(
                 "This graph was imported, and has had no run since, so it lacks its indexes and any empty lists. "
                 "Reading it is slow until you run: ekg-etl --mode incremental"

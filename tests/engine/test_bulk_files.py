@@ -4,6 +4,7 @@ import csv
 import errno
 import json
 import shlex
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -43,7 +44,7 @@ def test_the_command_names_every_file_and_only_their_owner_can_read_them(shop):
     result = document(ekg(shop, "--mode", "full", "--bulk-files", "files", "--json", EKG_TARGET_DATABASE="shop"))
     command = shlex.split(result["bulk_files"]["command"])
     assert command[:5] == ["neo4j-admin", "database", "import", "full", "shop"]
-    assert {Path(word.partition("=")[2]) for word in command[6:]} == set(shop.files.iterdir())
+    assert {Path(word.partition("=")[2]) for word in command[6:]} == set(shop.files.glob("*.csv"))
     assert {path.stat().st_mode & 0o777 for path in shop.files.iterdir()} == {0o600}
     assert (shop.files.stat().st_mode & 0o777, result["totals"]["written"]) == (0o700, 7)
 
@@ -76,8 +77,11 @@ def test_vectors_in_the_graph_are_left_to_the_next_run(shop):
 @pytest.mark.parametrize(
     ("arguments", "variables", "message"),
     [
-        ("--mode incremental --bulk-files files", {}, "needs a folder and --mode full"),
-        ("--mode full --dry-run --bulk-files files", {}, "with no --dry-run"),
+        ("--mode incremental --bulk-files files", {}, "Use it with --mode full"),
+        ("--mode full --dry-run --bulk-files files", {}, "Leave out --dry-run"),
+        ("--mode full --only Customer --bulk-files files", {}, "Leave out --only"),
+        ("--mode full --label source=shop --bulk-files files", {}, "Leave out --label"),
+        ("--mode full --label stage=transform --bulk-files files", {}, "Leave out --label"),
         ("--mode full --bulk-files=", {}, "needs a folder"),
         ("--mode incremental --follow --bulk-files files", {}, "is for a single run"),
         ("--bulk-files files verify", {}, "cannot come before verify"),
@@ -103,6 +107,26 @@ def test_a_name_that_the_importer_would_change_is_refused_and_no_file_is_left(sh
     with pytest.raises(GraphConfigError, match=r"cannot take the property name 'n \(net\)' of Sale"):
         shop.run("full", bulk_files=shop.files)
     assert not any(shop.files.iterdir())
+
+
+def test_a_failed_mapping_leaves_no_file_and_no_command_and_the_run_can_be_repeated(shop):
+    map_sales(shop)
+    shop.sql("ALTER TABLE sale RENAME TO moved")
+    done = ekg(shop, "--mode", "full", "--bulk-files", "files")
+    assert (done.returncode, list(shop.files.iterdir())) == (1, [])
+    assert "its import files are removed" in done.stdout and "neo4j-admin" not in done.stdout
+    shop.sql("ALTER TABLE moved RENAME TO sale")
+    assert shop.run("full", bulk_files=shop.files).totals["written"] == 7
+
+
+def test_git_ignores_the_files_and_the_folder_can_be_used_again(shop):
+    subprocess.run(["git", "init", "--quiet"], cwd=shop.folder, check=True)
+    for _ in range(2):
+        shop.run("full", bulk_files=shop.files)
+        assert rows(shop.files, "Customer")
+        assert not subprocess.check_output(["git", "status", "--short", "files"], cwd=shop.folder)
+        for path in shop.files.glob("*.csv"):
+            path.unlink()
 
 
 def test_too_many_mixes_of_types_are_refused(shop, monkeypatch):

@@ -105,7 +105,8 @@ def test_an_import_and_one_run_give_what_a_load_over_bolt_does(walk, tmp_path, n
 
     def finish(block):
         early = ekg(site, "verify")
-        assert (early.returncode, "has had no run since" in early.stdout) == (3, True)
+        assert (early.returncode, early.stdout.count("has had no run since")) == (3, 1)
+        assert ekg(site, "export", "early.jsonl").stdout.count("has had no run since") == 1
         result.update(document(ekg(site, *shlex.split(block)[1:], "--json")))
 
     result = {}
