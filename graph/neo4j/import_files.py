@@ -66,6 +66,8 @@ class Neo4jImportFiles(BatchTarget):
                     f"{self.folder} is not empty, so nothing was written. Give --bulk-files a new or empty folder."
                 )
             self._shares = Shares(self.folder)
+            if not (ignore := self.folder / _GIT_IGNORE).exists():
+                self._create(ignore, b"*\n")
 
     @classmethod
     def address(cls, config: GraphTargetConfig) -> str:
@@ -159,8 +161,6 @@ class Neo4jImportFiles(BatchTarget):
         # The importer takes a file's name for a regular expression.
         label = re.sub("[^A-Za-z0-9]", "_", kind.label[:60])
         path = self.folder / f"{sum(map(len, self._files.values())) + 1:03}-{label}.csv"
-        if not (ignore := self.folder / _GIT_IGNORE).exists():
-            self._create(ignore, b"*\n")
         self._create(path, _as_csv([pa.array([name]) for name in header.names]))
         files[path] = header
         return path, header

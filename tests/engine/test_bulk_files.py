@@ -44,7 +44,8 @@ def test_the_command_names_every_file_and_only_their_owner_can_read_them(shop):
     result = document(ekg(shop, "--mode", "full", "--bulk-files", "files", "--json", EKG_TARGET_DATABASE="shop"))
     command = shlex.split(result["bulk_files"]["command"])
     assert command[:5] == ["neo4j-admin", "database", "import", "full", "shop"]
-    assert {Path(word.partition("=")[2]) for word in command[6:]} == set(shop.files.glob("*.csv"))
+    named = {Path(word.partition("=")[2]) for word in command[6:]}
+    assert named | {shop.files / ".gitignore"} == set(shop.files.iterdir())
     assert {path.stat().st_mode & 0o777 for path in shop.files.iterdir()} == {0o600}
     assert (shop.files.stat().st_mode & 0o777, result["totals"]["written"]) == (0o700, 7)
 
